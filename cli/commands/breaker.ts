@@ -2,6 +2,7 @@ import { Argument } from 'commander';
 import { resetBreaker } from '../../shared/controllers/controls.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
+import { loadNodeRows } from '../../shared/projection/operations.ts';
 import { breakerStatus } from '../insight/status.ts';
 import { describeBreaker } from '../output/insight/status.ts';
 import { print } from '../output/print.ts';
@@ -13,16 +14,21 @@ import { printSwitch, type SwitchOptions, switchOptions, whoOf } from './signatu
 function breaker(action: 'reset' | undefined, options: SwitchOptions): Promise<void> {
   return withStack(options, async (ports, reached) => {
     const records = (await loadOpenEvictions(ports.table)).filter(({ state }) => state === 'held');
-    const held = { pods: records.length, nodes: new Set(records.map(({ node }) => node)).size };
-    const waiting = `${counted(held.pods, 'eviction')} on ${counted(held.nodes, 'node')}`;
+    const controls = await loadControls(ports.table);
+    const rows = controls.breaker.tripped ? await loadNodeRows(ports.table) : [];
+    const repairs = rows.filter(({ repair }) => repair?.due && !repair.requested).length;
+    const held = { pods: records.length, nodes: new Set(records.map(({ node }) => node)).size, repairs };
+    const waiting = `${counted(held.pods, 'eviction')} on ${counted(held.nodes, 'node')}, and ${counted(repairs, 'repair')}`;
     if (action === 'reset') {
       const wasTripped = await resetBreaker(ports, whoOf(options));
       const lines = wasTripped
-        ? [`The breaker is reset. What it held (${waiting}) is decided afresh, and counts against its limit again.`]
+        ? [
+            `The breaker is reset. What it held (${waiting}) is decided afresh. The evictions count against its limit again.`,
+          ]
         : ['The breaker had not tripped; its count starts again.'];
       return printSwitch(options, reached, { reset: true, wasTripped, held }, lines);
     }
-    const status = breakerStatus(await loadControls(ports.table), ports.clock.now());
+    const status = breakerStatus(controls, ports.clock.now());
     const reset = status.state !== 'off' && status.lastReset;
     const lines = [
       `The breaker is ${describeBreaker(status)}.`,
@@ -35,7 +41,7 @@ function breaker(action: 'reset' | undefined, options: SwitchOptions): Promise<v
 
 export function register(program: DroverCommand): void {
   switchOptions(program.command('breaker'))
-    .description('show the breaker, which holds evictions once too many nodes have lost pods, or reset it')
+    .description('show the breaker, which holds evictions and repairs once too many nodes are sick, or reset it')
     .addArgument(new Argument('[action]', 'reset: close it, and decide every eviction afresh').choices(['reset']))
     .examples({
       'See what it holds': 'drover breaker --stage prod',

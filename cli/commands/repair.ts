@@ -1,15 +1,17 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { releaseNode, requestRepair } from '../../shared/controllers/repair/requests.ts';
+import { releaseFaults, releaseNode, requestRepair } from '../../shared/controllers/repair/requests.ts';
 import { freezeOf } from '../../shared/engine/disruption/gate.ts';
 import { seriousFaults } from '../../shared/engine/health/faults.ts';
+import { InputError } from '../../shared/model/errors.ts';
 import { nameFault } from '../../shared/model/fault.ts';
-import { isUnderRepair, type MachineRemedy } from '../../shared/model/repair.ts';
+import { isCallPending, isUnderRepair, type MachineRemedy } from '../../shared/model/repair.ts';
+import { someOf } from '../../shared/model/text.ts';
 import { days, formatTime, type Instant, parseTime } from '../../shared/model/time.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { parseDuration } from '../input/duration.ts';
 import { closedGate } from '../insight/gate.ts';
 import { parseNodeName } from '../insight/object-name.ts';
-import { printWarning } from '../output/terminal.ts';
+import { counted, printWarning } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
 import type { DroverCommand } from './command.ts';
 import { printSwitch, type SwitchOptions, switchOptions, whoOf } from './signature.ts';
@@ -51,22 +53,42 @@ const repair = (node: string, options: RepairOptions) =>
     ]);
   });
 
-const release = (node: string, options: SwitchOptions) =>
+const releaseOne = (node: string, options: SwitchOptions) =>
   withStack(options, async (ports, reached) => {
     const was = await releaseNode(ports, node, whoOf(options));
     const [faults, controls] = [seriousFaults(was), await loadControls(ports.table)];
     const gate =
       freezeOf(controls, ports.clock.now()) && closedGate({ controls, stored: true, now: ports.clock.now() });
     if (gate && isUnderRepair(was.repair)) printWarning(`the node stays cordoned for now: ${gate}`);
-    const called = was.repair?.attempt?.done ? undefined : was.repair?.attempt;
-    if (called?.call === 'made' || called?.call === 'claimed')
-      printWarning(`the provider has been asked to ${called.remedy} the machine, and that cannot be taken back`);
+    if (isCallPending(was.repair))
+      printWarning(
+        `the provider has been asked to ${was.repair?.attempt?.remedy} the machine, and that cannot be taken back`,
+      );
     const data = { node, previousState: was.repair?.state, faults: faults.map(({ code }) => code) };
     printSwitch(options, reached, data, [
       `Node ${node} is released${isUnderRepair(was.repair) ? ' from its repair, with no proof that it is well' : ''}.`,
       ...(faults.length > 0 ? [`Set aside until the signal changes: ${faults.map(nameFault).join(', ')}.`] : []),
     ]);
   });
+
+const releaseMany = (code: string | undefined, options: SwitchOptions) =>
+  withStack(options, async (ports, reached) => {
+    const { nodes, inHand } = await releaseFaults(ports, code, whoOf(options));
+    if (inHand.length > 0)
+      printWarning(`the provider has been asked to reboot or replace ${someOf(inHand, 10)}, so those repairs go on`);
+    const { tripped } = (await loadControls(ports.table)).breaker;
+    printSwitch(options, reached, { nodes, code }, [
+      nodes.length > 0
+        ? `${code ?? 'Every fault that a monitor has raised'} is set aside on ${counted(nodes.length, 'node')}, until its signal changes: ${someOf(nodes, 10)}.`
+        : 'No node was released.',
+      ...(tripped ? ['The breaker is still tripped; "drover breaker reset" closes it.'] : []),
+    ]);
+  });
+
+function release(node: string | undefined, { all, code, ...options }: SwitchOptions & { all?: true; code?: string }) {
+  if (!node === (!all && code === undefined)) throw new InputError('give either a node, or --all or --code');
+  return node ? releaseOne(node, options) : releaseMany(code, options);
+}
 
 export function register(program: DroverCommand): void {
   switchOptions(program.command('repair'))
@@ -87,7 +109,12 @@ export function register(program: DroverCommand): void {
     .action(repair);
   switchOptions(program.command('release'))
     .description("end a node's repair without proof, and silence its faults until they change")
-    .argument('<node>', 'NAME or node/NAME', parseNodeName)
-    .examples({ 'After a false alarm': 'drover release gpu-17 --reason "the monitor was wrong"' })
+    .argument('[node]', 'NAME or node/NAME', parseNodeName)
+    .option('--all', 'on every node, the faults that monitors have raised')
+    .option('--code <code>', 'on every node, only the faults with this code, such as "XID 48"')
+    .examples({
+      'After a false alarm': 'drover release gpu-17 --reason "the monitor was wrong"',
+      'After one that has tripped the breaker': 'drover release --code "XID 48" --reason "the monitor was wrong"',
+    })
     .action(release);
 }

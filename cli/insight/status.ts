@@ -1,6 +1,7 @@
 import { devicesByPool } from '../../shared/controllers/fleet/devices.ts';
+import { countedNodes } from '../../shared/engine/disruption/breaker.ts';
 import { describeCause } from '../../shared/engine/disruption/explain.ts';
-import { countedNodes, describeGate, gateOf } from '../../shared/engine/disruption/gate.ts';
+import { describeGate, gateOf } from '../../shared/engine/disruption/gate.ts';
 import { failingWatches, isCatchingUp, projectionAge } from '../../shared/engine/freshness.ts';
 import { refusedEviction } from '../../shared/engine/rollout/evictions.ts';
 import { estimateEnd } from '../../shared/engine/rollout/pace.ts';

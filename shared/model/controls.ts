@@ -16,10 +16,17 @@ export interface Pauses {
   rollouts: Record<string, Signature>;
 }
 
+/** `node` was one more than `limit`. */
+export interface Trip {
+  at: Instant;
+  node: string;
+  limit: number;
+}
+
 export interface Breaker {
   /** When each node, by UID, was counted. */
   nodes: Record<string, Instant>;
-  tripped?: { at: Instant; node: string; limit: number };
+  tripped?: Trip;
   lastReset?: Signature;
 }
 

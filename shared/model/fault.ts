@@ -41,6 +41,8 @@ export interface Fault extends Signal {
   withdrawn?: boolean;
   /** It stood while repair was enforced, so it is repaired even if it is withdrawn. */
   owed?: boolean;
+  /** Since when it has been urgent and owed, which is when the breaker counts it. */
+  owedAt?: Instant;
   /** Unchanged since before the last reboot. */
   carried?: boolean;
   /** By `drover release`, until it changes. */
@@ -78,8 +80,8 @@ export interface NodeHealth {
   maintenance?: MaintenanceEvent[];
   /** Set by `drover repair`, until the node reboots. */
   requested?: RepairRequest;
-  /** Set by `drover release`, until the next step. */
-  release?: Signature;
+  /** Set by `drover release`, until the next step. With `codes`, only those faults are released. */
+  release?: Signature & { codes?: string[] };
 }
 
 /** A fault as the JSON output and the notices give it. */

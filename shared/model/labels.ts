@@ -18,5 +18,7 @@ export const SCALE_DOWN_HOLDS = ['cluster-autoscaler.kubernetes.io/scale-down-di
 
 /** NVSentinel has taken the node. */
 export const QUARANTINE_ANNOTATION = 'quarantineHealthEvent';
+/** Lists, as JSON, the taints that NVSentinel has put on the node. */
+export const QUARANTINE_TAINTS_ANNOTATION = 'quarantineHealthEventAppliedTaints';
 
 export const HYPERPOD_HEALTH_LABEL = 'sagemaker.amazonaws.com/node-health-status';

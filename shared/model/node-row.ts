@@ -25,6 +25,8 @@ export interface NodeRow {
   reviewAt?: Instant;
   /** A cordon of Drover's that someone lifted. Should the node be cordoned again, that one is theirs. */
   liftedCordon?: string;
+  /** NVSentinel's marks as they were when the node was last seen in service. */
+  leftoverMarks?: string;
   /** The time of the one timer that counts. */
   wakeAt?: Instant;
   /** Set while steps fail, as when the API server refuses a call. */

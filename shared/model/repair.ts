@@ -101,6 +101,12 @@ export const isUnderRepair = (
   repair: NodeRepair | undefined,
 ): repair is NodeRepair & { state: Exclude<RepairState, 'pending'> } => !!repair && repair.state !== 'pending';
 
+/** Whether the provider has been asked to reboot or replace the machine, and that has yet to happen. */
+export function isCallPending(repair: NodeRepair | undefined): boolean {
+  const { call, done } = repair?.attempt ?? {};
+  return !done && (call === 'made' || call === 'claimed');
+}
+
 export interface RepairStatus {
   /** Nodes that have, or had, accelerators. */
   total: number;

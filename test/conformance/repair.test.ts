@@ -1,6 +1,6 @@
 // A node's way through a repair.
 import { describe, expect, it } from 'vitest';
-import { pause, resetBreaker, resume } from '../../shared/controllers/controls.ts';
+import { pause, resume } from '../../shared/controllers/controls.ts';
 import { releaseNode, requestRepair } from '../../shared/controllers/repair/requests.ts';
 import { MachineRefusal } from '../../shared/model/ports.ts';
 import { hours } from '../../shared/model/time.ts';
@@ -239,19 +239,6 @@ describe('the budget', () => {
     expect(drover.cordoned()).toEqual(['node-02', 'node-03']);
   });
 
-  it('passes the breaker before it cordons', async () => {
-    const drover = await sickBay({
-      nodes: 4,
-      repair: { maxUnavailable: 4 },
-      policy: { eviction: { breaker: { maxNodes: '50%' } } },
-    });
-    await sicken(drover, 48, ...nodeNames(4));
-    expect([drover.cordoned().length, drover.published('BreakerTripped').length]).toEqual([2, 1]);
-    await resetBreaker(drover.runtime.ports, ME);
-    await drover.wait(20);
-    expect(drover.cordoned()).toHaveLength(4);
-  });
-
   it('gives the slot of a repair that only waits to an urgent fault', async () => {
     const drover = await sickBay({ nodes: 2, objects: [train()], repair: { maxUnavailable: 1 } });
     await ask(drover, { before: drover.clock.now() + hours(5) });
@@ -337,7 +324,7 @@ describe('the switches', () => {
   });
 
   it("leave a node to NVSentinel, and someone else's cordon in place", async () => {
-    const owned = pluginNode('node-01', { annotations: { quarantineHealthEvent: '[{}]' } });
+    const owned = pluginNode('node-01', { cordoned: true, annotations: { quarantineHealthEvent: '[{}]' } });
     const drover = await sickBay({
       nodes: [owned, pluginNode('node-02', { cordoned: true })],
       repair: { maxUnavailable: 2 },
@@ -346,7 +333,7 @@ describe('the switches', () => {
     expect([drover.repairState(), drover.repairState('node-02')]).toEqual([undefined, 'held']);
     await drover.reboot('node-02');
     await drover.wait(301);
-    expect([drover.cordoned(), drover.repairState('node-02')]).toEqual([['node-02'], undefined]);
+    expect([drover.cordoned(), drover.repairState('node-02')]).toEqual([['node-01', 'node-02'], undefined]);
   });
 
   it('hold a node whose repair the table has lost', async () => {

@@ -44,7 +44,6 @@ export class Oracle {
       lately: (span) => this.#lately(span),
       entries: () => this.#entries(),
       nodeCount: () => this.#nodeNames.size,
-      passedBreaker: (node, past) => this.#passedBreaker(node, past),
     });
   }
 

@@ -160,8 +160,9 @@ export class RepairOracle {
     if (before?.uid !== row.uid || !hasSlot(before)) {
       this.#startedAt.set(name, this.run.clock.now());
       Object.assign(machine, { released: false, sickBoot: undefined, doomed: false });
-      if (!this.world.passedBreaker(name, this.world.lately(LONGEST_STEP)))
-        this.run.fail('breaker', `the repair of ${name} began without the breaker having counted it`);
+      const isShut = ({ policy, breaker }) => policy.eviction.breaker !== 'off' && breaker?.tripped;
+      if (!machine.boots.some(({ asked }) => asked) && this.world.lately(LONGEST_STEP).every(isShut))
+        this.run.fail('breaker', `the repair of ${name} began although the breaker had tripped`);
     }
     // A person can put their own request off again.
     const isUrgent = ({ owed, canWait, source }) => owed && !canWait && source !== 'person';

@@ -1,24 +1,27 @@
-import { countedNodes, countNode } from '../../engine/disruption/gate.ts';
+import { countedNodes, countFaults, countNode, tripNotice } from '../../engine/disruption/breaker.ts';
+import type { FleetView } from '../../engine/fleet-view.ts';
 import { isAcceleratorDriver } from '../../engine/kube/accelerators.ts';
-import type { Controls } from '../../model/controls.ts';
+import type { Breaker, Controls } from '../../model/controls.ts';
+import type { Policy } from '../../model/policy.ts';
 import { resolveCount } from '../../model/policy-fields.ts';
-import { formatDuration, seconds } from '../../model/time.ts';
 import { updateBreaker } from '../../projection/controls.ts';
 import { countDeviceNodes } from '../../projection/device-nodes.ts';
 import { loadObject } from '../../projection/objects.ts';
 import { notify } from '../notify.ts';
 import type { Ports } from '../ports.ts';
 
-/**
- * Counts a node against the breaker before it loses a pod. False if it may not; that may be what trips the breaker.
- * A percentage is of `acceleratorNodes` if the caller has counted them, and else of the nodes that publish devices.
- */
-export async function passBreaker(
-  ports: Ports,
-  { policy, breaker }: Controls,
-  nodeName: string,
-  acceleratorNodes = 0,
-): Promise<boolean> {
+/** Stores a change of the breaker's count, and tells of the trip that it may cause. */
+async function storeCount(ports: Ports, policy: Policy, windowSeconds: number, count: (stored: Breaker) => Breaker) {
+  const { before, after } = await updateBreaker(ports.table, count);
+  if (after.tripped && !before.tripped) {
+    ports.metrics.record('drover_breaker_tripped', 1);
+    await notify(ports, policy, [tripNotice(after.tripped, windowSeconds)]);
+  }
+  return after;
+}
+
+/** Counts a node against the breaker before it loses a pod. False if it may not; that may be what trips the breaker. */
+export async function passBreaker(ports: Ports, { policy, breaker }: Controls, nodeName: string): Promise<boolean> {
   if (policy.eviction.breaker === 'off') return true;
   const { table, clock } = ports;
   const { maxNodes, windowSeconds } = policy.eviction.breaker;
@@ -30,22 +33,21 @@ export async function passBreaker(
   const limit =
     typeof maxNodes === 'number'
       ? maxNodes
-      : resolveCount(maxNodes, acceleratorNodes || (await countDeviceNodes(table, clock.now(), isAccelerator)));
-  const { before, after } = await updateBreaker(table, (stored) =>
+      : resolveCount(maxNodes, await countDeviceNodes(table, clock.now(), isAccelerator));
+  const after = await storeCount(ports, policy, windowSeconds, (stored) =>
     countNode(stored, node, { limit, windowSeconds }, clock.now()),
   );
-  if (after.tripped && !before.tripped) {
-    ports.metrics.record('drover_breaker_tripped', 1);
-    await notify(ports, policy, [
-      {
-        type: 'BreakerTripped',
-        object: 'breaker',
-        related: [`node/${nodeName}`],
-        message: `tripped by node ${nodeName}: the limit is ${limit} nodes in ${formatDuration(seconds(windowSeconds))}; evictions and repairs are held until "drover breaker reset"`,
-        detail: { node: nodeName, limit, windowSeconds },
-      },
-    ]);
-  }
   // A node that was counted in time keeps its turn, even if another has tripped the breaker since.
   return Object.hasOwn(countedNodes(after, windowSeconds, clock.now()), node.uid);
+}
+
+/** Counts the fleet's urgent faults against the breaker, before any of them gets a slot. Returns the controls after that. */
+export async function countFaultsAgainstBreaker(ports: Ports, { controls, rows }: FleetView): Promise<Controls> {
+  const { policy, breaker } = controls;
+  if (policy.eviction.breaker === 'off' || policy.mode !== 'enforce') return controls;
+  const { maxNodes, windowSeconds } = policy.eviction.breaker;
+  const limit = resolveCount(maxNodes, rows.filter(({ health }) => health).length);
+  const count = (stored: Breaker) => countFaults(stored, rows, { limit, windowSeconds }, ports.clock.now());
+  if (count(breaker) === breaker) return controls;
+  return { ...controls, breaker: await storeCount(ports, policy, windowSeconds, count) };
 }

@@ -26,6 +26,7 @@ import {
   rolloutRecords,
 } from '../../projection/operations.ts';
 import type { Versioned } from '../../projection/table.ts';
+import { countFaultsAgainstBreaker } from '../disruption/breaker.ts';
 import { countOnceListed } from '../fleet/listed.ts';
 import { measureRollout } from '../gauges.ts';
 import { offerEvent } from '../kube-events.ts';
@@ -110,7 +111,8 @@ export async function recountRollouts(ports: ClusterPorts): Promise<void> {
     ),
   ]);
   const [drivers, rows] = await Promise.all([loadViewOfDrivers(table), loadNodeRows(table)]);
-  const view = { ...drivers, rows, rolloutRecords: dataOf(records), repairRecord: repairs.data };
+  const controls = await countFaultsAgainstBreaker(ports, { ...drivers, rows });
+  const view = { ...drivers, controls, rows, rolloutRecords: dataOf(records), repairRecord: repairs.data };
   // Rollouts are counted as if these repairs had started, so if that is not how it went they wait for the next count.
   if (await recountRepairs(ports, view, repairs)) return requestRecount(ports, 'rollouts');
   const admissions = await decideAdmissions(ports, view);

@@ -16,7 +16,6 @@ import { seconds } from '../../model/time.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { nodeRows, repairRecords } from '../../projection/operations.ts';
 import type { Versioned } from '../../projection/table.ts';
-import { passBreaker } from '../disruption/breaker.ts';
 import { measureRepairs } from '../gauges.ts';
 import { offerEvent } from '../kube-events.ts';
 import { queueSteps } from '../maintenance/sync.ts';
@@ -24,13 +23,12 @@ import { notify } from '../notify.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { QUEUE_HORIZON } from '../timers.ts';
 
-/** The slots are stored by now. One at a time and in their turn, so that the breaker stops the least urgent. */
-async function startNodes(ports: ClusterPorts, { admit, record }: RepairCount): Promise<number> {
+/** The slots are stored by now. */
+async function startNodes(ports: ClusterPorts, { admit }: RepairCount): Promise<number> {
   const { table, clock } = ports;
   let started = 0;
   for (const member of admit) {
     const [{ name }, controls] = [member.row, await loadControls(table)];
-    if (!(await passBreaker(ports, controls, name, record.status.total))) break;
     const { before, after } = await nodeRows.update(table, name, (row) => startRepair(row, member, clock.now()));
     if (before === after || !after?.repair) continue;
     started++;

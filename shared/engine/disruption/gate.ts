@@ -1,5 +1,5 @@
-import { type Breaker, type Controls, pauseOf } from '../../model/controls.ts';
-import { type Instant, seconds } from '../../model/time.ts';
+import { type Controls, pauseOf } from '../../model/controls.ts';
+import type { Instant } from '../../model/time.ts';
 import { isStandingBy } from '../leadership.ts';
 
 /** Whether evictions may go ahead, and if not, why. */
@@ -17,24 +17,6 @@ export const mayWrite = (gate: Gate): boolean => gate === 'open' || gate === 'tr
 export function describeGate(gate: Gate): string {
   if (gate === 'standby') return 'Drover is standing by';
   return gate === 'paused' ? 'Drover is paused' : 'the breaker has tripped';
-}
-
-/** The nodes that the breaker counts at `now`. */
-export function countedNodes(breaker: Breaker, windowSeconds: number, now: Instant): Breaker['nodes'] {
-  return Object.fromEntries(Object.entries(breaker.nodes).filter(([, at]) => now - at < seconds(windowSeconds)));
-}
-
-/** The breaker once a node has asked to lose a pod: the same object if nothing changes, and tripped if it may not. */
-export function countNode(
-  breaker: Breaker,
-  node: { uid: string; name: string },
-  { limit, windowSeconds }: { limit: number; windowSeconds: number },
-  now: Instant,
-): Breaker {
-  const nodes = countedNodes(breaker, windowSeconds, now);
-  if (breaker.tripped || Object.hasOwn(nodes, node.uid)) return breaker;
-  if (Object.keys(nodes).length >= limit) return { ...breaker, nodes, tripped: { at: now, node: node.name, limit } };
-  return { ...breaker, nodes: { ...nodes, [node.uid]: now } };
 }
 
 export type Freeze = 'observe' | 'standby' | 'paused';

@@ -35,7 +35,7 @@ export const faultsToRepair = (row: NodeRow): Fault[] =>
   );
 
 /** These come from no monitor, so they need no confirming, and their going can be believed. */
-const isStated = ({ source }: Signal) => source === 'aws' || source === 'person';
+export const isStated = ({ source }: Signal) => source === 'aws' || source === 'person';
 
 /** A reboot does nothing about a machine's retirement, or about work on its host. */
 const outlastsReboot = ({ source, code }: Signal) => source === 'aws' && code !== 'instance-reboot';
@@ -80,6 +80,7 @@ function standing(signal: Signal, earlier: Fault | undefined, given: Circumstanc
   return {
     ...fault,
     confirmedAt,
+    owedAt: repairing === 'enforce' && !signal.canWait ? (known?.owedAt ?? now) : undefined,
     owed: repairing === 'enforce' || (repairing === 'observe' && known?.owed) || undefined,
   };
 }
@@ -113,7 +114,8 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
   if (!known && !hasAccelerators(state, accelerators) && !(REPAIR_LABEL in node.labels)) return { notices: [] };
   const { release, maintenance, faults: before = [] } = known ?? {};
   const rebooted = !!known?.bootID && !!node.bootID && node.bootID !== known.bootID;
-  const requested = rebooted || release ? undefined : known?.requested;
+  const requested = rebooted || (release && !release.codes) ? undefined : known?.requested;
+  const isReleased = (code: string) => !!release && (release.codes?.includes(code) ?? true);
   const policy = whole.repair ?? DEFAULT_REPAIR;
   const given: Circumstances = {
     policy,
@@ -128,7 +130,7 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
   const suspect = isUnderRepair(repair) || seriousFaults(row).some(({ code }) => code !== SHORTFALL);
   // Whoever releases a node accepts it as it is.
   const { inventory, changedLayout } = takeInventory(
-    release ? undefined : known?.inventory,
+    isReleased(SHORTFALL) ? undefined : known?.inventory,
     state,
     { names: accelerators, frozen: suspect },
     now,
@@ -145,11 +147,11 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
     }),
     ...earlier.flatMap((fault) => (signalOf(fault) ? [] : withdrawn(fault, given))),
   ];
-  const faults: Fault[] = release
-    ? all.flatMap(({ confirmedAt, countedFrom, owed, ...fault }) =>
-        fault.withdrawn ? [] : { ...fault, silenced: true },
-      )
-    : all;
+  const faults = all.flatMap((fault): Fault[] => {
+    if (!isReleased(fault.code)) return [fault];
+    const { confirmedAt, countedFrom, owed, owedAt, ...unconfirmed } = fault;
+    return fault.withdrawn ? [] : [{ ...unconfirmed, silenced: true }];
+  });
 
   const health = { bootID: node.bootID ?? known?.bootID, inventory, faults, maintenance, requested };
   const waits = faults.flatMap(({ countedFrom }) => countedFrom ?? []);

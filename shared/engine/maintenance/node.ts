@@ -20,6 +20,7 @@ import { barOf } from '../rollout/facts.ts';
 import { decideUpgrades } from '../rollout/node.ts';
 import { type NodePatch, nodePatch } from './node-patch.ts';
 import type { Announcement, OperationDecision, OperationKind } from './operation.ts';
+import { quarantineMarks } from './owners.ts';
 import { type Action, podsOf } from './step.ts';
 
 const KINDS: OperationKind[] = [decideRepair, decideUpgrades];
@@ -36,17 +37,23 @@ export interface NodeDecision {
   recheckAt?: Instant;
 }
 
-export const summaryOf = (node: Node): NodeSummary => ({
+export const summaryOf = (node: Node, row: Partial<NodeRow>): NodeSummary => ({
   cordoned: node.unschedulable,
   notReady: node.notReady,
-  barred: barOf(node),
+  barred: barOf(node, row),
 });
 
 /** The row with what the node alone says. A node of the same name but another UID starts afresh. */
 export function rowFor(stored: NodeRow | undefined, node: Node, foreignCordon = false): NodeRow {
-  const row = stored?.uid === node.uid ? stored : { name: node.name, uid: node.uid, rollouts: {} };
+  const known: Omit<NodeRow, 'summary'> =
+    stored?.uid === node.uid ? stored : { name: node.name, uid: node.uid, rollouts: {} };
   const lifted = node.unschedulable && !foreignCordon ? undefined : node.annotations[CORDON_ANNOTATION];
-  return { ...row, summary: summaryOf(node), ...(lifted ? { liftedCordon: lifted } : {}) };
+  const row = {
+    ...known,
+    liftedCordon: lifted || known.liftedCordon,
+    leftoverMarks: node.unschedulable ? known.leftoverMarks : quarantineMarks(node),
+  };
+  return { ...row, summary: summaryOf(node, row) };
 }
 
 /** What ends with a node. */

@@ -5,7 +5,7 @@ import { resolveCount } from '../../model/policy-fields.ts';
 import { type NodeRepair, REPAIR, type RepairRecord } from '../../model/repair.ts';
 import type { Instant } from '../../model/time.ts';
 import { isInProgress } from '../../model/upgrade.ts';
-import { describeGate, type Gate, gateOf } from '../disruption/gate.ts';
+import { describeGate, type Gate, gateOf, mayWrite } from '../disruption/gate.ts';
 import type { FleetView } from '../fleet-view.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { type Member as BudgetMember, isGranted, slotsOf } from '../maintenance/admission.ts';
@@ -63,9 +63,10 @@ export function countRepairs({ rows, controls, repairRecord }: FleetView, now: I
     )
     .sort(byTurn);
   const gate = gateOf(controls, now);
-  const [chosen, behind] = [queue.slice(0, free), queue.slice(free)];
-  const admit = gate === 'open' ? chosen : [];
-  const refused = gate === 'open' ? behind : gate === 'observe' || gate === 'standby' ? [] : queue;
+  const passing = queue.filter(({ operation }) => gate !== 'tripped' || operation.requested);
+  const [chosen, behind] = [passing.slice(0, free), passing.slice(free)];
+  const admit = mayWrite(gate) ? chosen : [];
+  const refused = gate === 'observe' || gate === 'standby' ? [] : queue.filter((member) => !admit.includes(member));
 
   const inState = (state: string) => holders.filter(({ operation }) => operation.state === state);
   const yielding = inState('waiting').filter(({ operation }) => !operation.rebooted);
@@ -86,7 +87,7 @@ export function countRepairs({ rows, controls, repairRecord }: FleetView, now: I
     held,
     pending: members.length - inProgress,
     available: free - admit.length,
-    limit: (queue.length > 0 ? shut : undefined) ?? (behind.length > 0 ? full : undefined),
+    limit: (queue.length > admit.length ? shut : undefined) ?? (behind.length > 0 ? full : undefined),
     refused: names(refused),
     wouldAdmit: gate === 'observe' ? names(chosen) : undefined,
   };

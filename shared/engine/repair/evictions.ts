@@ -5,7 +5,6 @@ import type { NodeRepair } from '../../model/repair.ts';
 import { type Instant, seconds } from '../../model/time.ts';
 import { type FleetView, stateOf } from '../fleet-view.ts';
 import { refusalOf } from '../maintenance/drain.ts';
-import { otherOwner } from '../maintenance/owners.ts';
 import { deadlineFor, repairFactsOf } from './facts.ts';
 
 /** A pod that must leave its node before the machine is repaired. */
@@ -33,9 +32,9 @@ export function repairEvictions(view: FleetView, now: Instant): Map<Key, RepairE
   const nodes = new Map(view.snapshot.Node.map((node) => [node.name, node]));
   const all = view.rows.flatMap((row) => {
     const [{ repair }, node] = [row, nodes.get(row.name)];
-    if (!node || !repair || !isYetToEmpty(repair) || otherOwner(node)) return [];
-    const { policy, faults, drainable } = repairFactsOf(row, stateOf(node, view), view.controls.policy, now);
-    if (!policy || faults.length === 0) return [];
+    if (!node || !repair || !isYetToEmpty(repair)) return [];
+    const { policy, faults, drainable, owner } = repairFactsOf(row, stateOf(node, view), view.controls.policy, now);
+    if (!policy || owner || faults.length === 0) return [];
     const [before, begun] = [deadlineFor(faults), repair.state === 'draining'];
     const drainsAt = before === undefined || begun ? undefined : before - seconds(policy.drain.timeoutSeconds);
     return drainable

@@ -11,6 +11,7 @@ import { faultsToRepair, repairPolicyFor, seriousFaults } from '../health/faults
 import { holdsGpu } from '../kube/gpu-pods.ts';
 import { belongsToNode, isFinished } from '../kube/pods.ts';
 import { cordonOwner, isOwnedBy } from '../maintenance/cordon.ts';
+import { otherOwner, repairVeto } from '../maintenance/owners.ts';
 
 /** What a repair sees of its node. */
 export interface RepairFacts extends NodeState {
@@ -26,6 +27,8 @@ export interface RepairFacts extends NodeState {
   drainable: StoredPod[];
   gpuPods: StoredPod[];
   ownCordon: boolean;
+  /** Says who else has the node, or forbids its repair. */
+  owner?: string;
   nodePool: string;
 }
 
@@ -54,6 +57,7 @@ export function repairFactsOf(row: NodeRow, state: NodeState, policy: Policy, no
     drainable,
     gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, policy.accelerators)),
     ownCordon: isOwnedBy(cordonOwner(node, row), REPAIR),
+    owner: otherOwner(node, row) ?? (row.health?.requested ? undefined : repairVeto(node)),
     nodePool: nodePoolOf(policy, node),
   };
 }

@@ -16,10 +16,9 @@ import { freezeOf } from '../disruption/gate.ts';
 import { rivalOf } from '../leadership.ts';
 import { NOT_EMPTIED } from '../maintenance/drain.ts';
 import type { OperationKind } from '../maintenance/operation.ts';
-import { otherOwner } from '../maintenance/owners.ts';
 import { freeze, nextTicket, type Progress, runSteps, thaw } from '../maintenance/step.ts';
 import { deadlineFor, isDue, LONGEST_CORDON, type RepairFacts, repairFactsOf } from './facts.ts';
-import { announceEnd, announceRepair } from './notices.ts';
+import { announceEnd, announceRepair, blockedNotice } from './notices.ts';
 import { isReleased, nextStep } from './states.ts';
 
 /** The record on entering a state. */
@@ -56,7 +55,7 @@ function pending(last: NodeRepair | undefined, facts: RepairFacts, now: Instant)
     { state: 'pending', since, ticket, reason: '', codes: [], faultSince: now },
     facts,
   );
-  const owner = otherOwner(facts.node);
+  const { owner } = facts;
   if (owner) return { ...repair, reason: owner };
   if (isDue(facts, now)) return { ...repair, due: true, reason: WAITING_FOR_SLOT };
   const deadline = (repair.before ?? now) - LONGEST_CORDON;
@@ -111,6 +110,8 @@ export const decideRepair: OperationKind = (row: NodeRow, state, { controls }, n
   const announcements = subject
     ? transitions.map((each) => announceRepair({ ...row, repair: subject }, each, controls, now))
     : [];
+  if (facts.owner && repair?.state === 'pending' && row.repair?.reason !== facts.owner && !frozen)
+    announcements.push({ notice: blockedNotice(row.name, facts.owner) });
   if (ended) announcements.push(announceEnd({ ...row, repair: ended }, controls, now));
   const label = repair && REPAIR_LABELS[repair.state];
   return {

@@ -62,22 +62,16 @@ export function endNotice(row: Repairing, now: Instant): Notice {
 export const announceEnd = (row: Repairing, controls: Controls, now: Instant): Announcement =>
   withEvent(endNotice(row, now), row, controls, now);
 
+export function blockedNotice(node: string, limit: string | undefined): Notice {
+  const message = `its repair is due and cannot start: ${limit}`;
+  return { type: 'RepairBlocked', object: `node/${node}`, related: ['repair/fault'], message, detail: { node, limit } };
+}
+
 /** A node is news when it is first refused a slot, not for as long as it waits. */
 export function budgetNotices(before: RepairStatus | undefined, status: RepairStatus): Notice[] {
   const { refused = [], wouldAdmit, limit } = status;
   const known = new Set(before?.refused);
-  const notices = refused
-    .filter((node) => !known.has(node))
-    .map((node): Notice => {
-      const message = `its repair is due and cannot start: ${limit}`;
-      return {
-        type: 'RepairBlocked',
-        object: `node/${node}`,
-        related: ['repair/fault'],
-        message,
-        detail: { node, limit },
-      };
-    });
+  const notices = refused.filter((node) => !known.has(node)).map((node) => blockedNotice(node, limit));
   if (!wouldAdmit || sameData(wouldAdmit, before?.wouldAdmit)) return notices;
   const message = `would start on ${someOf(wouldAdmit, 10)}, but the mode is observe`;
   const related = wouldAdmit.map((node) => `node/${node}`);

@@ -8,7 +8,6 @@ import { formatDuration, formatTime, type Instant, minutes, seconds } from '../.
 import { whyShort } from '../health/inventory.ts';
 import { isFinished, isSelected } from '../kube/pods.ts';
 import { drainTargets, evictPods, namePods, refusalOf, trackArrivals } from '../maintenance/drain.ts';
-import { otherOwner } from '../maintenance/owners.ts';
 import { isPast, type Step, wait } from '../maintenance/step.ts';
 import { VALIDATOR_POLL, whyUnvalidated } from '../maintenance/validation.ts';
 import { warn } from '../maintenance/warnings.ts';
@@ -44,7 +43,7 @@ const guarded =
     if (facts.faults.length === 0) return withoutCause(repair);
     if (repair.rebooted && facts.faults.every(isCloudsToFix) && !isDue(facts, now))
       return advance('validating', 'nothing more is due');
-    const owner = otherOwner(facts.node);
+    const { owner } = facts;
     if (owner) return hold('owner', owner);
     if (facts.node.unschedulable) return rule(repair, facts, policy, now);
     if (repair.state !== 'cordoning') return advance('cordoning', 'the node is schedulable again');
@@ -189,7 +188,7 @@ const whenHeld: Rule = (repair, facts, policy, now) => {
     return relapse(facts) ?? (whyUnwell(facts, now) ? stay : advance('validating', 'it looks well now'));
   if (heldFor === 'record' || attempt?.call === 'claimed' || (attempt?.call === 'made' && !attempt.done)) return stay;
   if (facts.faults.length === 0) return withoutCause(repair);
-  if (heldFor === 'machine' || otherOwner(facts.node)) return stay;
+  if (heldFor === 'machine' || facts.owner) return stay;
   if (heldFor === 'policy' || heldFor === 'owner') return resume('nothing stands in its way any more');
   const left = podsLeft(repair, facts);
   if (heldFor === 'drain') {

@@ -76,7 +76,7 @@ function admit(
   const doubt = uncounted.length > 0 ? 'nodes have come or gone, and are still being counted' : doubts.find(Boolean);
   const checked = rows.map((row) => {
     const node = nodes.get(row.uid);
-    return node ? { ...row, summary: summaryOf(node) } : row;
+    return node ? { ...row, summary: summaryOf(node, row) } : row;
   });
   const count = countRollout(rollout, checked, stored, { now, freeze, doubt });
   return { ...count, rollout, rows, uncounted, recheckAt: doubt ? now + seconds(10) : count.record.status.recheckAt };

@@ -1,4 +1,5 @@
 import { REVISION_LABEL } from '../../model/labels.ts';
+import type { NodeRow } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Pod, StoredPod } from '../../model/objects/pod.ts';
 import { isWhole } from '../../model/pod-links.ts';
@@ -49,12 +50,12 @@ export interface Facts {
 const DRAIN_SKIP = [{ key: NVIDIA_KEYS.drainSkip, operator: 'In', values: ['true'] }];
 
 /** Why no upgrade may start on a node, if none may. */
-export function barOf(node: Node): string | undefined {
+export function barOf(node: Node, row: Partial<NodeRow> = {}): string | undefined {
   if (node.labels[NVIDIA_KEYS.skip] === 'true') return `held back by the label ${NVIDIA_KEYS.skip}`;
   if (node.labels[NVIDIA_KEYS.state] || node.annotations[NVIDIA_KEYS.enabled] === 'true') {
     return `NVIDIA's upgrade controller has it; turn its autoUpgrade off, which removes ${NVIDIA_KEYS.state} and ${NVIDIA_KEYS.enabled}`;
   }
-  return otherOwner(node) ?? (node.notReady ? 'the node is not Ready' : undefined);
+  return otherOwner(node, row) ?? (node.notReady ? 'the node is not Ready' : undefined);
 }
 
 export function driverFor(rollout: Rollout, node: Node): Driver | undefined {

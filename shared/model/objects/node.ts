@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { QUARANTINE_ANNOTATION, REPAIR_HOLD, SCALE_DOWN_HOLDS } from '../labels.ts';
+import { digestOf } from '../hash.ts';
+import { QUARANTINE_ANNOTATION, QUARANTINE_TAINTS_ANNOTATION, REPAIR_HOLD, SCALE_DOWN_HOLDS } from '../labels.ts';
 import type { Instant } from '../time.ts';
 import { type Identity, type Labels, listOf, metadata, optional, text, time, uidOf } from './fields.ts';
 import { checksOf, type NodeCheck } from './node-checks.ts';
@@ -39,7 +40,15 @@ const isKept = (key: string) =>
   key.startsWith('upgrade.drover/') ||
   key.startsWith('nvidia.com/gpu-driver-upgrade') ||
   key === REPAIR_HOLD ||
+  key === QUARANTINE_TAINTS_ANNOTATION ||
   SCALE_DOWN_HOLDS.includes(key);
+
+function keptAnnotation([key, given]: [string, unknown]): [string, string][] {
+  if (key !== QUARANTINE_ANNOTATION) return isKept(key) ? [[key, String(given ?? '')]] : [];
+  // NVSentinel's holds whole events. It only matters whether there are any, and when they change.
+  const events = typeof given === 'string' ? given.trim() : JSON.stringify(given);
+  return ['', '[]', '{}', 'null'].includes(events) ? [] : [[key, digestOf(events)]];
+}
 
 export const nodeTaint = z.object({ key: text, value: optional(text), effect: z.string() });
 
@@ -76,12 +85,7 @@ export const node = z
       name: metadata.name,
       uid: uidOf(metadata),
       labels: metadata.labels,
-      annotations: Object.fromEntries(
-        Object.entries(metadata.annotations).flatMap(([key, value]) =>
-          // Of NVSentinel's, which holds whole events, only its being there matters.
-          key === QUARANTINE_ANNOTATION ? [[key, '']] : isKept(key) ? [[key, String(value ?? '')]] : [],
-        ),
-      ),
+      annotations: Object.fromEntries(Object.entries(metadata.annotations).flatMap(keptAnnotation)),
       terminating: metadata.deletionTimestamp !== undefined,
       createdAt: metadata.creationTimestamp,
       providerID: spec?.providerID || undefined,
