@@ -76,7 +76,7 @@ export function register(program: DroverCommand): void {
     .examples({
       'For a stack on AWS and an EKS cluster': 'drover manifests | kubectl apply -f -',
       'For "drover run", or a kubeconfig in Secrets Manager': 'drover manifests --service-account kube-system/drover',
-      'Run it in the cluster': 'drover manifests --image registry.example.com/drover:0.1.0 --policy policy.yaml',
+      'Run it in the cluster': 'drover manifests --image registry.example.com/drover:0.2.0 --policy policy.yaml',
       'See what each role allows': 'drover manifests -o table',
     })
     .action(async (options: Options) => {

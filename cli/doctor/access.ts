@@ -30,7 +30,7 @@ type Need = ReturnType<typeof needsOf>[number];
 
 const NEEDS = Object.entries(ACCESS).flatMap(([by, access]) => needsOf(by, access));
 
-/** Rights that only one feature needs, and that the roles of 0.1.0 lack. `flag` makes `manifests` print them. */
+/** Rights that only one feature needs. `flag` makes `manifests` print them. */
 const FEATURES: { needs: Need[]; isOn(policy: Policy): boolean; so: string; flag?: string }[] = [
   {
     needs: NEEDS.filter(({ by }) => by === 'repair-machine'),
@@ -40,7 +40,7 @@ const FEATURES: { needs: Need[]; isOn(policy: Policy): boolean; so: string; flag
   {
     needs: NEEDS.filter(({ kind }) => kind === 'Job' || kind === 'JobSet'),
     isOn: ({ rollouts }) => rollouts.some(({ protectJobs }) => protectJobs),
-    so: "so a rollout evicts without counting a Job's retries, and can fail it for good",
+    so: "so a rollout cannot count a Job's retries, and waits for every Job to end",
   },
   {
     needs: needsOf('upgrade-node', NOTICE_ACCESS),

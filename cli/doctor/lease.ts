@@ -35,6 +35,6 @@ export async function checkLease(cluster: Cluster, probe: Probe): Promise<Findin
     mayI(probe, 'patch'),
   ]);
   if (holder && rights.every(Boolean)) return [holder];
-  const message = 'this user has no right to the Lease kube-system/drover, so two enforcing Drovers would both act';
+  const message = 'this user has no right to the Lease kube-system/drover, so it can observe but not enforce';
   return [...(holder ? [holder] : []), warn(message, GRANT_THE_LEASE)];
 }

@@ -1,11 +1,10 @@
 import { describeStandby, isStandingBy, rivalOf } from '../../shared/engine/leadership.ts';
 import type { Controls } from '../../shared/model/controls.ts';
-import { GRANT_THE_LEASE } from '../../shared/model/leadership.ts';
 import { formatTime, type Instant } from '../../shared/model/time.ts';
 
 export interface LeaseStatus {
-  /** `unguarded`: it acts without the right to the Lease. `unneeded`: it observes. */
-  state: 'held' | 'standby' | 'unguarded' | 'unneeded';
+  /** `unneeded`: it observes. */
+  state: 'held' | 'standby' | 'unneeded';
   /** The other Drover that holds it. */
   holder?: string;
   tookOver?: { from: string; at: string };
@@ -16,10 +15,6 @@ export interface LeaseStatus {
 export function leaseStatus(controls: Controls, now: Instant): LeaseStatus | undefined {
   const { leadership, policy } = controls;
   if (!leadership) return undefined;
-  if (leadership.unguarded) {
-    const message = `Drover has no right to it, so a second one would go unnoticed; ${GRANT_THE_LEASE}`;
-    return { state: 'unguarded', message };
-  }
   const holder = rivalOf(leadership, now);
   if (policy.mode === 'observe')
     return { state: 'unneeded', holder, message: holder ? `held by ${holder}` : 'not needed in observe mode' };

@@ -1,6 +1,6 @@
 // Which of several Drovers acts on a cluster.
 import type { Controls } from '../model/controls.ts';
-import type { Identity, Leadership, Lease } from '../model/leadership.ts';
+import { GRANT_THE_LEASE, type Identity, type Leadership, type Lease } from '../model/leadership.ts';
 import { type Instant, minutes, seconds } from '../model/time.ts';
 
 export const LEASE_SECONDS = 45;
@@ -8,12 +8,10 @@ export const LEASE_SECONDS = 45;
 const ACT_FOR = seconds(30);
 /** How far another Drover's clock may be behind before its renewals look long past. */
 const CLOCK_SKEW = minutes(5);
-/** An API server that is starting refuses everyone until it has read the roles. */
-const FORBIDDEN_FOR = seconds(15);
 
 /** Whether the Lease keeps this Drover from writing to the cluster. A table that knows of no Lease is not kept. */
 export function isStandingBy({ leadership }: Pick<Controls, 'leadership'>, now: Instant): boolean {
-  return !!leadership && !leadership.unguarded && now >= (leadership.until ?? 0);
+  return !!leadership && now >= (leadership.until ?? 0);
 }
 
 /** Who else has the Lease in its name. */
@@ -46,23 +44,10 @@ export function afterClaim(
   return { until: sentAt + ACT_FOR, tookOver: from === undefined ? known?.tookOver : { from, at: sentAt } };
 }
 
-/** A failure takes nothing away that was known: a holder's time just runs out. */
-export function afterFailure(
-  known: Leadership | undefined,
-  { error, forbidden }: { error: string; forbidden: boolean },
-  now: Instant,
-): Leadership {
-  if (!forbidden) return { ...known, error, forbiddenSince: undefined };
-  const forbiddenSince = known?.forbiddenSince ?? now;
-  const inDoubt = known?.until !== undefined && now - forbiddenSince < FORBIDDEN_FOR;
-  if (inDoubt || rivalOf(known, now)) return { ...known, error, forbiddenSince };
-  // An expired holder is remembered, or its Lease would look new at the next read.
-  return { error, other: known?.other, unguarded: true };
-}
-
 /** Why a Drover that is standing by does not hold the Lease. */
 export function describeStandby(leadership: Leadership | undefined, now: Instant): string {
   const rival = rivalOf(leadership, now);
   if (rival) return `${rival} holds the Lease`;
+  if (leadership?.forbidden) return `it has no right to the Lease; ${GRANT_THE_LEASE}`;
   return leadership?.error ? `it cannot get the Lease: ${leadership.error}` : 'it does not hold the Lease';
 }

@@ -27,8 +27,8 @@ export interface Checkpoint {
   listedAt?: Instant;
   /** When the API server last showed that the projection was up to date. */
   heardAt?: Instant;
-  /** The version of the stored digest that holds at the position `at`, less the entries in `without`. */
-  digest?: { version: string; at: string; without: string[] };
+  /** The version of the stored digest that holds at this position, less the entries in `without`. */
+  digest?: { version: string; without: string[] };
   /** The latest error and the time of the first, until a watch works again. */
   failure?: { error: string; since: Instant };
 }

@@ -28,11 +28,9 @@ export interface Leadership {
   other?: Identity & { resourceVersion: string; expiresAt: Instant };
   /** Why the last call for the Lease failed. */
   error?: string;
-  /** Since when every call has been refused for want of a right. */
-  forbiddenSince?: Instant;
-  /** It has no right to the Lease, and acts without it. */
-  unguarded?: boolean;
+  /** That call was refused for want of a right. */
+  forbidden?: boolean;
   tookOver?: { from: string; at: Instant };
 }
 
-export const GRANT_THE_LEASE = 'apply the RBAC that "drover manifests" now prints';
+export const GRANT_THE_LEASE = 'apply the RBAC that "drover manifests" prints';

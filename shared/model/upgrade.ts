@@ -115,7 +115,7 @@ export interface RolloutStatus {
   wouldAdmit?: string[];
   /** The first of the Jobs that evictions would fail for good, and that are waited for. */
   protectedJobs?: { workload: string; reason: string }[];
-  /** The first of the Jobs that Drover has no right to read, and evicts unchecked. */
+  /** The first of the Jobs that Drover has no right to read, and so waits for. */
   uncheckedJobs?: string[];
 }
 

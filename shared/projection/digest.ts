@@ -4,7 +4,6 @@ import type { Checkpoint } from '../model/checkpoint.ts';
 import type { Kind } from '../model/kinds.ts';
 import { collection } from './collection.ts';
 import { fitsInItem } from './dynamo-items.ts';
-import { positionOf } from './position.ts';
 import type { Table } from './table.ts';
 
 /** A checkpoint lists up to this many entries that no longer hold, and more differences are worth a new item. */
@@ -24,8 +23,6 @@ const hashOf = (data: unknown, length: number) =>
 const slotOf = ({ key }: Entry) => hashOf(key, 5);
 const formOf = ({ object }: Entry) => object && hashOf(object, 12);
 
-const positionAt = ({ epoch, resourceVersion }: Checkpoint) => positionOf(epoch, resourceVersion);
-
 /**
  * The hash of each object as the table holds it. An object that is absent from it is looked up in the table, so
  * forgetting is always safe. The stored digest counts only as far as the checkpoint vouches for it.
@@ -42,8 +39,7 @@ export class Digest {
   }
 
   static async load(table: Table, kind: Kind, checkpoint: Checkpoint | undefined): Promise<Digest> {
-    // An earlier release moves a checkpoint on, and leaves this field as it was.
-    const vouched = checkpoint && checkpoint.digest?.at === positionAt(checkpoint) ? checkpoint.digest : undefined;
+    const vouched = checkpoint?.digest;
     const { data, version } = vouched ? await digests.read(table, kind) : {};
     return data && version === vouched?.version
       ? new Digest(kind, { version, entries: data }, vouched?.without)
@@ -88,9 +84,9 @@ export class Digest {
   }
 
   /** What a checkpoint that is about to be stored can say of the stored digest. */
-  vouch(checkpoint: Checkpoint): Checkpoint['digest'] {
+  vouch(): Checkpoint['digest'] {
     const { version, entries } = this.saved;
     const without = Object.keys(entries).filter((slot) => this.known.get(slot) !== entries[slot]);
-    return version && without.length <= MOST_DIFFERENCES ? { version, at: positionAt(checkpoint), without } : undefined;
+    return version && without.length <= MOST_DIFFERENCES ? { version, without } : undefined;
   }
 }

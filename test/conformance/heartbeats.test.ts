@@ -1,7 +1,6 @@
 // The digest that spares heartbeats their reads must never hide a change.
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { checkpointItems } from '../../shared/projection/checkpoints.ts';
 import { loadKind } from '../../shared/projection/objects.ts';
 import { gpuNode, nodeNames } from '../support/rollout-builders.ts';
 import { world } from '../support/world.ts';
@@ -43,17 +42,6 @@ it('reads no Node for a heartbeat in a later invocation, but for one that has ch
   drover.calls.length = 0;
   await report(drover, NAMES);
   expect(nodeReads(drover)).toEqual([NAMES[3]]);
-});
-
-it('does not go by a digest whose checkpoint an earlier release has moved on', async () => {
-  const drover = await settled();
-  const { digest } = (await checkpointItems.read(drover.table, 'Node')).data;
-  await report(drover, [NAMES[0]], 'b');
-  await drover.stop();
-  await checkpointItems.update(drover.table, 'Node', (checkpoint) => ({ ...checkpoint, digest }));
-  await report(drover, [NAMES[0]], 'a');
-  await drover.restart();
-  expect(await storedRacks(drover)).toEqual(liveRacks(drover));
 });
 
 it('stores every change, there and back, through restarts and writes that fail before or after they land', async () => {

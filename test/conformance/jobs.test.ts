@@ -56,13 +56,25 @@ describe('a Job that evictions would fail', () => {
     expect((await started({ protectJobs: false })).evictions).toHaveLength(10);
   });
 
-  it('is evicted as before, with a warning, if Jobs may not be read', async () => {
-    const drover = await gangFleet({ nodes: 8, objects: [pretrain(), jobPods('pretrain', range(1, 8))] });
-    drover.on('cluster.get', (proceed, { args }) =>
+  it.each([
+    ['on their own', jobPods],
+    ['in a gang', gangPods],
+  ])('keeps its pods, %s, until Jobs may be read', async (_, pods) => {
+    const drover = await gangFleet({ nodes: 4, objects: [pretrain({ backoffLimit: 100 }), pods('pretrain', [1, 2])] });
+    const mend = drover.on('cluster.get', (proceed, { args }) =>
       args[0] === 'Job' ? Promise.reject(new ApiError(403, 'forbidden')) : proceed(),
     );
     await drover.rollOut();
-    expect([drover.evictions.length, (await drover.status()).uncheckedJobs]).toEqual([4, ['job/ml/pretrain']]);
+    await drover.wait(600);
+    expect(drover.evictions).toEqual([]);
+    expect(await drover.status()).toMatchObject({
+      done: 2,
+      uncheckedJobs: ['job/ml/pretrain'],
+      protectedJobs: [{ workload: 'job/ml/pretrain', reason: expect.stringContaining('apply "drover manifests"') }],
+    });
+    mend();
+    await drover.wait(600);
+    expect([drover.evictions.length, (await drover.status()).phase]).toEqual([2, 'up-to-date']);
   });
 
   it('is spared when it uses up its retries while a budget holds its pod', async () => {

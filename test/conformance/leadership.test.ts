@@ -107,19 +107,28 @@ it('holds the Lease only while it enforces', async () => {
   expect(holder(drover)).toBeUndefined();
 });
 
-it('acts as before without the right, warns once, and takes the Lease when it may', async () => {
+it('does nothing without the right, says once what to apply, and acts when it may', async () => {
   let mends;
   const setUp = (made) => {
     mends = failLease(made, forbidden, 'get');
   };
   const drover = await world({ objects: [job(), sick], identity: A, setUp });
-  expect(drover.isRunning()).toBe(false);
   await drover.wait(300);
-  expect(said(drover).match(/acting without the Lease/g)).toHaveLength(1);
-  expect(await standing(drover)).toMatchObject({ state: 'unguarded', message: expect.stringContaining('manifests') });
+  expect([drover.isRunning(), drover.clusterWrites()]).toEqual([true, []]);
+  expect(said(drover).match(/cannot keep the Lease.*drover manifests/g)).toHaveLength(1);
+  expect(await standing(drover)).toMatchObject({ state: 'standby', message: expect.stringContaining('manifests') });
   mends[0]();
   await drover.wait(10);
-  expect((await standing(drover)).state).toBe('held');
+  expect([(await standing(drover)).state, drover.isRunning()]).toEqual(['held', false]);
+});
+
+it('stops acting when its right to the Lease is taken away', async () => {
+  const drover = await world({ objects: [job()], identity: A });
+  failLease(drover, forbidden, 'get');
+  await drover.wait(30);
+  await drover.apply(sick);
+  await drover.wait(300);
+  expect([drover.isRunning(), (await standing(drover)).state]).toEqual([true, 'standby']);
 });
 
 it('goes on standing by through the refusals of an API server that is starting', async () => {

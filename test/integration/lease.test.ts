@@ -59,16 +59,17 @@ describeWithControlPlane('two enforcing runs', () => {
 describeWithControlPlane('a run with no right to the Lease', () => {
   const plane = useControlPlane({ fresh: true });
 
-  it('acts, and says what to apply', async () => {
+  it('evicts nothing, and says what to apply', async () => {
     for (const name of ['drover-lease-read', 'drover-lease-act'])
       await plane.request('DELETE', `/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/rolebindings/${name}`);
     const victim = await applyJob(plane, { name: 'victim' });
     const doctor = async () => (await drover(['doctor', '--kubeconfig', plane.droverKubeconfig])).stdout;
     expect(await doctor()).toMatch(/warn +lease: .*\n.*drover manifests/);
     const place = workplace(plane.droverKubeconfig);
-    await place.start();
+    const running = await place.start();
     await plane.apply(taint('node-1'));
-    await eventually(() => isRunning(plane, victim)).toBe(false);
+    await running.waitFor('pod/ml/victim eviction held, as Drover is standing by');
+    expect(await isRunning(plane, victim)).toBe(true);
     expect((await inState(place, 'status')).stdout).toMatch(/Lease .*no right.*drover manifests/);
   });
 });

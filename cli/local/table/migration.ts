@@ -2,20 +2,9 @@
 import { type Database, levelKey } from './embedded.ts';
 
 const OLD_ITEMS = { gte: 'item-drover~', lt: 'item-drover\x7f' };
-const OLD_SCHEMA = 'table~drover';
 
-const NOTE = '(a later release of Drover has taken this state folder over; use that one)';
-/** A key that no call of that release has, so it is refused every read and write, and does not find an empty table. */
-const FENCE = JSON.stringify({
-  TableStatus: 'ACTIVE',
-  AttributeDefinitions: [{ AttributeName: NOTE, AttributeType: 'S' }],
-  KeySchema: [{ AttributeName: NOTE, KeyType: 'HASH' }],
-});
-
-/** Shuts that release out, and then moves its items. Each move is atomic, so the next start finishes a killed one. */
+/** Moves that release's items. Each move is atomic, so the next start finishes a killed one. */
 export async function migrate(database: Database): Promise<void> {
-  const text = { valueEncoding: 'utf8', sync: true };
-  if ((await database.get<string, string>(OLD_SCHEMA, text)) !== FENCE) await database.put(OLD_SCHEMA, FENCE, text);
   const old = database.iterator({ ...OLD_ITEMS, highWaterMarkBytes: 1 << 20 });
   for (let entries = await old.nextv(1000); entries.length > 0; entries = await old.nextv(1000)) {
     const moves = database.batch();

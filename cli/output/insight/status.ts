@@ -105,7 +105,7 @@ function rollout(each: Rollout, now: number): string {
       [
         'unchecked',
         uncheckedJobs.length > 0 &&
-          `${someOf(uncheckedJobs, 4)}: Drover may not read Jobs, so it evicts without counting their retries`,
+          `${someOf(uncheckedJobs, 4)}: Drover may not read Jobs, so it does not evict their pods`,
         'red',
       ],
     ]),
@@ -141,7 +141,7 @@ export function describeStatus(status: Shown, source: string): string {
       [
         ['Drover', source],
         ['Mode', mode === 'observe' ? 'observe: nothing is written to the cluster' : mode],
-        ['Lease', status.lease?.message, /standby|unguarded/.test(status.lease?.state ?? '') ? 'yellow' : undefined],
+        ['Lease', status.lease?.message, status.lease?.state === 'standby' ? 'yellow' : undefined],
         ['Paused', paused && `everything, ${signed(paused)}`, 'yellow'],
         ['Data', ...freshness(status)],
         ...failures(status),

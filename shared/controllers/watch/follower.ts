@@ -64,7 +64,7 @@ export class Follower<K extends Kind> {
     const { table } = this.ports;
     const next = { ...this.checkpoint, ...changes };
     if (next.epoch !== this.checkpoint.epoch) this.digest?.clear();
-    if (this.digest) next.digest = this.digest.vouch(next);
+    if (this.digest) next.digest = this.digest.vouch();
     const stored = await checkpointItems.replace(table, this.stored, next);
     if (stored) {
       [this.stored, this.checkpoint, this.wrote] = [stored, next, false];

@@ -3,7 +3,6 @@ import { hasStatus } from '../../cluster/errors.ts';
 import { claimLease, readLease, releaseLease } from '../../cluster/lease.ts';
 import {
   afterClaim,
-  afterFailure,
   describeStandby,
   isStandingBy,
   LEASE_SECONDS,
@@ -35,15 +34,15 @@ async function contend(
     const lease = await readLease(cluster);
     const seen = { other: otherHolder(me, lease, known, clock.now()), tookOver: known?.tookOver };
     if (!wanted || rivalOf(seen, clock.now())) return seen;
-    if (seen.other) known = { ...seen, unguarded: known?.unguarded };
+    if (seen.other) known = seen;
     const sentAt = clock.now();
     await claimLease(cluster, lease, { ...me, durationSeconds: LEASE_SECONDS }, sentAt);
     return afterClaim(me, lease, known, sentAt);
   } catch (error) {
     // Another Drover, or another invocation of this one, wrote first. The next read shows which.
-    if (hasStatus(error, 409)) return { ...known, unguarded: undefined };
-    const failure = { error: messageOf(error).slice(0, 500), forbidden: hasStatus(error, 403) };
-    return afterFailure(known, failure, clock.now());
+    if (hasStatus(error, 409)) return { ...known };
+    // A failure takes nothing away that was known: a holder's time just runs out.
+    return { ...known, error: messageOf(error).slice(0, 500), forbidden: hasStatus(error, 403) || undefined };
   }
 }
 
@@ -56,9 +55,8 @@ async function report(ports: ClusterPorts, policy: Policy, before: Leadership | 
   if (policy.mode === 'observe') return;
   if (rival && after.other?.id !== before?.other?.id)
     await say(`standing by, and writing nothing to the cluster: ${describeStandby(after, clock.now())}`);
-  if (after.unguarded && !before?.unguarded)
-    log.warn(`acting without the Lease, so a second Drover would go unnoticed; ${GRANT_THE_LEASE}`);
-  else if (after.error && !before?.error) log.warn(`cannot keep the Lease, trying again: ${after.error}`);
+  if (after.error && !before?.error)
+    log.warn(`cannot keep the Lease, trying again: ${after.error}${after.forbidden ? `; ${GRANT_THE_LEASE}` : ''}`);
 }
 
 /** Gives the Lease up. The table says so first, and that write also spoils any renewal that is under way. */
@@ -87,7 +85,7 @@ export async function tendLease(ports: ClusterPorts, me: Identity, policy: Polic
     return { changed: false, settled: false };
   }
   const leadership: Leadership = await contend(ports, me, was.data, wanted);
-  const settled = wanted && (!!leadership.unguarded || (leadership.until ?? 0) > (was.data?.until ?? 0));
+  const settled = wanted && (leadership.until ?? 0) > (was.data?.until ?? 0);
   if (sameData(leadership, was.data)) return { changed: false, settled };
   if (!(await leadershipItem.replace(table, was, leadership))) return { changed: false, settled: false };
   const changed = isStandingBy({ leadership: was.data }, clock.now()) !== isStandingBy({ leadership }, clock.now());

@@ -85,8 +85,7 @@ function whyRefused(pod: Pod, { upgradePolicy: { podDeletion, drain } }: Rollout
 function judge(pods: Pod[], { policy, workloads, rows }: GangState): (Holdup & { never?: true }) | undefined {
   const waitedOut = pods.some(({ nodeName = '' }) => entryOf(rows.get(nodeName)?.rollouts, policy.name)?.waitedOut);
   for (const [key, own] of policy.protectJobs ? podsByJob(pods) : []) {
-    const retries = retriesFor(workloads, key, own);
-    const why = typeof retries === 'object' && whyFatal(retries, own.length, true);
+    const why = whyFatal(retriesFor(workloads, key, own), own.length, true);
     if (why && !waitedOut) return { reason: `waiting for ${key} to end, as ${why}`, stalled: true };
   }
   const [refusal] = pods.flatMap((pod) => whyRefused(pod, policy) ?? []);

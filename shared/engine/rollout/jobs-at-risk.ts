@@ -19,10 +19,8 @@ export function judgeJobs(nodes: readonly Member[], whole: ReadonlySet<string>):
     .map(([key, all]) => {
       const { retries, gang } = all.map(({ job }) => job).reduce((a, b) => ((b.readAt ?? 0) > (a.readAt ?? 0) ? b : a));
       const pods = all.reduce((sum, { job }) => sum + job.pods, 0);
-      const fatal =
-        typeof retries === 'object' && !all.some(({ node }) => node.operation.waitedOut)
-          ? whyFatal(retries, pods, whole.has(gang ?? ''))
-          : undefined;
+      const waitedOut = all.some(({ node }) => node.operation.waitedOut);
+      const fatal = waitedOut ? undefined : whyFatal(retries, pods, whole.has(gang ?? ''));
       return { key, gang, retries, fatal, nodes: all.map(({ node }) => node) };
     })
     .sort((a, b) => compareText(a.key, b.key));

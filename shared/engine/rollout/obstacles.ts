@@ -35,10 +35,10 @@ export function jobToSpare({ waitedOut }: NodeUpgrade, facts: Facts, pods: Store
   if (!rollout.policy.protectJobs || waitedOut || !workloads) return undefined;
   const { inParts = [] } = workloads.rollouts?.find(({ name }) => name === rollout.name) ?? {};
   for (const [key, here] of podsByJob(pods)) {
-    const [reading, retries] = [workloads.jobs.get(key), retriesFor(workloads, key, here)];
-    if (typeof reading !== 'object' || typeof retries !== 'object') continue;
+    const reading = workloads.jobs.get(key);
+    const failures = typeof reading === 'object' ? failuresToCome(reading, here, facts, workloads) : here.length;
     const together = here.every((pod) => members.includes(pod) && !inParts.includes(gangKey(pod) ?? ''));
-    const why = whyFatal(retries, failuresToCome(reading, here, facts, workloads), together);
+    const why = whyFatal(retriesFor(workloads, key, here), failures, together);
     if (why) return `waiting for ${key} to end, as ${why}`;
   }
   return undefined;

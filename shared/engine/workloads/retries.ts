@@ -2,7 +2,7 @@
 import type { Job, JobSet } from '../../model/objects/job.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import { isWhole } from '../../model/pod-links.ts';
-import type { Retries } from '../../model/work.ts';
+import type { JobOnNode, Retries } from '../../model/work.ts';
 
 /** Of a container that SIGTERM or SIGKILL has ended. */
 const EVICTED_EXIT_CODES = [143, 137];
@@ -72,8 +72,11 @@ export function retriesOf(job: Job, jobSet: JobSet | undefined, pods: readonly S
   };
 }
 
-/** Why the Job would not survive these evictions, if it would not. `together` if they come at one stroke. */
-export function whyFatal(retries: Retries, evictions: number, together: boolean): string | undefined {
+/** Why the Job might not survive these evictions, if it might not. `together` if they come at one stroke. */
+export function whyFatal(retries: JobOnNode['retries'], evictions: number, together: boolean): string | undefined {
+  if (retries === undefined || retries === 'missing') return undefined;
+  if (retries === 'forbidden')
+    return 'Drover may not read it or its JobSet, and so cannot count its retries; apply "drover manifests"';
   if (evictions <= (retries.left ?? Infinity) || (together && retries.together)) return undefined;
   return `evicting ${evictions} of its pods would fail it for good: ${retries.limit}`;
 }

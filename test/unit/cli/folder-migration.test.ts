@@ -55,7 +55,7 @@ describe('a state folder of release 0.1.0', () => {
     await expectToHold(cwd, items);
   });
 
-  it('is closed to that release, and loses nothing, when its migration is killed halfway', async () => {
+  it('loses nothing when its migration is killed halfway', async () => {
     const cwd = recorded({ 'kill.mjs': KILL_AT_SECOND_BATCH });
     const more = Array.from({ length: 2000 }, (_, i) => encodeItem({ pk: 'more', sk: `${i}`, version: 'v', data: i }));
     await inDatabase(cwd, (database) =>
@@ -64,10 +64,13 @@ describe('a state folder of release 0.1.0', () => {
     const items = await oldItems(cwd);
     expect((await drover(STATUS, { cwd, env: { NODE_OPTIONS: '--import ./kill.mjs' } })).signal).toBe('SIGKILL');
     expect(await oldItems(cwd)).toHaveLength(items.length - 1000);
-    expect((await inDatabase(cwd, (database) => database.get('table~drover'))).KeySchema).toEqual([
-      { AttributeName: expect.stringContaining('a later release'), KeyType: 'HASH' },
-    ]);
     await expectToHold(cwd, items);
+  });
+
+  it('is the only kind of folder that holds a schema for that release', async () => {
+    const cwd = folderWith();
+    await (await openStateFolder(cwd)).close();
+    expect(await inDatabase(cwd, (database) => database.get('table~drover'))).toBeUndefined();
   });
 
   it('is left alone while a run of that release holds it', async () => {
