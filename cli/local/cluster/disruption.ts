@@ -10,9 +10,10 @@ import { patched } from './patching.ts';
 const DEFAULT_GRACE_SECONDS = 30;
 const MOST_DISRUPTED_PODS = 2000;
 
-interface BudgetStatus {
+export interface BudgetStatus {
   observedGeneration?: number;
   disruptionsAllowed?: number;
+  expectedPods?: number;
   currentHealthy?: number;
   desiredHealthy?: number;
   disruptedPods?: Json;

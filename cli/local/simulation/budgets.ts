@@ -4,6 +4,7 @@ import type { RawObject, Ref } from '../../../shared/model/kinds.ts';
 import type { Labels } from '../../../shared/model/objects/fields.ts';
 import { trim } from '../../../shared/model/objects/parse.ts';
 import { resolveCount } from '../../../shared/model/policy-fields.ts';
+import type { BudgetStatus } from '../cluster/disruption.ts';
 import type { MemoryCluster } from '../cluster/memory-cluster.ts';
 
 interface Budget extends RawObject {
@@ -12,7 +13,7 @@ interface Budget extends RawObject {
     minAvailable?: number | string;
     maxUnavailable?: number | string;
   };
-  status?: { observedGeneration?: number; disruptedPods?: Record<string, string>; disruptionsAllowed?: number };
+  status?: BudgetStatus;
 }
 
 function statusOf(cluster: MemoryCluster, { metadata, spec = {} }: Budget) {
@@ -26,9 +27,32 @@ function statusOf(cluster: MemoryCluster, { metadata, spec = {} }: Budget) {
       : healthy - resolveCount(spec.maxUnavailable, healthy);
   return {
     observedGeneration: metadata.generation,
+    expectedPods: healthy,
     currentHealthy: healthy,
     desiredHealthy: Math.max(0, desired),
     disruptionsAllowed: Math.max(0, healthy - desired),
+  };
+}
+
+/** An eviction lowers only `disruptionsAllowed`. The controller then stops counting the pod as healthy. */
+function afterEviction(status: BudgetStatus): BudgetStatus {
+  const { expectedPods = 0, currentHealthy = 0, desiredHealthy = 0, disruptionsAllowed = 0 } = status;
+  return {
+    ...status,
+    expectedPods: Math.max(expectedPods, currentHealthy),
+    currentHealthy: Math.min(currentHealthy, desiredHealthy + disruptionsAllowed),
+  };
+}
+
+function afterReplacement(status: BudgetStatus, pod: string): BudgetStatus {
+  const { currentHealthy = 0, desiredHealthy = 0, disruptionsAllowed = 0 } = status;
+  const { [pod]: _, ...disruptedPods } = status.disruptedPods ?? {};
+  const regained = currentHealthy >= desiredHealthy ? 1 : 0;
+  return {
+    ...status,
+    disruptedPods,
+    currentHealthy: currentHealthy + 1,
+    disruptionsAllowed: disruptionsAllowed + regained,
   };
 }
 
@@ -42,11 +66,13 @@ export function keepDisruptionBudgets(cluster: MemoryCluster, whenReplaced: (pod
     const id = `${metadata.uid} ${pod}`;
     if (replacing.has(id)) return;
     replacing.add(id);
+    const recount = (change: typeof afterReplacement) => {
+      const budget: Budget | undefined = cluster.find('PodDisruptionBudget', metadata);
+      if (budget?.status?.disruptedPods?.[pod]) cluster.apply({ ...budget, status: change(budget.status, pod) });
+    };
+    recount(afterEviction);
     await whenReplaced({ namespace: metadata.namespace, name: pod });
-    const budget: Budget | undefined = cluster.find('PodDisruptionBudget', metadata);
-    const { [pod]: spent, ...disruptedPods } = budget?.status?.disruptedPods ?? {};
-    const disruptionsAllowed = (budget?.status?.disruptionsAllowed ?? 0) + 1;
-    if (budget && spent) cluster.apply({ ...budget, status: { ...budget.status, disruptedPods, disruptionsAllowed } });
+    recount(afterReplacement);
     replacing.delete(id);
   };
   const sync = (budget: Budget) => {

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { generateFleet } from '../../../cli/input/scenario-fleet.ts';
 import { drover, folderWith } from '../../support/cli.ts';
-import { driver, driverPod, revision, rollout } from '../../support/rollout-builders.ts';
+import { driver, driverPod, revision, rollout, workload } from '../../support/rollout-builders.ts';
 
 /** Ten nodes that run the present driver: gangs on six and on two, and two spare. */
 function dump({ backoffLimit, hash = 'v1', without = [], daemonSet = driver({ spec: { nodeSelector: {} } }) } = {}) {
@@ -51,6 +51,31 @@ describe('drover forecast', () => {
     expect((await forecast(dump({ backoffLimit: 3 }), { protectJobs, gangs: { maxNodes: 6 } })).stdout).toMatch(
       expected,
     );
+  });
+
+  it.each([
+    ['that it works out', undefined],
+    ['from the dump', { disruptionsAllowed: 1, currentHealthy: 4, desiredHealthy: 3, expectedPods: 4 }],
+  ])('counts an evicted pod as unhealthy, in a budget %s', async (_, status) => {
+    const objects = dump({ without: ['Job'] });
+    const served = (i) => workload(`chat-${i}`, objects.items.findLast(({ kind }) => kind === 'Node').metadata.name);
+    const pods = [0, 1, 2, 3].map(served).map((pod) => ({
+      ...pod,
+      metadata: { ...pod.metadata, labels: { app: 'chat' } },
+      status: { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] },
+    }));
+    const metadata = { name: 'chat', namespace: pods[0].metadata.namespace, generation: 1 };
+    const spec = { minAvailable: 3, selector: { matchLabels: { app: 'chat' } } };
+    const counted = status && { ...status, observedGeneration: 1 };
+    objects.items.push(...pods, {
+      apiVersion: 'policy/v1',
+      kind: 'PodDisruptionBudget',
+      metadata,
+      spec,
+      status: counted,
+    });
+    const { stdout } = await forecast(objects, {}, '--pod-start', '1h', '--max-nodes', '2');
+    expect(stdout.match(/needs \d+ healthy pods and has \d+/g)).toEqual(['needs 3 healthy pods and has 3']);
   });
 
   it('finds the driver of a cluster that has no policy', async () => {
