@@ -8,7 +8,7 @@ import { messageOf } from '../model/errors.ts';
 import { type InstanceRef, MachineRefusal, type Machines } from '../model/ports.ts';
 import { CLIENT_LIMITS } from './client-limits.ts';
 import { regionOf } from './regions.ts';
-import { scheduledEvents } from './scheduled-events.ts';
+import { EVERY_INSTANCE, scheduledEvents } from './scheduled-events.ts';
 
 const TRANSIENT = /Throttl|RequestLimitExceeded|ScalingActivityInProgress|ResourceContention/;
 
@@ -37,7 +37,7 @@ async function connect({ zone }: InstanceRef) {
 type Clients = Awaited<ReturnType<typeof connect>>;
 
 async function whyNoReboot({ ec2, region }: Clients, id: string): Promise<string | undefined> {
-  const ask = new DescribeInstanceStatusCommand({ InstanceIds: [id], IncludeAllInstances: true });
+  const ask = new DescribeInstanceStatusCommand({ InstanceIds: [id], ...EVERY_INSTANCE });
   const answer = await ec2
     .send(ask)
     .catch((error) => (error.name === 'InvalidInstanceID.NotFound' ? undefined : failedRead(error)));

@@ -5,6 +5,9 @@ import type { InstanceRef } from '../model/ports.ts';
 import { CLIENT_LIMITS } from './client-limits.ts';
 import { regionOf } from './regions.ts';
 
+/** By default EC2 leaves out instances that are not running, and can hide those that EKS Auto Mode manages. */
+export const EVERY_INSTANCE = { IncludeAllInstances: true, IncludeManagedResources: true };
+
 /** EC2 goes on listing an event that is over, and says so only in its description. */
 const OVER = /^\[(Completed|Cancell?ed)\]/i;
 
@@ -19,7 +22,7 @@ export async function scheduledEvents(instances: readonly InstanceRef[]): Promis
   for (const region of unique(instances.map(({ zone }) => regionOf(zone)))) {
     const pages = paginateDescribeInstanceStatus(
       { client: new EC2Client({ ...CLIENT_LIMITS, region }), pageSize: 1000 },
-      { IncludeAllInstances: true, Filters: [{ Name: 'event.code', Values: Object.values(EventCode) }] },
+      { ...EVERY_INSTANCE, Filters: [{ Name: 'event.code', Values: Object.values(EventCode) }] },
     );
     for await (const { InstanceStatuses = [] } of pages) {
       for (const { InstanceId, Events = [] } of InstanceStatuses) {

@@ -50,6 +50,13 @@ it("calls the zone's region, with the credentials that it fetched while preparin
   ]);
 });
 
+it('asks for the instances that EC2 hides as managed', async () => {
+  const requests = await aws([RUNNING, RUNNING]);
+  await machines.prepare(INSTANCE, 'reboot');
+  await machines.scheduledEvents([INSTANCE]);
+  expect(requests.map(({ IncludeManagedResources }) => IncludeManagedResources)).toEqual(['true', 'true']);
+});
+
 it('refuses, and sends nothing, without credentials', async () => {
   const requests = await aws([], {});
   expect(await failure(machines.prepare(INSTANCE, 'reboot'))).toMatchObject({
