@@ -9,7 +9,7 @@ import type { Node } from '../model/objects/node.ts';
 import type { StoredSnapshot } from '../model/objects/parse.ts';
 import type { StoredPod } from '../model/objects/pod.ts';
 import type { AcceleratorNames } from '../model/policy.ts';
-import type { MachineMemory, RepairRecord } from '../model/repair.ts';
+import type { MachineMemory, RemediationError, RepairRecord } from '../model/repair.ts';
 import type { RolloutRecord } from '../model/upgrade.ts';
 import { currentSlices, devicesIn, indexTaints, type StandingTaint } from './disruption/device-taints.ts';
 import { isAcceleratorDriver } from './kube/accelerators.ts';
@@ -69,6 +69,8 @@ export interface NodeState {
   devices?: NodeDevice[];
   /** Loaded only for a node that has a confirmed fault or a repair. */
   memory?: MachineMemory;
+  /** Read only while a repair waits for a remediation operator. */
+  remediationError?: RemediationError;
   /** Loaded only for a node that a rollout is to empty. */
   workloads?: Workloads;
   /** Nothing is remembered of it, so the cluster's own times and labels stand in. */

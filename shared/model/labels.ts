@@ -10,6 +10,9 @@ export const GENERATION_LABEL = 'pod-template-generation';
 
 export const NODE_POOL_LABEL = 'karpenter.sh/nodepool';
 
+/** `auto` on a node of EKS Auto Mode. */
+export const COMPUTE_TYPE_LABEL = 'eks.amazonaws.com/compute-type';
+
 /** Keeps Karpenter from replacing a node that looks unhealthy, as one without a driver does. */
 export const REPAIR_HOLD = 'karpenter.sh/do-not-repair';
 

@@ -28,6 +28,13 @@ export type MachineRemedy = Exclude<Remedy, 'none'>;
 /** The kind of the objects that are made from a template. */
 export const remediationKind = ({ kind }: ObjectRef): string => kind.replace(/Template$/, '');
 
+/** What a remediation object says has gone wrong. */
+export interface RemediationError {
+  message: string;
+  /** Its operator has given up. */
+  final: boolean;
+}
+
 /** One reboot or replacement. */
 export interface Attempt {
   remedy: MachineRemedy;
@@ -78,12 +85,13 @@ export interface NodeRepair extends NodeOperation<RepairState> {
    * - `owner`: another controller has begun on it.
    * - `drain`: pods did not leave.
    * - `person`: the provider is manual.
+   * - `provider`: the provider cannot reboot such a node, so it was not drained.
    * - `remedy`: none is left to try.
    * - `machine`: the provider refused, or the machine did not come back or go.
    * - `validation`: it is not shown to be well.
    * - `record`: it bears a repair's marks, of which the table knows nothing.
    */
-  heldFor?: 'policy' | 'owner' | 'drain' | 'person' | 'remedy' | 'machine' | 'validation' | 'record';
+  heldFor?: 'policy' | 'owner' | 'drain' | 'person' | 'provider' | 'remedy' | 'machine' | 'validation' | 'record';
   /** Set while it is releasing. */
   outcome?: RepairOutcome;
   /** It ended before its node was seen to be marked, and a patch that marks it may be on its way until then. */

@@ -1,7 +1,9 @@
 // What each provider does for a drained node.
 import { describe, expect, it } from 'vitest';
 import { ApiError, UnreachableError } from '../../shared/cluster/errors.ts';
-import { releaseNode } from '../../shared/controllers/repair/requests.ts';
+import { loadWholeView } from '../../shared/controllers/load-view.ts';
+import { releaseNode, requestRepair } from '../../shared/controllers/repair/requests.ts';
+import { repairEvictions } from '../../shared/engine/repair/evictions.ts';
 import { days } from '../../shared/model/time.ts';
 import { nodeClaimOf, REMEDIATION_KINDS, remediationOf, TEMPLATE, template } from '../support/custom-kinds.ts';
 import { eksXid, instanceId, pluginNode, sickBay } from '../support/repair-builders.ts';
@@ -81,6 +83,49 @@ describe('a template', () => {
     expect(drover.calls.filter(({ call }) => /(create|delete)Object/.test(call))).toEqual([]);
   });
 
+  async function answered(status) {
+    const drover = await fenced();
+    await sicken(drover);
+    const made = await drover.remediation();
+    const answer = async (next) => {
+      await drover.apply({ ...made, status: next });
+      await drover.wait(15);
+    };
+    await answer(status);
+    return Object.assign(drover, { answer });
+  }
+  const succeeded = (status, more) => ({ conditions: [{ type: 'Succeeded', status, ...more }] });
+
+  it.each([
+    [succeeded('False', { reason: 'AgentFailed', message: 'no BMC' }), 'Succeeded=False: AgentFailed: no BMC'],
+    [{ ...succeeded('False'), lastError: 'no agent here' }, 'Succeeded=False: no agent here'],
+  ])('holds the node as soon as the operator gives up (%#), and still sees a reboot', async (status, words) => {
+    const drover = await answered(status);
+    const reason = `could not reboot the machine: PowerCycle node-01 reports ${words}`;
+    expect(await drover.repair()).toMatchObject({ state: 'held', reason });
+    await drover.reboot();
+    expect(drover.repairState()).toBe('validating');
+  });
+
+  it.each([
+    [{ ...succeeded('Unknown'), lastError: 'no agent here' }, 'no agent here'],
+    [{ conditions: [{ type: 'Disabled', status: 'True', reason: 'NoConfig' }] }, 'Disabled=True: NoConfig'],
+  ])('shows an error that the operator retries at once, and holds the node if it lasts (%#)', async (status, words) => {
+    const drover = await answered(status);
+    expect(await drover.repair()).toMatchObject({ state: 'rebooting', reason: expect.stringContaining(words) });
+    await drover.wait(60);
+    expect(await drover.repair()).toMatchObject({ state: 'held', reason: expect.stringContaining(words) });
+  });
+
+  it('goes on waiting after an error that passes, and while the object cannot be read', async () => {
+    const drover = await answered({ lastError: 'conflict' });
+    await drover.answer({ ...succeeded('True'), lastError: '' });
+    await drover.wait(120);
+    drover.on('cluster.getObject', () => Promise.reject(new ApiError(403, 'forbidden')));
+    await drover.wait(120);
+    expect(await drover.repair()).toMatchObject({ state: 'rebooting', reason: 'waiting for a new boot ID' });
+  });
+
   it('says what to apply when the right is missing', async () => {
     const drover = await fenced();
     drover.on('cluster.createObject', () => Promise.reject(new ApiError(403, 'forbidden')));
@@ -109,6 +154,51 @@ describe('aws', () => {
     });
     await sicken(drover, 79);
     expect([isDeleted(drover), drover.repairState()]).toEqual([false, 'held']);
+  });
+
+  const AUTO_MODE = pluginNode('node-01', { labels: { 'eks.amazonaws.com/compute-type': 'auto' } });
+  const busy = (node, settings) =>
+    sickBay({ nodes: [node], objects: [claim(), workload('train', 'node-01')], repair: settings });
+  const touched = (drover) => [drover.callsTo('cluster.evictPod').length, drover.machineCalls(), isDeleted(drover)];
+
+  it.each([
+    [AUTO_MODE, 48, /EKS Auto Mode .* set repair.replace$/],
+    [AUTO_MODE, 79, /EKS Auto Mode .* set repair.replace$/],
+    [pluginNode('node-01', { spec: { providerID: 'gce://p/z/n' } }), 48, /names no EC2 instance/],
+  ])('cordons a node that it cannot reboot, and leaves its pods (%#)', async (node, xid, reason) => {
+    const drover = await busy(node, { provider: 'aws' });
+    await sicken(drover, xid);
+    await drover.wait(600);
+    expect(await drover.repair()).toMatchObject({ state: 'held', reason: expect.stringMatching(reason) });
+    expect([drover.cordoned(), touched(drover)]).toEqual([['node-01'], [0, [], false]]);
+  });
+
+  it.each([
+    [false, []],
+    [true, ['ml/train']],
+  ])('foretells which pods would leave an Auto Mode node (replace: %s)', async (replace, pods) => {
+    const drover = await busy(AUTO_MODE, {});
+    await drover.setPolicy({ mode: 'observe', repair: { ...repair, replace } });
+    await sicken(drover);
+    expect([...repairEvictions(await loadWholeView(drover.table), drover.clock.now()).keys()]).toEqual(pods);
+  });
+
+  it('drains and replaces an Auto Mode node once the policy allows that', async () => {
+    const drover = await busy(AUTO_MODE, { provider: 'aws' });
+    await sicken(drover);
+    await drover.setPolicy({ repair });
+    await drover.wait(180);
+    expect(touched(drover)).toEqual([1, [], true]);
+  });
+
+  it('does not replace an Auto Mode node that a person asked to have rebooted', async () => {
+    const drover = await busy(AUTO_MODE, repair);
+    await requestRepair(drover.runtime.ports, 'node-01', { remedy: 'reboot' }, { by: 'test' });
+    await drover.wait(90);
+    expect([(await drover.repair()).reason, touched(drover)]).toEqual([
+      expect.stringContaining('--remedy replace'),
+      [0, [], false],
+    ]);
   });
 
   it('prepares the call before the live check, however long that takes', async () => {

@@ -20,7 +20,7 @@ export function onCall(
   async function wanted(node: string): Promise<MachineRemedy | undefined> {
     const { heldFor, reason = '' } = (await nodeRows.read(ports.table, node)).data?.repair ?? {};
     if (heldFor === 'person') return reason.includes(': replace the machine') ? 'replace' : 'reboot';
-    const givenUp = heldFor === 'remedy' || heldFor === 'machine' || heldFor === 'validation';
+    const givenUp = ['remedy', 'provider', 'machine', 'validation'].includes(heldFor ?? '');
     return givenUp && !machines.isFaulty(node) && mended.delete(node) ? 'reboot' : undefined;
   }
 

@@ -16,6 +16,7 @@ import { dataOf, idOf } from '../../projection/collection.ts';
 import { gangRecords, nodeRows, readRolloutRecords } from '../../projection/operations.ts';
 import type { Table } from '../../projection/table.ts';
 import type { ClusterPorts } from '../ports.ts';
+import { readRemediationError } from '../repair/remediation-error.ts';
 import { type LiveNode, readNode } from './live-node.ts';
 
 /** `withPods` also reads all the Job's pods, if it could not bear losing them. */
@@ -75,7 +76,8 @@ export async function readForStep(ports: ClusterPorts, name: string, view: Fleet
       pod.gang && policy.gangs !== 'off' ? { pod, id: gangRecordId(name, gangKey(pod) ?? '') } : [],
     ),
   );
-  const [jobs, budgets] = await Promise.all([
+  const [remediationError, jobs, budgets] = await Promise.all([
+    readRemediationError(ports, was.data?.repair),
     readJobs(cluster, protectedPods, unschedulable),
     readBudgets(
       cluster,
@@ -95,6 +97,10 @@ export async function readForStep(ports: ClusterPorts, name: string, view: Fleet
     inGangs ? readRolloutRecords(table) : [],
   ]);
   const gangs = new Map(records.flatMap((each) => (each.data ? [[idOf(each), each.data] as const] : [])));
-  const state: LiveNode = { ...live, workloads: { jobs, budgets, rows, gangs, rollouts: dataOf(rollouts) } };
+  const state: LiveNode = {
+    ...live,
+    remediationError,
+    workloads: { jobs, budgets, rows, gangs, rollouts: dataOf(rollouts) },
+  };
   return { was, live: state };
 }

@@ -1,9 +1,11 @@
 // The one call to a provider that each attempt may make.
+import { COMPUTE_TYPE_LABEL } from '../../model/labels.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import type { Notice } from '../../model/notices.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { InstanceRef } from '../../model/ports.ts';
 import type { Attempt, NodeRepair } from '../../model/repair.ts';
+import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { repairNotice } from './notices.ts';
 
 /** The node's EC2 instance, or why it has none that Drover can act on. */
@@ -11,6 +13,16 @@ export function instanceOf({ providerID }: Node): InstanceRef | string {
   if (!providerID) return 'the node has no spec.providerID, so it has no instance that Drover can act on';
   const [, zone, id] = /^aws:\/\/[^/]*\/([a-z0-9-]*)\/(i-[0-9a-f]+)$/.exec(providerID) ?? [];
   return id ? { id, zone: zone ?? '' } : `its providerID, ${providerID}, names no EC2 instance that Drover can act on`;
+}
+
+export const isAutoMode = ({ labels }: Node): boolean => labels[COMPUTE_TYPE_LABEL] === 'auto';
+
+/** Why the provider cannot reboot the node, if that is known without asking it. */
+export function whyNoReboot(node: Node, { provider }: Pick<RepairPolicy, 'provider'>): string | undefined {
+  if (provider !== 'aws') return undefined;
+  if (isAutoMode(node)) return 'EKS Auto Mode manages its instance, which can be replaced but not rebooted';
+  const instance = instanceOf(node);
+  return typeof instance === 'string' ? instance : undefined;
 }
 
 /**

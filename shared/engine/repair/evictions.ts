@@ -6,6 +6,7 @@ import { type Instant, seconds } from '../../model/time.ts';
 import { type FleetView, stateOf } from '../fleet-view.ts';
 import { refusalOf } from '../maintenance/drain.ts';
 import { deadlineFor, repairFactsOf } from './facts.ts';
+import { whyNoDrain } from './remedy.ts';
 
 /** A pod that must leave its node before the machine is repaired. */
 export interface RepairEviction {
@@ -33,8 +34,9 @@ export function repairEvictions(view: FleetView, now: Instant): Map<Key, RepairE
   const all = view.rows.flatMap((row) => {
     const [{ repair }, node] = [row, nodes.get(row.name)];
     if (!node || !repair || !isYetToEmpty(repair)) return [];
-    const { policy, faults, drainable, owner } = repairFactsOf(row, stateOf(node, view), view.controls.policy, now);
-    if (!policy || owner || faults.length === 0) return [];
+    const facts = repairFactsOf(row, stateOf(node, view), view.controls.policy, now);
+    const { policy, faults, drainable, owner } = facts;
+    if (!policy || owner || faults.length === 0 || whyNoDrain(repair, facts, policy, now)) return [];
     const [before, begun] = [deadlineFor(faults), repair.state === 'draining'];
     const drainsAt = before === undefined || begun ? undefined : before - seconds(policy.drain.timeoutSeconds);
     return drainable

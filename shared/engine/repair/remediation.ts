@@ -1,14 +1,17 @@
 // The object that asks a remediation operator, such as one of medik8s, to see to a node.
-import { isRecord, valueAt } from '../../model/json.ts';
+import { unique } from '../../model/collections.ts';
+import { fieldsAt, isRecord, valueAt } from '../../model/json.ts';
 import type { ObjectRef, RawObject } from '../../model/kinds.ts';
 import type { Node } from '../../model/objects/node.ts';
-import type { Attempt } from '../../model/repair.ts';
+import type { Attempt, RemediationError } from '../../model/repair.ts';
 
 /** Its value is the remedy that Drover wants. It also tells Drover's objects from another health checker's. */
 const REMEDY_ANNOTATION = 'repair.drover/remedy';
 
 /** When the attempt that it is for began. */
 const ATTEMPT_ANNOTATION = 'repair.drover/attempt';
+
+const MAX_ERROR_LENGTH = 500;
 
 const mapAt = (object: unknown, ...path: string[]) => {
   const value = valueAt(object, path);
@@ -21,6 +24,23 @@ export const isOwnRemediation = ({ metadata }: RawObject): boolean =>
 /** Whether a step that overlaps with this one has made it, for this attempt or a later one. */
 export const isMadeSince = ({ metadata }: RawObject, { at }: Attempt): boolean =>
   Date.parse(String(valueAt(metadata, ['annotations', ATTEMPT_ANNOTATION]))) >= at;
+
+/** Reads `status.lastError`, and the conditions `Succeeded=False` and `Disabled=True`, as medik8s's operators write them. */
+export function remediationErrorOf(object: RawObject): RemediationError | undefined {
+  const conditions = fieldsAt(object, 'status.conditions');
+  const failed = conditions.find(({ type, status }) => type === 'Succeeded' && status === 'False');
+  const disabled = conditions.find(({ type, status }) => type === 'Disabled' && status === 'True');
+  const condition = failed ?? disabled;
+  const parts = [
+    condition && `${condition.type}=${condition.status}`,
+    condition?.reason,
+    condition?.message,
+    valueAt(object, ['status', 'lastError']),
+  ].filter((part) => typeof part === 'string' && part !== '');
+  if (parts.length === 0) return undefined;
+  const words = unique(parts).join(': ').slice(0, MAX_ERROR_LENGTH);
+  return { message: `${object.kind} ${object.metadata.name} reports ${words}`, final: !!failed };
+}
 
 /** Undefined if the template is not one. The Node owns the object, which therefore goes with a machine that is replaced. */
 export function remediationFrom(template: RawObject, ref: ObjectRef, node: Node, { remedy, at }: Attempt) {

@@ -2,6 +2,7 @@
 import type { MachineRemedy, NodeRepair } from '../../model/repair.ts';
 import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { formatDuration, type Instant, seconds } from '../../model/time.ts';
+import { isAutoMode, whyNoReboot } from './calls.ts';
 import { isCloudsToFix, type RepairFacts } from './facts.ts';
 import { isFresh } from './memory.ts';
 
@@ -37,6 +38,7 @@ export function chooseRemedy(
   const why =
     (fatal && `${fatal.code} calls for another machine`) ??
     (relapsed && `${relapsed.code} is back after a reboot`) ??
+    (isAutoMode(node) ? whyNoReboot(node, policy) : undefined) ??
     spent;
   const reboot = { remedy: 'reboot', reason: `reboot ${reboots.length + 1} of at most ${policy.reboots.max}` } as const;
   if (!why) return reboot;
@@ -55,4 +57,19 @@ export function chooseRemedy(
   return {
     reason: `fresh nodes ${pool} keep failing, as ${names} did, so another is unlikely to help; look at their image and driver`,
   };
+}
+
+/** Why a drain would be in vain: the node is not to be replaced, and the provider cannot reboot it. */
+export function whyNoDrain(
+  repair: NodeRepair,
+  facts: RepairFacts,
+  policy: RepairPolicy,
+  now: Instant,
+): string | undefined {
+  const why = whyNoReboot(facts.node, policy);
+  if (!why || facts.faults.every(isCloudsToFix)) return undefined;
+  if (chooseRemedy(repair, facts, policy, now).remedy === 'replace') return undefined;
+  const replace = `"drover repair ${facts.node.name} --remedy replace"`;
+  const wayOut = policy.replace ? `${replace} replaces it` : 'replace the machine, or set repair.replace';
+  return `could not reboot the machine: ${why}${isAutoMode(facts.node) ? `; ${wayOut}` : ''}`;
 }

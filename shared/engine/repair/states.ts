@@ -13,7 +13,7 @@ import { VALIDATOR_POLL, whyUnvalidated } from '../maintenance/validation.ts';
 import { warn } from '../maintenance/warnings.ts';
 import { deadlineFor, isCloudsToFix, isDue, LONGEST_CORDON, type RepairFacts } from './facts.ts';
 import { wasTried } from './memory.ts';
-import { chooseRemedy } from './remedy.ts';
+import { chooseRemedy, whyNoDrain } from './remedy.ts';
 
 type RepairStep = Step<NodeRepair>;
 type Rule = (repair: NodeRepair, facts: RepairFacts, policy: RepairPolicy, now: Instant) => RepairStep;
@@ -21,6 +21,8 @@ type Rule = (repair: NodeRepair, facts: RepairFacts, policy: RepairPolicy, now: 
 const CORDON_TIMEOUT = minutes(10);
 /** How soon a provider that has yet to take the call is asked again. */
 const PROVIDER_POLL = seconds(15);
+/** How long a remediation operator has to get over an error by itself, such as a conflict on its first write. */
+const OPERATOR_GRACE = minutes(1);
 
 const advance = (to: RepairState, reason: string, set?: Partial<NodeRepair>): RepairStep => ({
   kind: 'advance',
@@ -45,7 +47,10 @@ const guarded =
       return advance('validating', 'nothing more is due');
     const { owner } = facts;
     if (owner) return hold('owner', owner);
-    if (facts.node.unschedulable) return rule(repair, facts, policy, now);
+    if (facts.node.unschedulable) {
+      const inVain = whyNoDrain(repair, facts, policy, now);
+      return inVain ? hold('provider', inVain) : rule(repair, facts, policy, now);
+    }
     if (repair.state !== 'cordoning') return advance('cordoning', 'the node is schedulable again');
     const deadline = repair.since + CORDON_TIMEOUT;
     return isPast(deadline, now)
@@ -132,9 +137,13 @@ const whenActing: Rule = (repair, facts, policy, now) => {
   if (!attempt?.call) return beforeCall(repair, facts, policy, now);
   if (attempt.call === 'refused') return hold('machine', `could not ${attempt.remedy} the machine: ${attempt.error}`);
   const timeout = timeoutOf(repair, policy);
-  const doing = attempt.remedy === 'reboot' ? 'waiting for a new boot ID' : 'waiting for the node to go';
+  const { remediationError: error } = facts;
+  if (error && (error.final || isPast(repair.since + OPERATOR_GRACE, now)))
+    return hold('machine', `could not ${attempt.remedy} the machine: ${error.message}`);
+  const awaited = attempt.remedy === 'reboot' ? 'waiting for a new boot ID' : 'waiting for the node to go';
+  const doing = error ? `${awaited}; ${error.message}` : awaited;
   const deadline = repair.since + timeout;
-  if (!isPast(deadline, now)) return wait(doing, { deadline });
+  if (!isPast(deadline, now)) return wait(doing, { deadline, pollMs: repair.remediation && PROVIDER_POLL });
   const doubt =
     attempt.call === 'claimed' ? `; the call may not have been made, and "drover repair" makes it again` : '';
   return hold('machine', timedOut(timeout, doing + doubt));
@@ -189,7 +198,9 @@ const whenHeld: Rule = (repair, facts, policy, now) => {
   if (heldFor === 'record' || attempt?.call === 'claimed' || (attempt?.call === 'made' && !attempt.done)) return stay;
   if (facts.faults.length === 0) return withoutCause(repair);
   if (heldFor === 'machine' || facts.owner) return stay;
-  if (heldFor === 'policy' || heldFor === 'owner') return resume('nothing stands in its way any more');
+  if (heldFor === 'provider' && whyNoDrain(repair, facts, policy, now)) return stay;
+  if (heldFor === 'policy' || heldFor === 'owner' || heldFor === 'provider')
+    return resume('nothing stands in its way any more');
   const left = podsLeft(repair, facts);
   if (heldFor === 'drain') {
     const allowedNow = /repair\.drain\./.test(reason) && !refusalOf(left, policy.drain, '');
