@@ -4,7 +4,7 @@ import { judge } from '../../shared/engine/disruption/judge.ts';
 import { claimsIn } from '../../shared/engine/fleet-view.ts';
 import { claimsHeldBy, isFinished } from '../../shared/engine/kube/pods.ts';
 import { type RolloutEviction, refusedEviction, rolloutEvictions } from '../../shared/engine/rollout/evictions.ts';
-import { workloadOf } from '../../shared/engine/workloads/names.ts';
+import { shortName, workloadKeyOf } from '../../shared/engine/workloads/names.ts';
 import { describeSignature, pauseOf } from '../../shared/model/controls.ts';
 import { type Cause, deviceKey, type Eviction, type HeldTaint, spellTaint } from '../../shared/model/eviction.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
@@ -135,7 +135,7 @@ export function explainPod(pod: StoredPod, scene: Scene): PodAnswer {
   const answer = {
     object: `pod/${keyOf(pod)}`,
     node: pod.nodeName,
-    workload: workloadOf(pod),
+    workload: shortName(workloadKeyOf(pod)),
     devices,
     chain: [
       ...(eviction?.causes ?? []).map((cause) => ({

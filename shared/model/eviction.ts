@@ -36,6 +36,8 @@ export interface Eviction {
   uid: string;
   node: string;
   owner?: Owner;
+  /** `kind/namespace/name` */
+  gang?: string;
   at: Instant;
   /** Earliest first, so the first one sets `at`. */
   causes: [Cause, ...Cause[]];

@@ -16,6 +16,8 @@ export interface Retries {
 export interface JobOnNode {
   /** `job/namespace/name` */
   key: string;
+  /** The workload that the Job is part of, such as its JobSet. Absent if the Job stands for itself. */
+  workload?: string;
   pods: number;
   gang?: string;
   /** `forbidden` without the right to read it, and `missing` if the cluster or the dump has no such Job. */

@@ -105,13 +105,15 @@ describe('what a Job of three pods bears', () => {
   const onDisruption = (action) => ({ action, onPodConditions: [{ type: 'DisruptionTarget' }] });
   const onExit = (action, operator, values) => ({ action, onExitCodes: { operator, values } });
   const rules = (...list) => ({ podFailurePolicy: { rules: list } });
-  const jobSet = (failurePolicy, status) => ({
+  const jobSet = (failurePolicy, status, replicas) => ({
     apiVersion: 'jobset.x-k8s.io/v1alpha2',
     kind: 'JobSet',
     metadata: { name: 'set', namespace: 'ml', uid: 'set' },
-    spec: { failurePolicy },
+    spec: { failurePolicy, replicatedJobs: [{ name: 'w', replicas }] },
     status,
   });
+  const alone = (maxRestarts) => ({ maxRestarts, rules: [{ action: 'RestartJob' }] });
+  const USED_TWO = { restartsCountTowardsMax: 1, replicatedJobsStatus: [{ jobRestartsCountTowardsMax: [1] }] };
   const FREE_RESTART = {
     rules: [{ action: 'RestartJobSetAndIgnoreMaxRestarts', onJobFailureReasons: ['PodFailurePolicy'] }],
   };
@@ -128,6 +130,9 @@ describe('what a Job of three pods bears', () => {
     [0, 'a JobSet that does not restart', { backoffLimit: 0 }, jobSet()],
     [3, 'a JobSet with a restart left', { backoffLimit: 0 }, jobSet({ maxRestarts: 1 })],
     [0, 'a JobSet with none left', { backoffLimit: 0 }, jobSet({ maxRestarts: 1 }, { restartsCountTowardsMax: 1 })],
+    [0, 'a JobSet whose Jobs have used its restarts', { backoffLimit: 0 }, jobSet(alone(2), USED_TWO)],
+    [3, 'a JobSet whose Jobs have left it one', { backoffLimit: 0 }, jobSet(alone(3), USED_TWO)],
+    [0, 'one restart for two Jobs that restart alone', { backoffLimit: 0 }, jobSet(alone(1), {}, 2)],
     [3, 'a JobSet that restarts for free', rules(onDisruption('FailJob')), jobSet(FREE_RESTART)],
   ])('is %i evictions with %s', async (count, _, fields, owner) => {
     const metadata = owner && { ownerReferences: controlledBy(owner) };

@@ -22,6 +22,22 @@ const kubeflow = (operator) => ({
 const lws = (fields) =>
   Object.fromEntries(Object.entries(fields).map(([key, value]) => [`leaderworkerset.sigs.k8s.io/${key}`, value]));
 
+const groveReplica = (index) => ({
+  'grove.io/podgang': 'serve-0',
+  'grove.io/podcliquescalinggroup': 'serve-0-decode',
+  'grove.io/podcliquescalinggroup-replica-index': index,
+});
+const SCHEDULERS_GROUPS = [
+  { labels: { 'grove.io/podgang': 'g' } },
+  { spec: { schedulingGroup: { podGroupName: 'g' } } },
+  { spec: { workloadRef: { name: 'w', podGroup: 'g' } } },
+  { labels: { 'kueue.x-k8s.io/pod-group-name': 'g' } },
+  { labels: { 'scheduling.x-k8s.io/pod-group': 'g' } },
+  { annotations: { 'scheduling.k8s.io/group-name': 'g' } },
+  { annotations: { 'pod-group-name': 'g' } },
+  { annotations: { 'yunikorn.apache.org/app-id': 'g', 'yunikorn.apache.org/task-group-name': 't' } },
+];
+
 describe("a pod's gang", () => {
   it.each([
     ['gang/mine', { labels: { 'drover/gang': 'mine', ...JOBSET }, env: { PET_NNODES: '2:8' } }],
@@ -43,7 +59,9 @@ describe("a pod's gang", () => {
     ['podgroup/k', { annotations: { 'kueue.x-k8s.io/pod-group-name': 'k' } }],
     ['podgroup/co', { labels: { 'scheduling.x-k8s.io/pod-group': 'co' } }],
     ['podgroup/v', { annotations: { 'scheduling.k8s.io/group-name': 'v' } }],
-    ['podgroup/pg-1', { owner: 'RayCluster', annotations: { 'pod-group-name': 'pg-1' } }],
+    ['podgroup/pg-1', { owner: 'XGBoostJob', annotations: { 'pod-group-name': 'pg-1' } }],
+    ['rayreplica/x1', { owner: 'RayCluster', labels: { 'ray.io/worker-group-replica-name': 'x1' } }],
+    ['podcliquescalinggroup/serve-0-decode-1', { owner: 'PodClique', labels: groveReplica('1') }],
     [
       'application/spark',
       {
@@ -66,6 +84,11 @@ describe("a pod's gang", () => {
     ['a Slurm node', { labels: { 'slurm.nebius.ai/worker': 'true', 'scheduling.x-k8s.io/pod-group': 'slurm' } }],
     ["a DaemonSet's pod", { owner: 'DaemonSet', labels: { 'drover/gang': 'a' } }],
   ])('is none for %s', (_, fields) => expect(pod(fields).gang).toBeUndefined());
+
+  it.each(['ReplicaSet', 'StatefulSet', 'RayCluster', 'PodClique'])("is no scheduler's group under a %s", (owner) => {
+    expect(SCHEDULERS_GROUPS.flatMap((group) => pod({ ...group, owner }).gang ?? [])).toEqual([]);
+    expect(pod({ owner, labels: { 'drover/gang': 'mine' } }).gang).toBe('gang/mine');
+  });
 
   it('is stored for a launcher, without its labels', () => {
     const stored = storedFormOf('Pod', pod({ labels: kubeflow('mpi-operator') }));

@@ -162,9 +162,9 @@ function evictionsIn(history: readonly HistoryEntry[], outages: Outage[]): Facts
   const outagesOn = groupBy(outages, ({ node }) => node);
   return history.flatMap((entry) => {
     const [{ type, at }, detail] = [entry, detailOf(entry)];
-    const { node = '', namespace = '', name = '', owner, causes } = detail;
+    const { node = '', namespace = '', name = '', owner, gang, causes } = detail;
     if (type !== 'PodEvicted' && type !== 'RepairPodEvicted' && type !== 'UpgradePodEvicted') return [];
-    const eviction = { at, namespace, workload: workloadKey({ namespace, name, owner }) };
+    const eviction = { at, namespace, workload: workloadKey({ namespace, name, owner, gang }) };
     if (type === 'UpgradePodEvicted') return { ...eviction, cause: 'rollout' };
     const repair = outagesOn.get(node)?.findLast(({ from }) => from <= at);
     const faultSince = type === 'PodEvicted' ? timeOf(causes?.[0]?.since) : repair?.faultSince;

@@ -1,5 +1,5 @@
 import { isLeaving } from '../../../shared/engine/kube/pods.ts';
-import { gangKey, workloadKey } from '../../../shared/engine/workloads/names.ts';
+import { gangKey, workloadKeyOf } from '../../../shared/engine/workloads/names.ts';
 import { groupBy, unique } from '../../../shared/model/collections.ts';
 import type { Pod } from '../../../shared/model/objects/pod.ts';
 import type { RolloutPolicy } from '../../../shared/model/rollout-policy.ts';
@@ -49,7 +49,7 @@ function batchSizes(pods: Pod[], wanted: Set<string | undefined>): number[] {
 function worthTrying(pods: Pod[], { disrupted }: RolloutOutcome, { maxNodes = 0, mostNodesOut }: Totals): number[] {
   const sizesAbove = (size: number, restarts: number) => {
     const hit = new Set(disrupted.flatMap((each) => (each.restarts > restarts ? each.workload : [])));
-    const members = pods.filter((pod) => pod.gang && hit.has(workloadKey({ ...pod, owner: pod.controller })));
+    const members = pods.filter((pod) => pod.gang && hit.has(workloadKeyOf(pod)));
     return batchSizes(pods, new Set(members.map(gangKey))).filter((each) => each > size);
   };
   // With nowhere to go, a gang can stay short from its first part to its last, and so restart only once.

@@ -1,5 +1,6 @@
 import { type OwnedPod, workloadKey } from '../../../shared/engine/workloads/names.ts';
 import { groupBy } from '../../../shared/model/collections.ts';
+import { isBatchJob } from '../../../shared/model/objects/fields.ts';
 import { trim } from '../../../shared/model/objects/parse.ts';
 import type { RolloutStatus } from '../../../shared/model/upgrade.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
@@ -25,7 +26,7 @@ interface Workloads {
 }
 
 function isUnchecked(cluster: MemoryCluster, { namespace, owner }: OwnedPod): boolean {
-  if (owner?.kind !== 'Job') return false;
+  if (!isBatchJob(owner)) return false;
   const job = cluster.peek('Job', { namespace, name: owner.name });
   const set = job && trim('Job', job).controller;
   return !job || (set?.kind === 'JobSet' && !cluster.peek('JobSet', { namespace, name: set.name }));
@@ -53,7 +54,7 @@ export async function rolloutOutcomes(
     const disrupted = [...evictions].map(([workload, pods]) => ({
       workload,
       ...(losses.get(workload) ?? { restarts: 0, gpuHours: 0 }),
-      unchecked: isUnchecked(cluster, pods[0]?.detail as OwnedPod) || undefined,
+      unchecked: pods.some(({ detail }) => isUnchecked(cluster, detail as OwnedPod)) || undefined,
       pods: pods.map(({ object }) => object.replace(/^pod\//, '')),
     }));
     return [

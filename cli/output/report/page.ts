@@ -5,7 +5,7 @@ import { describeMix } from '../../../shared/engine/pools/example.ts';
 import { type PlannedPool, planPools } from '../../../shared/engine/pools/plan.ts';
 import { describeShortages } from '../../../shared/engine/pools/usable-resources.ts';
 import { repairEvictions } from '../../../shared/engine/repair/evictions.ts';
-import { workloadOf } from '../../../shared/engine/workloads/names.ts';
+import { shortName, workloadKey } from '../../../shared/engine/workloads/names.ts';
 import { groupBy } from '../../../shared/model/collections.ts';
 import type { Eviction } from '../../../shared/model/eviction.ts';
 import type { PublicFault } from '../../../shared/model/fault.ts';
@@ -90,7 +90,7 @@ function evictionTable(evictions: Eviction[], { now, evictions: records }: Scene
     ['Pod', 'Workload', 'Node', 'Due', 'Why'],
     evictions.map((each) => [
       keyOf(each),
-      workloadOf({ controller: each.owner }) ?? 'none',
+      shortName(workloadKey(each)) ?? 'none',
       each.node,
       html`<time class="${each.at <= now && 'overdue'}" datetime="${formatTime(each.at)}" title="${formatTime(each.at)}">${relative(each.at, now)}</time>`,
       [

@@ -17,7 +17,6 @@ export type DisruptionCause =
 export interface Disruption extends Omit<Eviction, 'at' | 'causes'> {
   /** Only `evict` asks the Eviction API, and so only that heeds a PodDisruptionBudget. */
   method: 'delete' | 'evict';
-  gang?: string;
   cause: DisruptionCause;
 }
 

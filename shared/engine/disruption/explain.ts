@@ -42,13 +42,13 @@ export function describeCause(cause: Cause): string {
 }
 
 export function evictionNotice(type: Notice['type'], eviction: Eviction, message: string, more?: object): Notice {
-  const { namespace, name, uid, node, owner, at, causes } = eviction;
+  const { namespace, name, uid, node, owner, gang, at, causes } = eviction;
   return {
     type,
     object: `pod/${namespace}/${name}`,
     related: [`node/${node}`],
     message,
-    detail: { namespace, name, uid, node, owner, at: formatTime(at), causes: causes.map(publicCause), ...more },
+    detail: { namespace, name, uid, node, owner, gang, at: formatTime(at), causes: causes.map(publicCause), ...more },
   };
 }
 

@@ -9,6 +9,7 @@ import { type Instant, seconds } from '../../model/time.ts';
 import { claimsIn, derived, type FleetView } from '../fleet-view.ts';
 import { claimsHeldBy, isLeaving } from '../kube/pods.ts';
 import { tolerates } from '../kube/tolerations.ts';
+import { gangKey } from '../workloads/names.ts';
 import { indexTaints } from './device-taints.ts';
 
 export const taintsIn = derived(({ snapshot, firstSeen }: FleetView) =>
@@ -118,7 +119,10 @@ export function judge(pod: StoredPod, view: FleetView, now: Instant): Verdict {
   const [first, ...later] = causes.sort((a, b) => a.at - b.at);
   if (!first) return { spared };
   const { namespace, name, uid, nodeName: node, controller: owner } = pod;
-  return { spared, eviction: { namespace, name, uid, node, owner, at: first.at, causes: [first, ...later] } };
+  return {
+    spared,
+    eviction: { namespace, name, uid, node, owner, gang: gangKey(pod), at: first.at, causes: [first, ...later] },
+  };
 }
 
 /** Every eviction that a view calls for, soonest first. */

@@ -150,7 +150,9 @@ export function countRollout(
         : (canary.soakedAt ?? (opensAt > now ? opensAt : undefined)),
     wouldAdmit: freeze && starting.length > 0 ? starting.map(({ row }) => row.name) : undefined,
     protectedJobs: firstOf(protectedAmong(found.jobs)),
-    uncheckedJobs: firstOf(found.jobs.flatMap(({ key, retries }) => (retries === 'forbidden' ? key : []))),
+    uncheckedJobs: firstOf([
+      ...new Set(found.jobs.flatMap(({ workload, retries }) => (retries === 'forbidden' ? workload : []))),
+    ]),
   };
   const joined = canary.canary && !canary.canary.passed ? admit.map(({ row }) => row.uid) : [];
   return {

@@ -6,7 +6,7 @@ import type { NodeUpgrade } from '../../model/upgrade.ts';
 import { isEvicting, isYetToEvict } from '../../model/upgrade.ts';
 import { derived, type FleetView, stateOf } from '../fleet-view.ts';
 import { refusalOf } from '../maintenance/drain.ts';
-import { jobKey } from '../workloads/names.ts';
+import { workloadKeyOf } from '../workloads/names.ts';
 import { membersOf } from './budget.ts';
 import { isRestartOnly } from './detect.ts';
 import { podsToEvict } from './drain-states.ts';
@@ -61,12 +61,12 @@ export const rolloutEvictions = derived((view: FleetView): Map<Key, RolloutEvict
       const begun = isEvicting(upgrade);
       const facts = factsOf(rollout, stateOf(node, view), view.controls.policy.accelerators);
       for (const { pod, obstacle: refusal } of podsLeaving(upgrade, facts)) {
-        const [key, obstacle] = [keyOf(pod), spared.get(jobKey(pod)) ?? refusal];
+        const [key, obstacle] = [keyOf(pod), spared.get(workloadKeyOf(pod)) ?? refusal];
         if (begun || !found.has(key))
           found.set(key, {
             pod,
             obstacle,
-            spared: spared.has(jobKey(pod)),
+            spared: spared.has(workloadKeyOf(pod)),
             rollout: rollout.name,
             row,
             upgrade,

@@ -11,6 +11,7 @@ import { isLeaving } from '../kube/pods.ts';
 import { isGranted } from '../maintenance/admission.ts';
 import { refusalOf } from '../maintenance/drain.ts';
 import { describeNotice, hasAnswered } from '../maintenance/warnings.ts';
+import { workloadKeyOf } from '../workloads/names.ts';
 import { whyFatal } from '../workloads/retries.ts';
 import { budgetsOver, podsByJob, retriesFor, type Workloads } from '../workloads/workloads.ts';
 import { mayStart } from './turns.ts';
@@ -86,7 +87,8 @@ function judge(pods: Pod[], { policy, workloads, rows }: GangState): (Holdup & {
   const waitedOut = pods.some(({ nodeName = '' }) => entryOf(rows.get(nodeName)?.rollouts, policy.name)?.waitedOut);
   for (const [key, own] of policy.protectJobs ? podsByJob(pods) : []) {
     const why = whyFatal(retriesFor(workloads, key, own), own.length, true);
-    if (why && !waitedOut) return { reason: `waiting for ${key} to end, as ${why}`, stalled: true };
+    if (why && !waitedOut)
+      return { reason: `waiting for ${own.map(workloadKeyOf)[0]} to end, as ${why}`, stalled: true };
   }
   const [refusal] = pods.flatMap((pod) => whyRefused(pod, policy) ?? []);
   if (refusal) return { reason: refusal, stalled: true };

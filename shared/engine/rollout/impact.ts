@@ -121,7 +121,7 @@ export function impactOf(rollout: Rollout, view: FleetView, now: Instant): Rollo
   const parts = found.batches.flatMap((batch) => partsOf(batch, policy, found));
   const partOf = new Map(parts.flatMap((part) => part.map((node) => [node, part])));
   const batchOf = new Map(found.batches.flatMap((batch) => batch.gangs.map((gang) => [gang, batch])));
-  const jobs = new Map(found.jobs.map((job) => [job.key, job]));
+  const jobs = groupBy(found.jobs, ({ workload }) => workload);
   const leaving = members.flatMap((node) =>
     node.pods.map(({ pod, obstacle }) => {
       const gang = policy.gangs === 'off' ? undefined : gangKey(pod);
@@ -133,8 +133,10 @@ export function impactOf(rollout: Rollout, view: FleetView, now: Instant): Rollo
   const workloads = [...groupBy(leaving, ({ pod }) => workloadKeyOf(pod))].map(([workload, own]): Impact => {
     const gangs = unique(own.flatMap(({ gang }) => gang ?? [])).sort();
     const together = [...own, ...gangs.flatMap((gang) => byGang.get(gang) ?? [])];
-    const [job, [refusal]] = [jobs.get(workload), together.flatMap(({ obstacle }) => obstacle ?? [])];
-    const risk = job?.fatal ? { outcome: jobOutcomeUnder(policy), reason: job.fatal } : undefined;
+    const [refusal] = together.flatMap(({ obstacle }) => obstacle ?? []);
+    const ownJobs = jobs.get(workload) ?? [];
+    const fatal = ownJobs.find((job) => job.fatal)?.fatal;
+    const risk = fatal ? { outcome: jobOutcomeUnder(policy), reason: fatal } : undefined;
     return {
       workload,
       gangs,
@@ -144,8 +146,8 @@ export function impactOf(rollout: Rollout, view: FleetView, now: Instant): Rollo
       ...wayOf(gangs, batchOf, found),
       refusal,
       risk,
-      unchecked: (job && typeof job.retries !== 'object') || undefined,
-      trustsExitZero: (typeof job?.retries === 'object' && job.retries.trustsExitZero) || undefined,
+      unchecked: ownJobs.some(({ retries }) => typeof retries !== 'object') || undefined,
+      trustsExitZero: ownJobs.some(({ retries }) => typeof retries === 'object' && retries.trustsExitZero) || undefined,
     };
   });
   return { underWay, workloads: workloads.sort((a, b) => compareText(a.workload, b.workload)) };

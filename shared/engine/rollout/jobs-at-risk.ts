@@ -7,6 +7,7 @@ import { whyFatal } from '../workloads/retries.ts';
 import type { Member } from './canary.ts';
 
 export interface JobAtRisk extends Pick<JobOnNode, 'key' | 'gang' | 'retries'> {
+  workload: string;
   nodes: Member[];
   /** Why it would not survive, if it would not. */
   fatal?: string;
@@ -17,11 +18,12 @@ export function judgeJobs(nodes: readonly Member[], whole: ReadonlySet<string>):
   const shares = nodes.flatMap((node) => node.operation.work?.jobs?.map((job) => ({ job, node })) ?? []);
   return [...groupBy(shares, ({ job }) => job.key)]
     .map(([key, all]) => {
-      const { retries, gang } = all.map(({ job }) => job).reduce((a, b) => ((b.readAt ?? 0) > (a.readAt ?? 0) ? b : a));
+      const latest = all.map(({ job }) => job).reduce((a, b) => ((b.readAt ?? 0) > (a.readAt ?? 0) ? b : a));
+      const { retries, gang, workload = key } = latest;
       const pods = all.reduce((sum, { job }) => sum + job.pods, 0);
       const waitedOut = all.some(({ node }) => node.operation.waitedOut);
       const fatal = waitedOut ? undefined : whyFatal(retries, pods, whole.has(gang ?? ''));
-      return { key, gang, retries, fatal, nodes: all.map(({ node }) => node) };
+      return { key, workload, gang, retries, fatal, nodes: all.map(({ node }) => node) };
     })
     .sort((a, b) => compareText(a.key, b.key));
 }
@@ -35,4 +37,7 @@ export function jobOutcomeUnder({ protectJobs, upgradePolicy }: RolloutPolicy): 
 }
 
 export const protectedAmong = (jobs: JobAtRisk[]) =>
-  jobs.flatMap(({ key, fatal }) => (fatal ? { workload: key, reason: fatal } : []));
+  [...groupBy(jobs, ({ workload }) => workload)].flatMap(([workload, own]) => {
+    const reason = own.find(({ fatal }) => fatal)?.fatal;
+    return reason ? { workload, reason } : [];
+  });

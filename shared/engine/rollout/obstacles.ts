@@ -10,7 +10,7 @@ import { isLeaving } from '../kube/pods.ts';
 import { EVICTION_POLL, JOB_POLL, namePods } from '../maintenance/drain.ts';
 import { type Wait, wait } from '../maintenance/step.ts';
 import { giveNotice } from '../maintenance/warnings.ts';
-import { gangKey, jobKey } from '../workloads/names.ts';
+import { gangKey, jobKey, workloadKeyOf } from '../workloads/names.ts';
 import { whyFatal } from '../workloads/retries.ts';
 import { type JobReading, podsByJob, retriesFor, type Workloads } from '../workloads/workloads.ts';
 import type { Facts } from './facts.ts';
@@ -39,7 +39,7 @@ export function jobToSpare({ waitedOut }: NodeUpgrade, facts: Facts, pods: Store
     const failures = typeof reading === 'object' ? failuresToCome(reading, here, facts, workloads) : here.length;
     const together = here.every((pod) => members.includes(pod) && !inParts.includes(gangKey(pod) ?? ''));
     const why = whyFatal(retriesFor(workloads, key, here), failures, together);
-    if (why) return `waiting for ${key} to end, as ${why}`;
+    if (why) return `waiting for ${here.map(workloadKeyOf)[0]} to end, as ${why}`;
   }
   return undefined;
 }

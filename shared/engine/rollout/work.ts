@@ -7,7 +7,7 @@ import { isInProgress, isYetToEvict, type NodeUpgrade } from '../../model/upgrad
 import type { GangOnNode, JobOnNode, NodeWork } from '../../model/work.ts';
 import type { FleetView, NodeState } from '../fleet-view.ts';
 import { belongsToNode } from '../kube/pods.ts';
-import { gangKey } from '../workloads/names.ts';
+import { gangKey, workloadKeyOf } from '../workloads/names.ts';
 import { budgetsOver, podsByJob, retriesFor } from '../workloads/workloads.ts';
 import { isRestartOnly, needOf } from './detect.ts';
 import { type Facts, factsOf } from './facts.ts';
@@ -55,7 +55,8 @@ function jobsOn(
     const retries = workloads ? retriesFor(workloads, key, pods) : last?.retries;
     const member = pods.find((pod) => members.includes(pod));
     const readAt = sameData(retries, last?.retries) ? last?.readAt : now;
-    return { key, pods: pods.length, gang: member && gangKey(member), retries, readAt };
+    const workload = pods.map(workloadKeyOf).find((name) => name !== key);
+    return { key, workload, pods: pods.length, gang: member && gangKey(member), retries, readAt };
   });
 }
 

@@ -42,19 +42,34 @@ function allowanceOf(job: Job, pods: readonly StoredPod[]) {
   };
 }
 
-/** How often a JobSet would start again after this Job's failure. */
-function restartsLeft({ rules, maxRestarts, restarts }: JobSet, { replicatedJob = '' }: Job, reason: string): number {
-  const allows = (list: string[], value: string) => list.length === 0 || list.includes(value);
-  const { action = 'RestartJobSet' } =
-    rules.find(
-      ({ action, onJobFailureReasons, onJobFailureMessagePatterns, targetReplicatedJobs }) =>
-        allows(onJobFailureReasons, reason) &&
-        allows(targetReplicatedJobs, replicatedJob) &&
-        (onJobFailureMessagePatterns.length === 0 || action === 'FailJobSet'),
-    ) ?? {};
-  if (action.endsWith('IgnoreMaxRestarts')) return Infinity;
-  return action === 'FailJobSet' ? 0 : Math.max(0, maxRestarts - restarts);
+/** What a JobSet does when a Job of that replicated job fails for that reason. */
+function actionOnFailure({ rules }: JobSet, replicatedJob: string | undefined, reason: string): string {
+  const allows = (list: string[], value = '') => list.length === 0 || list.includes(value);
+  const met = rules.find(
+    ({ action, onJobFailureReasons, onJobFailureMessagePatterns, targetReplicatedJobs }) =>
+      allows(onJobFailureReasons, reason) &&
+      allows(targetReplicatedJobs, replicatedJob) &&
+      (onJobFailureMessagePatterns.length === 0 || action === 'FailJobSet'),
+  );
+  return met?.action ?? 'RestartJobSet';
 }
+
+/** How often a JobSet would start again after this Job's failure. */
+function restartsLeft(jobSet: JobSet, job: Job, reason: string): number {
+  const action = actionOnFailure(jobSet, job.replicatedJob, reason);
+  if (action.endsWith('IgnoreMaxRestarts')) return Infinity;
+  const left = action === 'FailJobSet' ? 0 : Math.max(0, jobSet.maxRestarts - jobSet.restarts);
+  if (action !== 'RestartJob') return left;
+  // The Jobs of a JobSet are evicted together, and each that restarts alone spends a restart.
+  const jobs = jobSet.replicatedJobs
+    .filter(({ name }) => actionOnFailure(jobSet, name, reason) === 'RestartJob')
+    .reduce((sum, { replicas = 1 }) => sum + replicas, 0);
+  return Math.floor(left / Math.max(1, jobs));
+}
+
+/** Whether the JobSet would restart only this Job, if evictions failed it. */
+export const restartsAlone = (job: Job, jobSet: JobSet, pods: readonly StoredPod[]): boolean =>
+  !actionOnFailure(jobSet, job.replicatedJob, allowanceOf(job, pods)?.reason ?? '').includes('JobSet');
 
 /** `pods` are the Job's pods that are to go. */
 export function retriesOf(job: Job, jobSet: JobSet | undefined, pods: readonly StoredPod[]): Retries {

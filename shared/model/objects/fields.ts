@@ -61,7 +61,15 @@ export interface Identity {
 
 export interface Owner extends Identity {
   kind: string;
+  /** The API group of a Job that is not Kubernetes' own, such as Volcano's. */
+  group?: string;
 }
+
+export const isBatchJob = (owner: Owner | undefined): owner is Owner => owner?.kind === 'Job' && !owner.group;
+
+/** `kind/name`, with the kind as kubectl takes it. */
+export const ownerKey = ({ kind, group, name }: Owner): string =>
+  `${group === 'batch.volcano.sh' ? 'vcjob' : kind.toLowerCase()}/${name}`;
 
 export function uidOf({ uid }: Pick<Metadata, 'uid'>): string {
   return uid ?? '';
@@ -73,5 +81,10 @@ export function namespaceOf({ namespace }: Metadata): string {
 
 export function controllerOf({ ownerReferences }: Metadata): Owner | undefined {
   const found = ownerReferences.find((reference) => reference.controller);
-  return found && { kind: found.kind, name: found.name, uid: uidOf(found) };
+  if (!found) return undefined;
+  const { kind, name, apiVersion } = found;
+  const group = apiVersion?.split('/')[0];
+  // The group of a custom resource always has a dot.
+  const isOtherJob = kind === 'Job' && group?.includes('.');
+  return { kind, name, uid: uidOf(found), ...(isOtherJob && { group }) };
 }

@@ -1,5 +1,5 @@
 // Which pods stop when one of them does, as far as the pod alone shows.
-import type { Labels, Owner } from './fields.ts';
+import { type Labels, type Owner, ownerKey } from './fields.ts';
 
 const GANG_LABEL = 'drover/gang';
 
@@ -38,7 +38,7 @@ const byChoice: Rule = (pod) => {
   if (labels[GANG_LABEL] === 'false') return null;
   // As a name, "true" would make one gang of every workload that says so.
   if (labels[GANG_LABEL] !== 'true' || !controller) return byLabel('gang', GANG_LABEL)(pod);
-  return { key: `${controller.kind.toLowerCase()}/${controller.name}`, selector: `${GANG_LABEL}=true` };
+  return { key: ownerKey(controller), selector: `${GANG_LABEL}=true` };
 };
 
 /** Slinky's and Soperator's pods are Slurm nodes, which Slurm drains one by one. */
@@ -55,6 +55,14 @@ const leaderWorkerSet: Rule = (pod) => {
     : gang;
 };
 
+/** Only one replica of a scaling group stops together. Grove's base pod gang also holds frontends and other replicas. */
+const groveReplica: Rule = ({ labels }) => {
+  const label = 'grove.io/podcliquescalinggroup';
+  const group = labels[label];
+  const replica = labels[`${label}-replica-index`] ?? labels['grove.io/podgang'];
+  return group ? { key: `podcliquescalinggroup/${group}-${replica}`, selector: `${label}=${group}` } : undefined;
+};
+
 const jobSet: Rule = (pod) =>
   byLabel('jobset', 'jobset.sigs.k8s.io/jobset-name')(pod) ?? byLabel('jobset', 'jobset.sigs.k8s.io/jobset-uid')(pod);
 
@@ -63,6 +71,12 @@ const kubeflow: Rule = (pod) => {
   const kind = operator?.replace(/(job)?$/, 'job');
   return kind ? byLabel(kind, 'training.kubeflow.org/job-name')(pod) : undefined;
 };
+
+const INDEPENDENT_REPLICAS = ['ReplicaSet', 'ReplicationController', 'StatefulSet', 'CloneSet', 'PodClique'];
+
+/** A service's replicas and a Ray cluster's pods outlive each other, whichever group a scheduler starts them in. */
+const independent: Rule = (pod) =>
+  isOwnedBy(pod, ...INDEPENDENT_REPLICAS, 'RayCluster') || 'ray.io/cluster' in pod.labels ? null : undefined;
 
 /** The Job controller can give every Job a group, named after it, that schedules its pods one by one. */
 const podGroup: Rule = (pod) => {
@@ -77,10 +91,7 @@ const podGroup: Rule = (pod) => {
 const workloadRef: Rule = ({ workloadRef: ref }) =>
   named('podgroup', [ref?.name, ref?.podGroup, ref?.podGroupReplicaKey].filter(Boolean).join('.'));
 
-const kueue: Rule = (pod) =>
-  isOwnedBy(pod, 'StatefulSet')
-    ? undefined
-    : named('podgroup', labelOrAnnotation(pod, 'kueue.x-k8s.io/pod-group-name'));
+const kueue: Rule = (pod) => named('podgroup', labelOrAnnotation(pod, 'kueue.x-k8s.io/pod-group-name'));
 
 /** Volcano makes up a group for the pods of any owner that has none. */
 const volcano: Rule = (pod) => {
@@ -89,8 +100,7 @@ const volcano: Rule = (pod) => {
   return madeUp ? undefined : named('podgroup', name);
 };
 
-const kai: Rule = (pod) =>
-  isOwnedBy(pod, 'ReplicaSet', 'Job') ? undefined : named('podgroup', annotation(pod, 'pod-group-name'));
+const kai: Rule = (pod) => (isOwnedBy(pod, 'Job') ? undefined : named('podgroup', annotation(pod, 'pod-group-name')));
 
 const yuniKorn: Rule = (pod) =>
   annotation(pod, 'yunikorn.apache.org/task-group-name')
@@ -102,11 +112,13 @@ const RULES: Rule[] = [
   slurmNode,
   leaderWorkerSet,
   byLabel('rayreplica', 'ray.io/worker-group-replica-name'),
-  byLabel('podgang', 'grove.io/podgang'),
+  groveReplica,
   jobSet,
   kubeflow,
   byLabel('vcjob', 'volcano.sh/job-name'),
   byLabel('skypilot', 'skypilot-cluster-name'),
+  independent,
+  byLabel('podgang', 'grove.io/podgang'),
   podGroup,
   workloadRef,
   kueue,

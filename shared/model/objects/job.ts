@@ -66,13 +66,31 @@ const jobSetRule = z.object({
   targetReplicatedJobs: listOf(text),
 });
 
+const jobSetStatus = z.object({
+  restarts: optional(integer),
+  restartsCountTowardsMax: optional(integer),
+  replicatedJobsStatus: listOf(z.object({ jobRestartsCountTowardsMax: listOf(integer) })),
+});
+
+/** What counts against `maxRestarts`: the restarts of the whole JobSet, and those of single Jobs. */
+function restartsUsed(status: z.output<typeof jobSetStatus> | undefined, hasRules: boolean): number {
+  if (!status) return 0;
+  // The count is left out while it is 0, and so it is by releases that have no rules.
+  const ofSet = status.restartsCountTowardsMax ?? (hasRules ? 0 : (status.restarts ?? 0));
+  const ofJobs = status.replicatedJobsStatus.flatMap((each) => each.jobRestartsCountTowardsMax);
+  return ofJobs.reduce((sum, count) => sum + count, ofSet);
+}
+
 export const jobSet = z
   .object({
     metadata,
     spec: optional(
-      z.object({ failurePolicy: optional(z.object({ maxRestarts: optional(integer), rules: listOf(jobSetRule) })) }),
+      z.object({
+        failurePolicy: optional(z.object({ maxRestarts: optional(integer), rules: listOf(jobSetRule) })),
+        replicatedJobs: listOf(z.object({ name: optional(text), replicas: optional(integer) })),
+      }),
     ),
-    status: optional(z.object({ restarts: optional(integer), restartsCountTowardsMax: optional(integer) })),
+    status: optional(jobSetStatus),
   })
   .transform(({ metadata, spec, status }) => ({
     name: metadata.name,
@@ -80,8 +98,8 @@ export const jobSet = z
     namespace: namespaceOf(metadata),
     maxRestarts: spec?.failurePolicy?.maxRestarts ?? 0,
     rules: spec?.failurePolicy?.rules ?? [],
-    // The count is left out while it is 0, and so it is by releases that have no rules.
-    restarts: status?.restartsCountTowardsMax ?? (spec?.failurePolicy?.rules.length ? 0 : (status?.restarts ?? 0)),
+    replicatedJobs: spec?.replicatedJobs ?? [],
+    restarts: restartsUsed(status, !!spec?.failurePolicy?.rules.length),
   }));
 
 const amount = optional(z.union([integer, z.string()]));

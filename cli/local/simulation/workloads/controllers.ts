@@ -1,6 +1,6 @@
 import { countGpus } from '../../../../shared/engine/kube/gpu-pods.ts';
 import { belongsToNode, isFinished } from '../../../../shared/engine/kube/pods.ts';
-import { gangKey, jobKey, workloadKey } from '../../../../shared/engine/workloads/names.ts';
+import { gangKey, jobKey, workloadKeyOf } from '../../../../shared/engine/workloads/names.ts';
 import { digestOf } from '../../../../shared/model/hash.ts';
 import { fieldsAt, type Json, valueAt } from '../../../../shared/model/json.ts';
 import type { RawObject, Ref } from '../../../../shared/model/kinds.ts';
@@ -111,7 +111,7 @@ export class WorkloadController {
   #join(pod: Pod): Member | undefined {
     const inherited = this.#heirs.get(pod.uid);
     if (belongsToNode(pod) || pod.terminating || isFinished(pod)) return undefined;
-    const workload = workloadKey({ ...pod, owner: pod.controller });
+    const workload = workloadKeyOf(pod);
     const replica = inherited ?? { workload, gang: gangKey(pod), gpus: this.#gpusOf(pod), gaps: [] };
     if (!this.#heirs.delete(pod.uid)) this.replicas.push(replica);
     const [member, job] = [{ replica, pod }, jobKey(pod)];
@@ -124,7 +124,7 @@ export class WorkloadController {
   async #answer(member: Member, isGone: boolean): Promise<void> {
     const { pod, replica, model } = member;
     const kind = pod.controller?.kind;
-    const isHasty = kind === 'ReplicaSet' || (kind === 'Job' && !jobOf(this.cluster, pod)?.job.awaitsExit);
+    const isHasty = kind === 'ReplicaSet' || (!!jobKey(pod) && !jobOf(this.cluster, pod)?.job.awaitsExit);
     if (member.answered || !model || !kind || !(isHasty || isGone)) return;
     member.answered = true;
     const answer = member.settled ? undefined : countFailure(this.cluster, pod);
@@ -148,7 +148,7 @@ export class WorkloadController {
     if (replica.failed || answer?.kind === 'fail') return;
     const isCounted = answer?.kind === 'replace' && answer.counted;
     const indexFailures = member.settled ? 0 : (pod.terms?.indexFailures ?? 0) + Number(!!isCounted);
-    this.#recreate(member, model, kind === 'ReplicaSet' || kind === 'Job', indexFailures);
+    this.#recreate(member, model, kind === 'ReplicaSet' || !!jobKey(pod), indexFailures);
   }
 
   #backOffOf({ pod, replica, model }: Member): BackOff | undefined {

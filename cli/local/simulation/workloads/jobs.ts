@@ -1,8 +1,9 @@
 // What the Job and JobSet controllers make of a pod that was taken from them.
 
-import { retriesOf } from '../../../../shared/engine/workloads/retries.ts';
+import { restartsAlone, retriesOf } from '../../../../shared/engine/workloads/retries.ts';
 import { fieldsAt, type Json, valueAt } from '../../../../shared/model/json.ts';
 import type { RawObject } from '../../../../shared/model/kinds.ts';
+import { isBatchJob } from '../../../../shared/model/objects/fields.ts';
 import { trim } from '../../../../shared/model/objects/parse.ts';
 import type { Pod } from '../../../../shared/model/objects/pod.ts';
 import type { MemoryCluster } from '../../cluster/memory-cluster.ts';
@@ -16,7 +17,7 @@ export type JobAnswer =
 
 /** Undefined if the pod is no Job's, or the cluster does not hold that Job. */
 export function jobOf(cluster: MemoryCluster, { namespace, controller }: Pod) {
-  const raw = controller?.kind === 'Job' ? cluster.peek('Job', { namespace, name: controller.name }) : undefined;
+  const raw = isBatchJob(controller) ? cluster.peek('Job', { namespace, name: controller.name }) : undefined;
   return raw && { raw, job: trim('Job', raw) };
 }
 
@@ -44,14 +45,18 @@ export function countFailure(cluster: MemoryCluster, pod: Pod): JobAnswer {
   const all = rawSet ? cluster.select('Job', isInSet) : [raw];
   const jobs = all.map(({ metadata }) => metadata.name);
   const jobSet = rawSet && trim('JobSet', rawSet);
-  const again = jobSet && retriesOf(job, jobSet, [pod]);
+  // One Job has failed, and so shares the restarts that are left with no other.
+  const again = jobSet && retriesOf(job, { ...jobSet, replicatedJobs: [] }, [pod]);
   if (rawSet && jobSet && again && again.left !== 0) {
     setStatus(rawSet, {
       restarts: Number(valueAt(rawSet, ['status', 'restarts']) ?? 0) + 1,
+      // Drover reads only the sum of the JobSet's restarts and its Jobs', so one field holds it.
       restartsCountTowardsMax: jobSet.restarts + (again.left === undefined ? 0 : 1),
+      replicatedJobsStatus: undefined,
     });
-    for (const each of all) setStatus(each, { failed: 0, uncountedTerminatedPods: undefined });
-    return { kind: 'restart', jobs };
+    const restarted = restartsAlone(job, jobSet, [pod]) ? [raw] : all;
+    for (const each of restarted) setStatus(each, { failed: 0, uncountedTerminatedPods: undefined });
+    return { kind: 'restart', jobs: restarted.map(({ metadata }) => metadata.name) };
   }
   const conditions = [{ type: 'Failed', status: 'True' }];
   for (const each of all) setStatus(each, { active: 0, conditions, ...(each === raw && { failed: failed + 1 }) });
