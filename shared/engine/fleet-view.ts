@@ -67,7 +67,7 @@ export interface NodeState {
   claims: ReadonlyMap<Key, ResourceClaim>;
   /** Its DRA accelerators, with the taints that their driver publishes. */
   devices?: NodeDevice[];
-  /** Loaded only for a node that has a confirmed fault or a repair. */
+  /** Loaded only for a node that is new, or has a repair. */
   memory?: MachineMemory;
   /** Read only while a repair waits for a remediation operator. */
   remediationError?: RemediationError;

@@ -8,6 +8,7 @@ import { describeCause } from './disruption/explain.ts';
 import { planEvictions } from './disruption/judge.ts';
 import { inMode } from './dump-view.ts';
 import { type FleetView, stateOf } from './fleet-view.ts';
+import { seriousFaults } from './health/faults.ts';
 import { decideNode } from './maintenance/node.ts';
 import { planRepairs } from './repair/plan.ts';
 import { rolloutEvictions } from './rollout/evictions.ts';
@@ -36,8 +37,10 @@ function effectsOf(stored: FleetView, policy: Policy, now: Instant): Effect[] {
   if (policy.mode === 'observe') return [];
   const given = inMode({ ...stored, controls: { ...stored.controls, policy } }, 'enforce');
   // A signal that only this policy reads is a fault once it has stood for a while.
-  const confirmedAt = now + seconds((policy.repair ?? DEFAULT_REPAIR).afterSeconds);
-  const view = decided(decided(given, now), confirmedAt);
+  const first = decided(given, now);
+  const waits = first.rows.flatMap((row) => seriousFaults(row).map(({ afterSeconds = 0 }) => afterSeconds));
+  const confirmedAt = now + seconds(Math.max((policy.repair ?? DEFAULT_REPAIR).afterSeconds, ...waits));
+  const view = decided(first, confirmedAt);
   const tainted = planEvictions(given, now).map(
     (each): Effect => ({
       action: 'evict',

@@ -27,13 +27,14 @@ export const DEFAULT_REPAIR: RepairPolicy = {
   maxUnavailable: '10%',
   xids: {},
   conditions: [],
+  codes: {},
+  flaps: { count: 5, windowSeconds: 3600 },
   reboots: { max: 2, windowSeconds: 604_800 },
   replace: false,
   drain: { force: false, deleteEmptyDir: true, timeoutSeconds: 600 },
   rebootTimeoutSeconds: 1500,
   replaceTimeoutSeconds: 1800,
   validationTimeoutSeconds: 1800,
-  soakSeconds: 300,
 };
 
 const POD_DELETION = { force: false, deleteEmptyDir: false, timeoutSeconds: 300 };
@@ -73,5 +74,13 @@ function fill(value: unknown, defaults: unknown, path: string): unknown {
   return filled;
 }
 
+/** Releases that had no `repair.flaps` stored `soakSeconds: 300` for a policy that gave none. */
+function withoutOldSoak(stored: unknown): unknown {
+  if (!isRecord(stored) || !isRecord(stored.repair)) return stored;
+  const { soakSeconds, ...repair } = stored.repair;
+  return soakSeconds === 300 && !repair.flaps ? { ...stored, repair } : stored;
+}
+
 /** A policy that an earlier release stored, with the defaults of the keys that came later, at any depth. */
-export const withDefaults = (stored: unknown = {}): Policy => fill(stored, DEFAULT_POLICY, '') as Policy;
+export const withDefaults = (stored: unknown = {}): Policy =>
+  fill(withoutOldSoak(stored), DEFAULT_POLICY, '') as Policy;

@@ -17,6 +17,10 @@ export interface Signal {
   /** The source's own words. When they change, the signal has changed. */
   detail?: string;
   xid?: number;
+  /** The type of the node condition that it was read from. */
+  condition?: string;
+  /** How long it must stand, where that is not `repair.afterSeconds`. */
+  afterSeconds?: number;
   /** The DRA devices that it concerns, as `pool/device`. */
   devices?: string[];
   /** When the source says that it began. Some move this with each heartbeat, so no timer rests on it. */
@@ -68,6 +72,12 @@ export interface Inventory {
   layout?: Record<string, string>;
   /** The layout has changed, and until then the counts may follow it down. */
   settlesAt?: Instant;
+  /** How many physical GPUs its labels declare. */
+  gpus?: number;
+  /** A person has released the node, so it is not held to the declared count. */
+  accepted?: boolean;
+  /** Since when a resource has had capacity and nothing allocatable. */
+  noneAllocatableSince?: Instant;
 }
 
 export type RepairRequest = Signature & { remedy: Exclude<Remedy, 'none'>; before?: Instant };
@@ -77,6 +87,8 @@ export interface NodeHealth {
   bootID?: string;
   inventory: Inventory;
   faults: Fault[];
+  /** When each signal has lately begun on this boot, by `nameFault`. */
+  onsets?: Record<string, Instant[]>;
   maintenance?: MaintenanceEvent[];
   /** Set by `drover repair`, until the node reboots. */
   requested?: RepairRequest;

@@ -23,6 +23,8 @@ export interface NodeRow {
   repair?: NodeRepair;
   /** When time alone will next confirm a fault or make a repair due. */
   reviewAt?: Instant;
+  /** When its Node was found deleted in the middle of a repair. */
+  deletedAt?: Instant;
   /** A cordon of Drover's that someone lifted. Should the node be cordoned again, that one is theirs. */
   liftedCordon?: string;
   /** NVSentinel's marks as they were when the node was last seen in service. */

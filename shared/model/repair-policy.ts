@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { REMEDIES } from './fault.ts';
+import { KUBELET_CONDITIONS } from './objects/node-checks.ts';
 import { count, countOrPercent, shortName, someSelector } from './policy-fields.ts';
 
 const remedy = z.enum(REMEDIES);
@@ -13,15 +14,62 @@ const template = z.strictObject({
   namespace: shortName.optional(),
 });
 
-const condition = z.strictObject({
-  type: z.string().regex(/^[^\s,=]+$/, "expected one condition's type, such as FanFailed"),
-  status: z
-    // YAML reads a bare True as a boolean.
-    .union([z.enum(['True', 'False', 'Unknown']), z.boolean().transform((is) => (is ? 'True' : 'False'))], {
-      error: 'expected "True", "False" or "Unknown"',
-    })
-    .default('True'),
-  remedy: remedy.default('reboot'),
+/** Codes of faults that no monitor uses as the type of a condition. */
+const ONLY_A_CODE = [
+  /^(DevicesMissing|DeviceUnhealthy|GPULost|NotReady|Requested|Unschedulable(Pending\w+)?|(instance|system)-[a-z-]+)$/,
+  /^Nvidia(XID\d+Error|DoubleBitError|NVLinkError|FabricError|DeviceCountMismatch)$/,
+  /^(FabricManagerNotRunning|DCGMError|DCGMHealthCode\d+|DCGMDiagnosticFailure|DCGM_FR_\w+|XID-?\d+)$/,
+];
+
+const condition = z
+  .strictObject({
+    type: z
+      .string()
+      .regex(/^[^\s,=]+$/, "expected one condition's type, such as FanFailed")
+      .refine(
+        (type) => !ONLY_A_CODE.some((pattern) => pattern.test(type)),
+        "this is a fault's code and no node condition; put it under repair.codes",
+      ),
+    status: z
+      // YAML reads a bare True as a boolean.
+      .union([z.enum(['True', 'False', 'Unknown']), z.boolean().transform((is) => (is ? 'True' : 'False'))], {
+        error: 'expected "True", "False" or "Unknown"',
+      })
+      .default('True'),
+    remedy: remedy.default('reboot'),
+  })
+  .refine(({ type, status }) => status === 'True' || type === 'Ready' || !KUBELET_CONDITIONS.includes(type), {
+    path: ['status'],
+    message: 'this condition of the kubelet is a fault only when it is "True"',
+  });
+
+const codeRule = z.strictObject({
+  remedy: remedy.optional(),
+  afterSeconds: duration.optional().describe('In place of repair.afterSeconds.'),
+  urgent: z.boolean().optional().describe('Whether the node is drained at once, or its jobs may finish first.'),
+});
+
+/** Why a rule could have no effect, or no good one. */
+function flawOf(code: string, rule: z.output<typeof codeRule>): string | undefined {
+  const xid = /^(?:Nvidia)?(?:XID)?[-_: ]*0*(\d+)(?:Error)?$/i.exec(code)?.[1];
+  if (xid && code !== `XID ${xid}`) return `write this code as "XID ${xid}"`;
+  if (!xid && !/^[^\s,*]+$/.test(code)) return 'expected one code as "drover status" shows it, such as DevicesMissing';
+  if (code === 'Requested') return 'a request has the remedy and the deadline that "drover repair" gave it';
+  if (KUBELET_CONDITIONS.includes(code) && rule.remedy) return 'give this condition its remedy under repair.conditions';
+  if (Object.keys(rule).length === 0) return 'expected remedy, afterSeconds or urgent';
+  if (code === 'NotReady' && !rule.remedy) return 'give it a remedy, as it has none of its own';
+  if (rule.remedy === 'none' && Object.keys(rule).length > 1)
+    return 'afterSeconds and urgent mean nothing with the remedy none';
+  if (rule.remedy === 'reboot' && /^(instance-(retirement|stop)$|system-)/.test(code))
+    return 'a reboot does not end this event; expected the remedy replace or none';
+  return undefined;
+}
+
+const codes = z.record(z.string(), codeRule).superRefine((rules, context) => {
+  for (const [code, rule] of Object.entries(rules)) {
+    const message = flawOf(code, rule);
+    if (message) context.addIssue({ code: 'custom', path: [code], message });
+  }
 });
 
 export const repairPolicy = z.strictObject({
@@ -40,6 +88,13 @@ export const repairPolicy = z.strictObject({
     .default({})
     .describe('Remedies in place of the built-in ones, by XID.'),
   conditions: z.array(condition).default([]).describe('More node conditions that are faults, or other remedies.'),
+  codes: codes.default({}).describe("What a fault of any source calls for, by the fault's code."),
+  flaps: z
+    .strictObject({
+      count: count.min(2).max(50).default(5).describe('A signal that comes this often in the window is confirmed.'),
+      windowSeconds: timeout(3600),
+    })
+    .prefault({}),
   reboots: z
     .strictObject({
       max: count.max(50).default(2).describe('How often one machine may be rebooted in the window.'),
@@ -57,7 +112,9 @@ export const repairPolicy = z.strictObject({
   rebootTimeoutSeconds: timeout(1500).describe('How long to wait for a new boot ID.'),
   replaceTimeoutSeconds: timeout(1800).describe('How long to wait for the node to go.'),
   validationTimeoutSeconds: timeout(1800).describe('How long a rebooted node has to show that it is well.'),
-  soakSeconds: duration.default(300).describe('How long it must stay well before it returns.'),
+  soakSeconds: duration
+    .optional()
+    .describe('How long it must stay well before it returns. Absent: 300, or until its monitor has checked again.'),
 });
 
 export type RepairPolicy = z.output<typeof repairPolicy>;

@@ -1,5 +1,5 @@
 import type { Signature } from './controls.ts';
-import type { Remedy } from './fault.ts';
+import type { NodeHealth, Remedy } from './fault.ts';
 import type { ObjectRef } from './kinds.ts';
 import type { NodeOperation, OperationRef, Slots } from './operation.ts';
 import type { Instant } from './time.ts';
@@ -77,6 +77,8 @@ export interface NodeRepair extends NodeOperation<RepairState> {
   remediation?: ObjectRef;
   /** The node has rebooted since the repair began. */
   rebooted?: boolean;
+  /** How long after a boot the slowest monitor that saw its faults has checked again. */
+  firstCheckSeconds?: number;
   /** Since when it has passed validation. */
   goodSince?: Instant;
   /**
@@ -144,6 +146,8 @@ export interface MachineRecord {
   faults: { at: Instant; code: string }[];
   reboots: { at: Instant; codes: string[] }[];
   replacements: { at: Instant; node: string }[];
+  /** Its confirmed faults, for a Node that is created again on the same boot. */
+  health?: NodeHealth;
 }
 
 /** The records that bear on one node. */

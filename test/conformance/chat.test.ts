@@ -82,7 +82,7 @@ it.each([
   await withRepairs(drover).raise('node-01', eksXid(48));
   await drover.wait(120);
   await drover.reboot();
-  await drover.wait(600);
+  await drover.wait(750);
   expect(typesIn(posts).sort()).toEqual(types.sort());
 });
 

@@ -1,15 +1,19 @@
 // What counts as a fault, and for how long.
 import { describe, expect, it } from 'vitest';
+import { chunks } from '../../shared/model/collections.ts';
 import { formatTime } from '../../shared/model/time.ts';
 import { slice, XID } from '../support/builders.ts';
 import { eksFault, eksHealthy, eksXid, gpus, pluginNode, READY, sickBay } from '../support/repair-builders.ts';
 import { gpuNode, workload } from '../support/rollout-builders.ts';
 
 const failing = (type, more) => ({ type, status: 'True', ...more });
-const sentinel = (type, code, action) =>
+/** After the type come pairs of an error code and a recommended action. */
+const sentinel = (type, ...events) =>
   failing(type, {
     reason: `${type}IsNotHealthy`,
-    message: `ErrorCode:${code} GPU:0 PCI:0000:3b:00 text Recommended Action=${action};`,
+    message: chunks(events, 2)
+      .map(([code, action]) => `ErrorCode:${code} GPU:0 PCI:0000:3b:00 text Recommended Action=${action};`)
+      .join(''),
   });
 
 it.each([
@@ -51,6 +55,48 @@ it.each([
   ['aks', failing('UnhealthyNvidiaDevicePlugin'), ['UnhealthyNvidiaDevicePlugin: none']],
   ['oke', failing('GpuEcc'), ['GpuEcc: reboot']],
   ['oke', { type: 'GpuBus', status: 'Unknown' }, ['GpuBus=Unknown: none']],
+  ['oke', failing('GpuBadPages'), ['GpuBadPages: reboot']],
+  ['oke', failing('DcgmiHealth'), ['DcgmiHealth: reboot']],
+  ['aks', failing('XIDErrors', { message: 'Xid (PCI:0001:00:00): 32, channel' }), ['XID 32: none']],
+  ['aks', failing('XIDErrors', { message: 'Xid (PCI:0001:00:00): 149, NETIR Fatal XC0' }), ['XID 149: reboot']],
+  ['aks', failing('XIDErrors', { message: 'Xid (PCI:0001:00:00): 145, RLW Nonfatal XC0' }), ['XID 145: none']],
+  ['eks', eksFault('DCGMHealthCode122'), ['DCGMHealthCode122: none']],
+  ['eks', eksFault('NvidiaFabricError'), ['NvidiaFabricError: replace']],
+  [
+    'eks',
+    eksFault('DCGMError', 'detected 2 NVLink errors on fieldId 1; failed to initialize DCGM'),
+    ['NvidiaNVLinkError: reboot', 'DCGMError: none'],
+  ],
+  [
+    'eks',
+    eksFault('NvidiaXID63Error', 'GPU fabric health mask 0x1: degraded_bw=1; detected XID-63'),
+    ['XID 63: reboot', 'NvidiaFabricError: replace'],
+  ],
+  [
+    'eks',
+    eksFault(
+      'DCGMHealthCode29',
+      [4, 29].map((code) => `issues in health check system with error code ${code}`).join('; '),
+    ),
+    ['DCGMHealthCode4: reboot', 'DCGMHealthCode29: none'],
+  ],
+  ['nvsentinel', sentinel('GpuNvlinkWatch', 'DCGM_FR_IMEX_UNHEALTHY', 'CONTACT_SUPPORT'), ['GpuNvlinkWatch: none']],
+  [
+    'nvsentinel',
+    sentinel('GpuNvlinkWatch', 'DCGM_FR_IMEX_UNHEALTHY', 'CONTACT_SUPPORT', 'DCGM_FR_NVLINK_DOWN', 'RESTART_VM'),
+    ['GpuNvlinkWatch: reboot'],
+  ],
+  [
+    'nvsentinel',
+    sentinel('GpuMemWatch', 'DCGM_FR_ECC_DISABLED', 'CONTACT_SUPPORT', 'DCGM_FR_PENDING_PAGE_RETIREMENTS', 'NONE'),
+    ['GpuMemWatch: none'],
+  ],
+  ['nvsentinel', sentinel('SysLogsXIDError', '145.A', 'NONE', '145.B', 'COMPONENT_RESET'), ['XID 145: reboot']],
+  ['nvsentinel', sentinel('SysLogsXIDError', 13, 'NONE', 94, 'RESTART_BM'), ['XID 94: reboot', 'XID 13: none']],
+  ['nvsentinel', sentinel('SysLogsXIDError', 79, 'RESTART_BM'), ['XID 79: replace']],
+  ['nvsentinel', sentinel('GpuDcgmUnresponsive', 'HANG', 'RESTART_BM'), ['GpuDcgmUnresponsive: reboot']],
+  ['nvsentinel', sentinel('SysLogsNICDriverError', 'TX', 'NONE'), ['SysLogsNICDriverError: none']],
+  ['nvsentinel', sentinel('NextYearsCheck', 'X', 'REPLACE_VM'), ['NextYearsCheck: replace']],
   ['none', failing('GpuDriverReady'), []],
   ['none', eksHealthy, []],
 ])('reads %s: %j', async (source, condition, expected) => {
@@ -134,7 +180,7 @@ describe('the device plugin', () => {
     ['less capacity', gpus(7, 7), ['DevicesMissing: reboot']],
     ['a plugin that is down', gpus(0), []],
     ['a plugin that is long gone', gpus(0, 0), []],
-    ['an XID that explains it', { ...gpus(7), conditions: [READY, eksXid(94)] }, ['XID 94: none']],
+    ['an XID that explains it', { ...gpus(7), conditions: [READY, eksXid(48)] }, ['XID 48: reboot']],
     [
       'an XID that does not',
       { ...gpus(7), conditions: [READY, eksXid(13)] },
@@ -190,6 +236,6 @@ it("reads NVIDIA's taints on an idle GPU, and keeps an XID that a later one over
   const drover = await sickBay({ nodes: [gpuNode('node-01')], objects: [slice({ node: 'node-01' })], repair: null });
   await drover.apply(tainted('79'));
   await drover.apply(tainted('45'));
-  expect(await drover.codes()).toEqual(['XID 79: replace', 'XID 45: none']);
-  expect((await drover.faults())[0]).toMatchObject({ source: 'dra', devices: ['node-01/gpu-0'] });
+  expect(await drover.codes()).toEqual(['XID 45: reboot', 'XID 79: replace']);
+  expect((await drover.faults())[1]).toMatchObject({ source: 'dra', devices: ['node-01/gpu-0'] });
 });

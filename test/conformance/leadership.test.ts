@@ -161,7 +161,7 @@ it("leaves the holder's repair alone, and has none left once that is over", asyn
   await first.wait(120);
   expect(first.repairState()).toBe('held');
   await first.reboot();
-  await first.wait(600);
+  await first.wait(750);
   expect([first.cordoned(), second.clusterWrites(), second.published('RepairHeld')]).toEqual([[], [], []]);
   expect((await nodeRows.read(second.table, 'node-01')).data.repair).toBeUndefined();
 });

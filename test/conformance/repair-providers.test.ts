@@ -37,7 +37,7 @@ describe('a template', () => {
       spec: { agent: 'ipmi' },
     });
     await drover.reboot();
-    await drover.wait(310);
+    await drover.wait(730);
     expect([await drover.remediation(), drover.cordoned()]).toEqual([undefined, []]);
     expect(drover.callsTo('cluster.createObject')).toHaveLength(1);
   });
@@ -51,7 +51,7 @@ describe('a template', () => {
     await drover.wait(400);
     expect([drover.cordoned(), drover.callsTo('cluster.deleteObject').length]).toEqual([['node-01'], 1]);
     await drover.apply(made);
-    await drover.wait(330);
+    await drover.wait(750);
     expect(drover.cordoned()).toEqual([]);
   });
 

@@ -83,7 +83,7 @@ it('does not return a node that falls sick between its proof and its uncordoning
   const drover = await sick({});
   await drover.reboot();
   const off = drover.on('cluster.patch', () => Promise.reject(new Error('the server is busy')));
-  await drover.wait(301);
+  await drover.wait(721);
   expect((await drover.repair()).state).toBe('releasing');
   await pause(drover.runtime.ports, undefined, ME);
   off();
@@ -126,6 +126,6 @@ it('returns a rebooted node when all that is left is maintenance that is far off
   await drover.setPolicy({});
   await drover.wait(10);
   await drover.setPolicy({ repair: {} });
-  await drover.wait(320);
+  await drover.wait(740);
   expect([drover.cordoned(), drover.lines.filter(({ level }) => level !== 'info')]).toEqual([[], []]);
 });

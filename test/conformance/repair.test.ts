@@ -59,7 +59,7 @@ it('returns a node only with a new boot ID, all its GPUs and a soak', async () =
   expect([drover.cordoned(), drover.repairState()]).toEqual([['node-01'], 'held']);
 
   await drover.reboot();
-  await drover.wait(299);
+  await drover.wait(719);
   expect(drover.repairState()).toBe('validating');
   await drover.wait(1);
   expect([drover.cordoned(), drover.repairState(), drover.node().metadata.annotations ?? {}]).toEqual([
@@ -84,7 +84,7 @@ describe('remedies', () => {
       await sicken(drover, xid);
       if (drover.repairState() !== 'rebooting') break;
       await drover.reboot();
-      await drover.wait(i % 2 === 0 ? 400 : 30);
+      await drover.wait(i % 2 === 0 ? 820 : 30);
     }
     return drover;
   }
@@ -130,7 +130,7 @@ describe('remedies', () => {
     await drover.wait(1801);
     expect([drover.machineCalls(), drover.repairState()]).toEqual([[REBOOT], 'held']);
     await drover.raise('node-01', eksHealthy);
-    await drover.wait(301);
+    await drover.wait(721);
     expect(drover.cordoned()).toEqual([]);
   });
 });
@@ -235,7 +235,7 @@ describe('the budget', () => {
     expect(drover.cordoned()).toEqual(['node-01', 'node-02']);
     expect(drover.published('RepairBlocked').map(({ detail }) => detail.node)).toEqual(['node-03', 'node-04']);
     await drover.reboot();
-    await drover.wait(310);
+    await drover.wait(730);
     expect(drover.cordoned()).toEqual(['node-02', 'node-03']);
   });
 
@@ -332,7 +332,7 @@ describe('the switches', () => {
     await sicken(drover, 48, 'node-01', 'node-02');
     expect([drover.repairState(), drover.repairState('node-02')]).toEqual([undefined, 'held']);
     await drover.reboot('node-02');
-    await drover.wait(301);
+    await drover.wait(721);
     expect([drover.cordoned(), drover.repairState('node-02')]).toEqual([['node-01', 'node-02'], undefined]);
   });
 
@@ -370,7 +370,7 @@ describe('beside a rollout', () => {
     expect(drover.node().metadata.annotations['upgrade.drover/cordon']).toMatch(/^repair\/fault /);
     expect(drover.callsTo('cluster.patch').filter(({ args }) => args[2].spec?.unschedulable === null)).toEqual([]);
     await drover.reboot();
-    await drover.wait(500);
+    await drover.wait(920);
     expect([drover.versions(), drover.cordoned()]).toEqual([['2'], []]);
   });
 

@@ -4,6 +4,10 @@ import { SOAK_SECONDS } from './history.ts';
 import { GRACE, isOf, isReady, LONGEST_STEP, share } from './terms.ts';
 
 const HARMLESS_XID = '13';
+/** How often a signal must come to be confirmed without standing. */
+const FLAPS = 5;
+/** With none allocatable for longer than this, the plugin is not just down. */
+const PLUGIN_GRACE = 300_000;
 
 const bootOf = (node) => node.status.nodeInfo.bootID;
 const isUp = ({ status }) => status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
@@ -46,8 +50,13 @@ export class RepairOracle {
       .filter(({ spec }) => spec.nodeName === name)
       .flatMap(({ spec }) => spec.devices.flatMap(({ taints = [] }) => taints));
     // A later XID overwrites a taint's value, and the earlier one stands for as long as the taint does.
-    machine.tainted ||= taints.some(({ value }) => value !== HARMLESS_XID);
-    const standing = [xidOf(node), offered(node) % 8 > 0 && 'short', machine.tainted && taints.length > 0 && 'taint'];
+    machine.tainted ||= taints.some(({ value, effect }) => value !== HARMLESS_XID || effect !== 'None');
+    const standing = [
+      xidOf(node),
+      offered(node) % 8 > 0 && 'short',
+      offered(node) === 0 && 'none',
+      machine.tainted && taints.length > 0 && 'taint',
+    ];
 
     const last = machine.boots.at(-1);
     if (last?.id !== bootOf(node)) {
@@ -61,8 +70,10 @@ export class RepairOracle {
     if (!standing.includes(boot.carried) || !xidOf(node)) boot.carried = undefined;
     for (const [code, signal] of boot.signals)
       if (!standing.includes(code)) Object.assign(signal, { gaps: true, until: signal.until ?? now });
-    for (const code of standing.filter((each) => each && each !== boot.carried))
-      boot.signals.set(code, { from: now, ...boot.signals.get(code), until: undefined });
+    for (const code of standing.filter((each) => each && each !== boot.carried)) {
+      const { from = now, onsets = 0, until, gaps } = boot.signals.get(code) ?? { until: now };
+      boot.signals.set(code, { from, gaps, onsets: onsets + Number(until !== undefined) });
+    }
   }
 
   /** `drover repair` is a cause, and allows one more call. */
@@ -89,8 +100,10 @@ export class RepairOracle {
   #hasFault(node) {
     const boot = this.#machines.get(node.metadata.uid).boots.find(({ id }) => id === bootOf(node));
     const end = boot.until ?? this.run.clock.now();
-    const stood = ({ from, until = end }) => until - from >= this.policy.afterSeconds * 1000 - this.run.slack;
-    return boot.asked || [...boot.signals.values()].some(stood);
+    const wait = (code) => this.policy.afterSeconds * 1000 + (code === 'none' ? PLUGIN_GRACE : 0);
+    const isConfirmed = ([code, { from, until = end, onsets }]) =>
+      until - from >= wait(code) - this.run.slack || (code !== 'none' && onsets >= FLAPS);
+    return boot.asked || [...boot.signals].some(isConfirmed);
   }
 
   #isOn = (past) =>

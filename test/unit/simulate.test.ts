@@ -59,11 +59,11 @@ describe('drover simulate', () => {
 
     it('plays the example until the node is back in service', async () => {
       const { stdout } = await drover(['simulate', 'examples/node-repair.yaml']);
-      expect(stdout).toMatch(/Node gpu-b is back in service 11m\d+s after XID 48\./);
+      expect(stdout).toMatch(/Node gpu-b is back in service 18m\d+s after XID 48\./);
     });
 
     it.each([
-      ['waits for the person', {}, {}, { person: '3h' }, 'repaired', 191, ['a person reboots the machine', UP]],
+      ['waits for the person', {}, {}, { person: '3h' }, 'repaired', 198, ['a person reboots the machine', UP]],
       ['stays held if nobody comes', {}, {}, { person: 'never' }, 'held', undefined, []],
       [
         'has the person replace a machine',
@@ -89,7 +89,7 @@ describe('drover simulate', () => {
         { code: 'Fan failed', curedBy: 'replace', for: '2d' },
         {},
         'repaired',
-        2905,
+        2912,
         [UP, UP, 'Fan failed is mended', 'a person reboots the machine', UP],
       ],
       [
@@ -98,7 +98,7 @@ describe('drover simulate', () => {
         { code: 63 },
         {},
         'repaired',
-        10_080,
+        10_087,
         [UP],
       ],
     ])('%s', async (_, repair, fault, behaviour, outcome, minutes, machine) => {

@@ -5,6 +5,7 @@ import { hasStatus } from '../../cluster/errors.ts';
 import { devicesByNode, type FleetView, type NodeState } from '../../engine/fleet-view.ts';
 import { isFinished } from '../../engine/kube/pods.ts';
 import { hasForeignCordon } from '../../engine/maintenance/cordon.ts';
+import { isNewNode } from '../../engine/repair/memory.ts';
 import { unique } from '../../model/collections.ts';
 import { type Json, valueAt } from '../../model/json.ts';
 import { refOf } from '../../model/kinds.ts';
@@ -74,7 +75,9 @@ export async function readNode(ports: ClusterPorts, name: string, policy: Policy
       ports,
       live.pods.filter((pod) => !isFinished(pod)),
     ),
-    was.data?.repair && loadMemory(ports.table, live.node, policy),
+    was.data?.repair || isNewNode(was.data, { ...live, devices }, policy)
+      ? loadMemory(ports.table, live.node, policy)
+      : undefined,
   ]);
   const state: LiveNode = { ...live, claims, devices, memory };
   return { was, live: state };

@@ -54,8 +54,8 @@ async function advanceNode(batch: StepBatch, name: string, changed: () => void):
     }
     // At once, as another step may take the node further.
     for (const { notice } of announcements) if (notice) journal.note(notice);
-    if (!live) return {};
-    await updateMemory(ports.table, row, live, controls.policy);
+    if (!live) return { recheckAt };
+    await updateMemory(ports.table, row, live, controls.policy, was.data);
     // Storing the row may have been slow. While the switches are recent, reading them again costs nothing.
     const latest = await currentControls(batch);
     if (!sameData([latest.policy, latest.pauses], [controls.policy, controls.pauses])) continue;

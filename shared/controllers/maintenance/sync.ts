@@ -1,5 +1,6 @@
 import { devicesByNode } from '../../engine/fleet-view.ts';
 import { mindsWorkloads, reviewNode } from '../../engine/maintenance/node.ts';
+import { isNewNode } from '../../engine/repair/memory.ts';
 import { chunks, unique } from '../../model/collections.ts';
 import type { Controls } from '../../model/controls.ts';
 import { activeOperation, type NodeRow } from '../../model/node-row.ts';
@@ -19,6 +20,7 @@ import type { Versioned } from '../../projection/table.ts';
 import { loadViewOfDrivers } from '../load-view.ts';
 import type { Ports } from '../ports.ts';
 import { requestRecount } from '../recounts.ts';
+import { loadMachines } from '../repair/memory.ts';
 import type { Turn } from '../turn.ts';
 
 const NODES_PER_MESSAGE = 10;
@@ -35,6 +37,7 @@ export async function reviseNodeRows(ports: Ports, rows: Versioned<NodeRow>[], a
   const { table, clock } = ports;
   // If a driver has ceased to be ready, its own pod shows that, and the step that follows sees the rest.
   const inFull = dataOf(rows).filter((row) => !activeOperation(row) && mindsWorkloads(row));
+  const known = new Map(dataOf(rows).map((row) => [row.name, row]));
   const steps: string[] = [];
   let written = false;
   await nodeRows.revise(table, rows, {
@@ -60,7 +63,15 @@ export async function reviseNodeRows(ports: Ports, rows: Versioned<NodeRow>[], a
           node && { node, pods, claims, devices: devices.get(name) },
         ]),
       );
-      return (name, row) => reviewNode(row, nodes.get(name), view, clock.now());
+      const { policy } = view.controls;
+      const newNodes = [...nodes].flatMap(([name, state]) =>
+        state && isNewNode(known.get(name), state, policy) ? state.node : [],
+      );
+      const machines = await loadMachines(table, newNodes, policy);
+      return (name, row) => {
+        const state = nodes.get(name);
+        return reviewNode(row, state && { ...state, memory: machines.get(name) }, view, clock.now());
+      };
     },
     stored({ needsStep }, _, after, changed) {
       if (needsStep) steps.push(idOf(after));

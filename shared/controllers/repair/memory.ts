@@ -1,8 +1,10 @@
 import { memoryKeysOf, needsMemory, remember } from '../../engine/repair/memory.ts';
+import { unique } from '../../model/collections.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { MachineMemory } from '../../model/repair.ts';
+import { idOf } from '../../projection/collection.ts';
 import { machineRecords } from '../../projection/operations.ts';
 import type { Table } from '../../projection/table.ts';
 
@@ -12,17 +14,27 @@ export async function loadMemory(table: Table, node: Node, policy: Policy): Prom
   return { machine: machine?.data, nodePool: nodePool?.data };
 }
 
-/** Adds what the row shows to the records that outlive the node. `memory` is how they stood when it was read. */
+/** The records of these nodes' machines, by node name. */
+export async function loadMachines(table: Table, nodes: Node[], policy: Policy): Promise<Map<string, MachineMemory>> {
+  const keyOf = (node: Node) => memoryKeysOf(node, policy).machine;
+  const records = nodes.length > 0 ? await machineRecords.readAll(table, unique(nodes.map(keyOf))) : [];
+  const byKey = new Map(records.map((record) => [idOf(record), record.data]));
+  return new Map(nodes.map((node) => [node.name, { machine: byKey.get(keyOf(node)) }]));
+}
+
+/** Adds what the row shows to the records that outlive the node. `memory` is how they stood when `before` was read. */
 export async function updateMemory(
   table: Table,
   row: NodeRow | undefined,
   { node, memory }: { node: Node; memory?: MachineMemory },
   policy: Policy,
+  before?: NodeRow,
 ): Promise<void> {
-  if (!needsMemory(row)) return;
+  if (!row || !(needsMemory(row) || needsMemory(before))) return;
   const keys = memoryKeysOf(node, policy);
   const parts = (['machine', 'nodePool'] as const).filter(
-    (part) => remember(part, memory?.[part], row, node) !== memory?.[part],
+    // A machine's record that was not read may hold a fault that is now over.
+    (part) => (part === 'machine' && !memory) || remember(part, memory?.[part], row, node) !== memory?.[part],
   );
   await Promise.all(
     parts.map((part) => machineRecords.update(table, keys[part], (known) => remember(part, known, row, node))),

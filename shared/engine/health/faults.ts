@@ -11,8 +11,10 @@ import { parseSelector } from '../../model/selector.ts';
 import { days, type Instant, seconds } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { matchesLabels } from '../kube/selectors.ts';
-import { hasAccelerators, takeInventory } from './inventory.ts';
+import { isFlapping, withOnsets } from './flaps.ts';
+import { hasAccelerators, pluginDoubtedUntil, takeInventory } from './inventory.ts';
 import { faultNotices } from './notices.ts';
+import { withPolicy } from './rules.ts';
 import { isSameSignal, signalsOf } from './signals.ts';
 import { SHORTFALL } from './sources/device-plugin.ts';
 
@@ -24,9 +26,10 @@ export function repairPolicyFor({ repair }: Policy, { labels }: Node): RepairPol
   return !repair?.nodeSelector || matchesLabels(parseSelector(repair.nodeSelector), labels) ? repair : undefined;
 }
 
+const isSerious = ({ remedy, silenced }: Fault) => remedy !== 'none' && !silenced;
+
 /** The faults that call for a remedy, confirmed or not. */
-export const seriousFaults = (row: NodeRow | undefined): Fault[] =>
-  row?.health?.faults.filter(({ remedy, silenced }) => remedy !== 'none' && !silenced) ?? [];
+export const seriousFaults = (row: NodeRow | undefined): Fault[] => row?.health?.faults.filter(isSerious) ?? [];
 
 /** Those that a repair is for. */
 export const faultsToRepair = (row: NodeRow): Fault[] =>
@@ -36,6 +39,10 @@ export const faultsToRepair = (row: NodeRow): Fault[] =>
 
 /** These come from no monitor, so they need no confirming, and their going can be believed. */
 export const isStated = ({ source }: Signal) => source === 'aws' || source === 'person';
+
+/** How long a signal must stand before it is confirmed. */
+const waitFor = (signal: Signal, policy: RepairPolicy) =>
+  seconds(signal.afterSeconds ?? (isStated(signal) ? 0 : policy.afterSeconds));
 
 /** A reboot does nothing about a machine's retirement, or about work on its host. */
 const outlastsReboot = ({ source, code }: Signal) => source === 'aws' && code !== 'instance-reboot';
@@ -55,27 +62,40 @@ interface Circumstances {
   /** There is no earlier look to go by, so the source's own time is taken. */
   firstLook: boolean;
   fromDump: boolean;
+  underRepair: boolean;
+  /** The signals that have just begun once too often. */
+  flapping: Signal[];
   now: Instant;
 }
 
 function standing(signal: Signal, earlier: Fault | undefined, given: Circumstances): Fault {
-  const { policy, repairing, restarting, firstLook, fromDump, now } = given;
+  const { policy, repairing, restarting, firstLook, fromDump, underRepair, flapping, now } = given;
   // One that was set aside is a new fault once it changes, and so is one that was harmless.
   const setAside = earlier?.carried || earlier?.silenced;
   const renewed = setAside ? earlier.detail !== signal.detail : earlier?.remedy === 'none' && signal.remedy !== 'none';
   const known = renewed ? undefined : earlier;
   const since = known?.since ?? Math.min(now, (firstLook ? signal.since : undefined) ?? now);
+  // The drain itself ends the use of a withdrawn GPU, and must not make the fault one that can wait.
+  const staysUrgent =
+    underRepair &&
+    signal.code === SHORTFALL &&
+    known?.confirmedAt !== undefined &&
+    !known.canWait &&
+    policy.codes[SHORTFALL]?.urgent !== false;
+  const canWait = staysUrgent ? undefined : signal.canWait;
   const fault: Fault = {
     ...signal,
     since,
-    deadline: signal.deadline ?? (signal.canWait ? since + PATIENCE : undefined),
+    canWait,
+    deadline: signal.deadline ?? (canWait ? since + PATIENCE : undefined),
     carried: known?.carried,
     silenced: known?.silenced,
   };
   if (signal.remedy === 'none' || fault.carried || fault.silenced) return fault;
   const countedFrom = restarting ? undefined : (known?.countedFrom ?? (fromDump ? (signal.since ?? 0) : now));
-  const stood = isStated(signal) || (countedFrom !== undefined && now >= countedFrom + seconds(policy.afterSeconds));
-  const confirmedAt = known?.confirmedAt ?? (stood ? now : undefined);
+  const wait = waitFor(signal, policy);
+  const stood = (isStated(signal) && wait === 0) || (countedFrom !== undefined && now >= countedFrom + wait);
+  const confirmedAt = known?.confirmedAt ?? (stood || flapping.includes(signal) ? now : undefined);
   if (confirmedAt === undefined) return { ...fault, countedFrom };
   return {
     ...fault,
@@ -87,11 +107,12 @@ function standing(signal: Signal, earlier: Fault | undefined, given: Circumstanc
 
 /** What is left of a fault whose signal has gone. */
 function withdrawn(fault: Fault, { policy, repairing }: Circumstances): Fault[] {
-  const { confirmedAt, carried, silenced, xid, source, code } = fault;
+  const { confirmedAt, carried, silenced, source, code } = fault;
   const named = policy.conditions.find(({ type }) => source === 'policy' && type === code);
-  const remedy = (xid === undefined ? named?.remedy : policy.xids[xid]) ?? fault.remedy;
-  if (confirmedAt === undefined || carried || silenced || isStated(fault) || remedy === 'none') return [];
-  return [{ ...fault, remedy, withdrawn: true, owed: repairing === 'no' ? undefined : fault.owed }];
+  const ruled = withPolicy({ ...fault, remedy: named?.remedy ?? fault.remedy }, policy);
+  if (confirmedAt === undefined || carried || silenced || isStated(fault) || ruled.remedy === 'none') return [];
+  const deadline = ruled.canWait ? (ruled.deadline ?? ruled.since + PATIENCE) : undefined;
+  return [{ ...ruled, deadline, withdrawn: true, owed: repairing === 'no' ? undefined : fault.owed }];
 }
 
 /** A source that now calls its confirmed fault harmless is believed no more than one that has fallen silent. */
@@ -108,38 +129,55 @@ export interface HealthDecision {
   confirmsAt?: Instant;
 }
 
+/** A fault belongs to the machine and its boot, so a Node that is created again starts with those of the last one. */
+function healthOfBoot({ node, memory }: NodeState): NodeHealth | undefined {
+  const health = memory?.machine?.health;
+  return node.bootID && health?.bootID === node.bootID ? health : undefined;
+}
+
 /** A node's faults, from what was known and what its sources say now. */
 export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now: Instant): HealthDecision {
-  const [{ health: known, repair }, { node }, { accelerators }] = [row, state, whole];
+  const [{ repair }, { node }, { accelerators }] = [row, state, whole];
+  const known = row.health ?? healthOfBoot(state);
   if (!known && !hasAccelerators(state, accelerators) && !(REPAIR_LABEL in node.labels)) return { notices: [] };
   const { release, maintenance, faults: before = [] } = known ?? {};
   const rebooted = !!known?.bootID && !!node.bootID && node.bootID !== known.bootID;
   const requested = rebooted || (release && !release.codes) ? undefined : known?.requested;
   const isReleased = (code: string) => !!release && (release.codes?.includes(code) ?? true);
   const policy = whole.repair ?? DEFAULT_REPAIR;
-  const given: Circumstances = {
-    policy,
-    // Switching repair off and on again must not give back a node that it has taken.
-    repairing: repairPolicyFor(whole, node) || isUnderRepair(repair) ? whole.mode : 'no',
-    restarting: isDriverRestarting(row),
-    firstLook: !known,
-    fromDump: !!state.fromDump,
-    now,
-  };
+  const restarting = isDriverRestarting(row);
 
-  const suspect = isUnderRepair(repair) || seriousFaults(row).some(({ code }) => code !== SHORTFALL);
+  const suspect = isUnderRepair(repair) || before.some((fault) => isSerious(fault) && fault.code !== SHORTFALL);
   // Whoever releases a node accepts it as it is.
   const { inventory, changedLayout } = takeInventory(
-    isReleased(SHORTFALL) ? undefined : known?.inventory,
+    release
+      ? { resources: {}, accepted: true, noneAllocatableSince: known?.inventory.noneAllocatableSince }
+      : known?.inventory,
     state,
-    { names: accelerators, frozen: suspect },
+    { names: accelerators, frozen: suspect && !release, restarting: restarting || rebooted },
     now,
   );
-  const signals = signalsOf({ ...state, inventory, maintenance, requested, accelerators, policy });
+  const readings = { ...state, inventory, maintenance, requested, accelerators, policy, now };
+  const signals = signalsOf({ ...readings, faults: rebooted ? [] : before });
   const signalOf = (fault: Fault) => signals.find((signal) => isSameSignal(signal, fault));
   const earlier = before
     .filter(({ code }) => !(changedLayout && code === SHORTFALL))
     .flatMap((fault) => (rebooted ? afterReboot(fault, signalOf(fault)) : fault));
+
+  const isNew = (signal: Signal) => !before.some((fault) => isSameSignal(signal, fault) && fault.remedy !== 'none');
+  const begun = signals.filter((each) => !restarting && each.remedy !== 'none' && !isStated(each) && isNew(each));
+  const onsets = withOnsets(rebooted || release ? undefined : known?.onsets, begun, policy, now);
+  const given: Circumstances = {
+    policy,
+    // Switching repair off and on again must not give back a node that it has taken.
+    repairing: repairPolicyFor(whole, node) || isUnderRepair(repair) ? whole.mode : 'no',
+    restarting,
+    firstLook: !known,
+    fromDump: !!state.fromDump,
+    underRepair: isUnderRepair(repair),
+    flapping: begun.filter((signal) => isFlapping(signal, onsets, policy)),
+    now,
+  };
   const all = [
     ...signals.map((signal) => {
       const fault = earlier.find((each) => isSameSignal(signal, each));
@@ -153,11 +191,19 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
     return fault.withdrawn ? [] : [{ ...unconfirmed, silenced: true }];
   });
 
-  const health = { bootID: node.bootID ?? known?.bootID, inventory, faults, maintenance, requested };
-  const waits = faults.flatMap(({ countedFrom }) => countedFrom ?? []);
+  const health = { bootID: node.bootID ?? known?.bootID, inventory, faults, onsets, maintenance, requested };
+  const waits = [
+    ...faults.flatMap((fault) => (fault.countedFrom === undefined ? [] : fault.countedFrom + waitFor(fault, policy))),
+    pluginDoubtedUntil(inventory) ?? now,
+  ].filter((at) => at > now);
   return {
     health,
-    notices: faultNotices(node, before, health, release ? 'released' : rebooted ? 'rebooted' : 'cleared'),
-    confirmsAt: waits.length > 0 ? Math.min(...waits) + seconds(policy.afterSeconds) : undefined,
+    notices: faultNotices(
+      node,
+      row.health ? before : [],
+      health,
+      release ? 'released' : rebooted ? 'rebooted' : 'cleared',
+    ),
+    confirmsAt: waits.length > 0 ? Math.min(...waits) : undefined,
   };
 }

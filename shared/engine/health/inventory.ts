@@ -1,4 +1,4 @@
-// How many accelerators a node should have, going by what it has had.
+// How many accelerators a node should have, going by its labels and by what it has had.
 import { sameData } from '../../model/collections.ts';
 import type { Inventory } from '../../model/fault.ts';
 import type { Node } from '../../model/objects/node.ts';
@@ -7,13 +7,18 @@ import { type Instant, minutes } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { acceleratorsIn } from '../kube/accelerators.ts';
 
+/** The labels that say how GPUs are partitioned or shared. */
 const LAYOUT_LABELS = [
-  'mig.config',
-  'mig.strategy',
-  'gpu.replicas',
-  'gpu.sharing-strategy',
-  'device-plugin.config',
-].map((name) => `nvidia.com/${name}`);
+  /^nvidia\.com\/(mig\.config|mig\.strategy|gpu\.sharing-strategy|device-plugin\.config|.+\.replicas)$/,
+  /^(\w+\.)?amd\.com\/(gpu-config-profile|.*partition)$/,
+  /^cloud\.google\.com\/gke-(gpu-partition-size|gpu-sharing-strategy|max-shared-clients-per-gpu)$/,
+];
+
+/** The instance type's physical GPUs. */
+const INSTANCE_COUNT_LABELS = ['karpenter.k8s.aws/instance-gpu-count', 'eks.amazonaws.com/instance-gpu-count'];
+
+/** The kubelet zeroes a resource's capacity five minutes after its plugin stops. The rest is for its report to arrive. */
+const PLUGIN_GRACE = minutes(6);
 
 /** The labels and the counts change minutes apart, in either order. */
 const SETTLING = minutes(15);
@@ -25,8 +30,7 @@ const MOST_GPUS = 16;
 const HARDWARE_LABELS = [
   'nvidia.com/gpu.present',
   'nvidia.com/gpu.count',
-  'karpenter.k8s.aws/instance-gpu-count',
-  'eks.amazonaws.com/instance-gpu-count',
+  ...INSTANCE_COUNT_LABELS,
   'k8s.amazonaws.com/accelerator',
   'cloud.google.com/gke-accelerator',
   'kubernetes.azure.com/accelerator',
@@ -40,35 +44,104 @@ export const hasAccelerators = ({ node, devices = [] }: NodeState, names: Accele
 export const isRepartitioning = ({ labels }: Node): boolean =>
   ['pending', 'rebooting'].includes(labels['nvidia.com/mig.config.state'] ?? '');
 
-/** `frozen` is for a node under suspicion: nothing that it shows then lowers what is expected of it. */
+const countIn = (label = '') => (/^[1-9]\d{0,3}$/.test(label) ? Number(label) : undefined);
+
+const replicasIn = (layout: Inventory['layout']) =>
+  countIn(layout?.['nvidia.com/gpu.replicas'] ?? layout?.['cloud.google.com/gke-max-shared-clients-per-gpu']) ?? 1;
+
+const isMigResource = (resource: string) => resource.startsWith('nvidia.com/mig-');
+
+/** Feature discovery's count falls with a lost GPU, so its highest is kept. With MIG it is no count of GPUs. */
+function declaredGpus({ labels }: Node, resources: string[], known: number | undefined): number | undefined {
+  const ofInstance = INSTANCE_COUNT_LABELS.map((key) => countIn(labels[key])).find(Boolean);
+  const hasMig = resources.some(isMigResource) || labels['nvidia.com/gpu.product']?.includes('MIG');
+  const discovered = hasMig ? 0 : Math.max(known ?? 0, countIn(labels['nvidia.com/gpu.count']) ?? 0);
+  return ofInstance ?? (discovered || undefined);
+}
+
+/** Whether a fall from `before` to `count` is every GPU being split in fewer parts, and no GPU being lost. */
+function isResplit(before: number, count: number, { gpus, layout }: Pick<Inventory, 'gpus' | 'layout'>): boolean {
+  if (count >= before) return false;
+  if (!gpus) return before > MOST_GPUS && before % count === 0;
+  const replicas = replicasIn(layout);
+  const oneGpuLess = before === gpus * replicas && count === before - replicas;
+  return count % gpus === 0 && !oneGpuLess;
+}
+
+/** What the declared GPUs should come to, on a node that offers `count` of them under one resource. */
+function declaredCount(count: number, declared: Pick<Inventory, 'gpus' | 'layout'>): number {
+  const replicas = replicasIn(declared.layout);
+  const whole = (declared.gpus ?? 0) * replicas;
+  // A count that is no multiple of the replicas is of a node that shares only some of its GPUs.
+  return count % replicas === 0 && !isResplit(whole, count, declared) ? whole : (declared.gpus ?? 0);
+}
+
+/** How many of a resource go with one physical GPU. */
+export function unitsPerGpu({ resources, gpus, layout }: Inventory, resource: string): number {
+  return gpus ? Math.max(1, Math.ceil((resources[resource] ?? 0) / gpus)) : replicasIn(layout);
+}
+
+/** Until this time, a resource with nothing allocatable may only have a plugin that is down. */
+export const pluginDoubtedUntil = ({ noneAllocatableSince }: Inventory): Instant | undefined =>
+  noneAllocatableSince === undefined ? undefined : noneAllocatableSince + PLUGIN_GRACE;
+
+interface Circumstances {
+  names: AcceleratorNames;
+  /** The node is under suspicion: nothing that it shows lowers what is expected of it. */
+  frozen: boolean;
+  /** The machine has just rebooted, or its driver is restarting. */
+  restarting: boolean;
+}
+
 export function takeInventory(
   known: Inventory | undefined,
   { node, devices = [] }: NodeState,
-  { names, frozen }: { names: AcceleratorNames; frozen: boolean },
+  { names, frozen, restarting }: Circumstances,
   now: Instant,
 ): { inventory: Inventory; changedLayout: boolean } {
   const capacity = Object.entries(acceleratorsIn(node.capacity, names)).filter(([, count]) => count > 0);
   const had = known?.resources ?? {};
   // A label that has gone may only be waiting for its labeller to restart.
-  const labels = Object.fromEntries(
-    LAYOUT_LABELS.flatMap((key) => (node.labels[key] ? [[key, node.labels[key]]] : [])),
+  const labels = Object.entries(node.labels).filter(
+    ([key, value]) => value && LAYOUT_LABELS.some((is) => is.test(key)),
   );
-  const layout = { ...known?.layout, ...labels };
-  const reshaped = ([resource, count]: [string, number]) => {
-    const before = had[resource];
-    return before === undefined || (before > MOST_GPUS && count < before && before % count === 0);
+  const seen = { ...known?.layout, ...Object.fromEntries(labels) };
+  const layout = frozen && known ? known.layout : Object.keys(seen).length > 0 ? seen : undefined;
+  const gpus = declaredGpus(
+    node,
+    capacity.map(([name]) => name),
+    known?.gpus,
+  );
+  const reshaped = ([name, count]: [string, number]) => {
+    const before = had[name];
+    return before === undefined || isResplit(before, count, { gpus, layout });
   };
   const changedLayout =
-    !frozen && Object.keys(had).length > 0 && (!sameData(layout, known?.layout ?? {}) || capacity.some(reshaped));
+    !frozen && Object.keys(had).length > 0 && (!sameData(seen, known?.layout ?? {}) || capacity.some(reshaped));
   const waiting = known?.settlesAt !== undefined && (now < known.settlesAt || isRepartitioning(node));
   const settlesAt = changedLayout ? now + SETTLING : waiting ? known.settlesAt : undefined;
   const follows = settlesAt !== undefined && !frozen && capacity.length > 0;
-  const resources = follows
-    ? Object.fromEntries(capacity)
-    : { ...had, ...Object.fromEntries(capacity.map(([name, count]) => [name, Math.max(count, had[name] ?? 0)])) };
+
+  const resources = follows ? {} : { ...had };
+  for (const [name, count] of capacity) {
+    const offersAllGpus = capacity.length === 1 && !isMigResource(name) && !known?.accepted;
+    const declared = offersAllGpus ? declaredCount(count, { gpus, layout }) : 0;
+    resources[name] = Math.max(count, declared, resources[name] ?? 0);
+  }
   const published = frozen || devices.length === 0 ? Math.max(known?.published ?? 0, devices.length) : devices.length;
-  const kept = frozen && known ? known.layout : Object.keys(layout).length > 0 ? layout : undefined;
-  return { inventory: { resources, published: published || undefined, layout: kept, settlesAt }, changedLayout };
+  // The status of a node that is not Ready is stale.
+  const allocatable = acceleratorsIn(node.allocatable, names);
+  const noneAllocatable = !restarting && !node.notReady && capacity.some(([name]) => allocatable[name] === 0);
+  const inventory = {
+    resources,
+    published: published || undefined,
+    layout,
+    settlesAt,
+    gpus,
+    accepted: known?.accepted,
+    noneAllocatableSince: noneAllocatable ? (known?.noneAllocatableSince ?? now) : undefined,
+  };
+  return { inventory, changedLayout };
 }
 
 /** How the node falls short of its inventory, if it does. */

@@ -1,14 +1,18 @@
-import type { Inventory, NodeHealth, Signal } from '../../model/fault.ts';
+import type { Fault, Inventory, NodeHealth, Signal } from '../../model/fault.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { NodeCheck } from '../../model/objects/node-checks.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
 import type { RepairPolicy } from '../../model/repair-policy.ts';
+import type { Instant } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
 
 export interface Readings extends NodeState, Pick<NodeHealth, 'maintenance' | 'requested'> {
   inventory: Inventory;
   accelerators: AcceleratorNames;
   policy: RepairPolicy;
+  /** Those of the last look, if that was on this boot. */
+  faults: Fault[];
+  now: Instant;
 }
 
 /** Says what one source shows. It never throws: what it cannot parse, it passes on as text. */
@@ -20,26 +24,30 @@ export interface Monitor {
   source: Signal['source'];
   /** The types of its conditions. */
   types: RegExp;
+  /** Whether a condition of any other type is its own. */
+  owns?(type: string, reason?: string): boolean;
+  /** How long after a boot its slowest check has given a result, if that takes minutes. */
+  firstCheckSeconds?: number;
   /** The status that means trouble. */
   failing: 'True' | 'False';
   /** What a failing condition says. If nothing, the node is to be rebooted under the condition's type. */
-  read?(type: string, check: NodeCheck, policy: RepairPolicy): Finding[];
+  read?(type: string, check: NodeCheck, readings: Readings): Finding[];
 }
 
-export const checksBy = ({ types }: Monitor, { checks = {} }: Node) =>
-  Object.entries(checks).filter(([type]) => types.test(type));
+export const checksBy = ({ types, owns }: Monitor, { checks = {} }: Node) =>
+  Object.entries(checks).filter(([type, { reason }]) => types.test(type) || owns?.(type, reason));
 
 /** The reader of a monitor that sets node conditions. One that the policy names is left to the policy. */
 export const conditionReader =
   (monitor: Monitor): Reader =>
-  ({ node, policy }) =>
-    checksBy(monitor, node).flatMap(([type, check]): Signal[] => {
+  (readings) =>
+    checksBy(monitor, readings.node).flatMap(([type, check]): Signal[] => {
       const [{ source, failing, read }, { status, since, reason, message }] = [monitor, check];
-      if (policy.conditions.some((own) => own.type === type && own.status === status)) return [];
+      if (readings.policy.conditions.some((own) => own.type === type && own.status === status)) return [];
       if (status === 'Unknown') return [{ source, code: `${type}=Unknown`, remedy: 'none', since }];
       if (status !== failing) return [];
-      const found = read?.(type, check, policy) ?? [];
+      const found = read?.(type, check, readings) ?? [];
       const detail = [reason, message].filter(Boolean).join(': ') || undefined;
       const findings: Finding[] = found.length > 0 ? found : [{ code: type, remedy: 'reboot' }];
-      return findings.map((finding) => ({ source, detail, since, ...finding }));
+      return findings.map((finding) => ({ source, condition: type, detail, since, ...finding }));
     });

@@ -1,6 +1,8 @@
 // Every source of health, read together.
-import type { Signal } from '../../model/fault.ts';
+import { groupBy } from '../../model/collections.ts';
+import { nameFault, REMEDIES, type Signal } from '../../model/fault.ts';
 import { conditionReader, type Monitor, type Reader, type Readings } from './reader.ts';
+import { withPolicy } from './rules.ts';
 import { aks } from './sources/aks.ts';
 import { aws } from './sources/aws.ts';
 import { devicePlugin } from './sources/device-plugin.ts';
@@ -11,20 +13,15 @@ import { hyperpod } from './sources/hyperpod.ts';
 import { nvsentinel } from './sources/nvsentinel.ts';
 import { oke } from './sources/oke.ts';
 import { person } from './sources/person.ts';
-import { policyConditions } from './sources/policy-conditions.ts';
-import { takesGpuAway } from './xids.ts';
+import { notReady, policyConditions } from './sources/policy-conditions.ts';
 
 export const MONITORS: Monitor[] = [eks, nvsentinel, gke, aks, oke];
 
-const READERS: Reader[] = [
-  ...MONITORS.map(conditionReader),
-  hyperpod,
-  policyConditions,
-  dra,
-  devicePlugin,
-  aws,
-  person,
-];
+const READERS: Reader[] = [...MONITORS.map(conditionReader), hyperpod, policyConditions, notReady, dra, aws, person];
+
+/** How long after a boot the monitor that gave a signal has checked again. */
+export const firstCheckSeconds = ({ source, condition = '' }: Signal): number =>
+  MONITORS.find((monitor) => monitor.source === source || monitor.types.test(condition))?.firstCheckSeconds ?? 0;
 
 export const isSameSignal = (a: Signal, b: Signal): boolean => a.source === b.source && a.code === b.code;
 
@@ -38,14 +35,21 @@ const shorten = (text?: string) =>
     ? `${text.slice(0, LONGEST_DETAIL / 2)} … ${text.slice(-LONGEST_DETAIL / 2)}`
     : text;
 
-/** What the sources say of a node, those that call for a remedy first. Where an XID explains a sick device, the XID decides. */
+const strengthOf = ({ remedy, canWait }: Signal) => 2 * REMEDIES.indexOf(remedy) + Number(!canWait);
+
+/** Of several signals with one source and code, the strongest counts. */
+function strongest(signals: Signal[]): Signal[] {
+  return [...groupBy(signals, nameFault).values()].map((alike) =>
+    alike.reduce((best, signal) => (strengthOf(signal) > strengthOf(best) ? signal : best)),
+  );
+}
+
+/** What the sources say of a node, those that call for a remedy first. */
 export function signalsOf(readings: Readings): Signal[] {
-  const all = READERS.flatMap((read) => read(readings));
-  const explained = all.some(({ xid }) => takesGpuAway(xid));
-  return all
+  const ruled = (signal: Signal) => withPolicy(signal, readings.policy);
+  const reported = READERS.flatMap((read) => read(readings)).map(ruled);
+  return strongest([...reported, ...devicePlugin(readings, reported).map(ruled)])
     .sort((a, b) => Number(a.remedy === 'none') - Number(b.remedy === 'none'))
-    .filter((signal, i) => all.findIndex((other) => isSameSignal(signal, other)) === i)
-    .filter(({ source }) => !(explained && source === 'device-plugin'))
     .slice(0, MOST_SIGNALS)
     .map((signal) => ({ ...signal, code: signal.code.slice(0, 100), detail: shorten(signal.detail) }));
 }

@@ -5,15 +5,17 @@ import { activeOperation, type NodeRow, type NodeSummary } from '../../model/nod
 import type { Node } from '../../model/objects/node.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import { CORDON_ANNOTATION } from '../../model/operation.ts';
-import { isUnderRepair } from '../../model/repair.ts';
-import type { Instant } from '../../model/time.ts';
+import { isUnderRepair, type NodeRepair } from '../../model/repair.ts';
+import { type Instant, minutes } from '../../model/time.ts';
 import type { DisruptionCause } from '../disruption/disruption.ts';
 import { freezeOf } from '../disruption/gate.ts';
 import type { FleetView, NodeState } from '../fleet-view.ts';
 import { decideHealth, seriousFaults } from '../health/faults.ts';
 import { countOf } from '../health/inventory.ts';
 import { faultNotices } from '../health/notices.ts';
+import { SHORTFALL } from '../health/sources/device-plugin.ts';
 import { rivalOf } from '../leadership.ts';
+import { wasTried } from '../repair/memory.ts';
 import { decideRepair } from '../repair/node.ts';
 import { endNotice } from '../repair/notices.ts';
 import { barOf } from '../rollout/facts.ts';
@@ -56,11 +58,30 @@ export function rowFor(stored: NodeRow | undefined, node: Node, foreignCordon = 
   return { ...row, summary: summaryOf(node, row) };
 }
 
-/** What ends with a node. */
-function farewell(row: NodeRow, now: Instant): Announcement[] {
+/** How long the repair of a running machine waits for its deleted Node to register again. */
+const REGISTRATION_WAIT = minutes(5);
+
+/** The row of a deleted Node, for as long as it is unknown whether its machine has been replaced. */
+function awaitRegistration(row: NodeRow, now: Instant): NodeDecision | undefined {
+  const { repair, summary, deletedAt = now } = row;
+  const replaced = summary.notReady || (repair?.attempt?.remedy === 'replace' && wasTried(repair.attempt));
+  const recheckAt = deletedAt + REGISTRATION_WAIT;
+  if (!isUnderRepair(repair) || replaced || now >= recheckAt) return undefined;
+  const reason = 'its Node is deleted; waiting to see whether the machine registers again';
+  return { row: { ...row, deletedAt, repair: { ...repair, reason } }, announcements: [], recheckAt };
+}
+
+/** What ends with a node. `successor` is the Node that has its name now. */
+function farewell(row: NodeRow, successor: Node | undefined, now: Instant): Announcement[] {
   const { health, repair } = row;
   const notices = health ? faultNotices(row, health.faults, { ...health, faults: [] }, 'gone') : [];
-  if (isUnderRepair(repair)) notices.push(endNotice({ ...row, repair: { ...repair, outcome: 'replaced' } }, now));
+  if (isUnderRepair(repair)) {
+    const sameBoot = !!successor?.bootID && successor.bootID === health?.bootID;
+    const ended: NodeRepair = sameBoot
+      ? { ...repair, outcome: 'cancelled', reason: 'its Node was created again on the same boot' }
+      : { ...repair, outcome: 'replaced' };
+    notices.push(endNotice({ ...row, summary: { ...row.summary, cordoned: false }, repair: ended }, now));
+  }
   const { ref, operation } = activeOperation(row) ?? {};
   if (ref?.kind === 'rollout') {
     const [rollout, reason] = [ref.name, 'the node is gone'];
@@ -87,8 +108,8 @@ export function decideNode(
   view: FleetView,
   now: Instant,
 ): NodeDecision {
-  const ended = stored && stored.uid !== state?.node.uid ? farewell(stored, now) : [];
-  if (!state) return { announcements: ended };
+  const ended = stored && stored.uid !== state?.node.uid ? farewell(stored, state?.node, now) : [];
+  if (!state) return (stored && awaitRegistration(stored, now)) ?? { announcements: ended };
   let row = rowFor(stored, state.node, state.foreignCordon);
   // What another Drover repairs or releases meanwhile, this one must not come to owe.
   const { policy } = view.controls;
@@ -150,9 +171,10 @@ export function reviewNode(stored: NodeRow | undefined, state: NodeState | undef
   return { data, needsStep: !!decision.patch || !sameData(decision.row, data) };
 }
 
-/** Pods that hold devices matter only to a node that is waiting, is being emptied or has no ready driver. */
-export const mindsWorkloads = ({ rollouts, repair }: NodeRow): boolean =>
+/** Pods that hold devices matter only to a node that is waiting, is being emptied, is short of GPUs or has no ready driver. */
+export const mindsWorkloads = ({ rollouts, repair, health }: NodeRow): boolean =>
   !!repair ||
+  !!health?.faults.some(({ code }) => code === SHORTFALL) ||
   Object.values(rollouts).some(({ state, readySince }) => state !== 'upgrade-done' || readySince === undefined);
 
 export const hasRepairBecomeDue = (before: NodeRow | undefined, after: NodeRow | undefined): boolean =>

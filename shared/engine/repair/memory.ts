@@ -5,6 +5,8 @@ import type { Node } from '../../model/objects/node.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { Attempt, MachineMemory, MachineRecord, NodeRepair } from '../../model/repair.ts';
 import { hours } from '../../model/time.ts';
+import type { NodeState } from '../fleet-view.ts';
+import { hasAccelerators } from '../health/inventory.ts';
 import { nodePoolOf } from './facts.ts';
 
 const MOST_ENTRIES = 50;
@@ -17,8 +19,18 @@ export const memoryKeysOf = (node: Node, policy: Policy): Record<keyof MachineMe
 });
 
 /** Whether a decision on the row reads the memory, or adds to it. */
-export const needsMemory = (row: NodeRow | undefined): row is NodeRow =>
+export const needsMemory = (row: NodeRow | undefined): boolean =>
   !!row?.repair || !!row?.health?.faults.some(({ confirmedAt }) => confirmedAt !== undefined);
+
+/** Whether an accelerator node is seen for the first time, so that its machine's record may have faults for it. */
+export const isNewNode = (row: NodeRow | undefined, state: NodeState, { accelerators }: Policy): boolean =>
+  (!row?.health || row.uid !== state.node.uid) && hasAccelerators(state, accelerators);
+
+/** What a Node that is created again on this boot starts with. */
+function lastingHealth({ health }: NodeRow): MachineRecord['health'] {
+  const faults = health?.faults.filter(({ confirmedAt }) => confirmedAt !== undefined) ?? [];
+  return health && faults.length > 0 ? { ...health, faults } : undefined;
+}
 
 /** It failed on its first day. */
 export const isFresh = ({ createdAt }: Node, { faultSince }: NodeRepair): boolean =>
@@ -47,6 +59,7 @@ export function remember(part: keyof MachineMemory, known: MachineRecord | undef
     // The table does not keep the order of fields.
     const faults = [...record.faults, ...(confirmed ?? [])].map(({ at, code }) => ({ at, code }));
     next.faults = uniqueData(faults).slice(-MOST_ENTRIES);
+    next.health = lastingHealth(row);
     next.reboots = revised(
       record.reboots,
       attempt,

@@ -13,6 +13,7 @@ import {
 } from '../../model/repair.ts';
 import { formatTime, type Instant, seconds } from '../../model/time.ts';
 import { freezeOf } from '../disruption/gate.ts';
+import { firstCheckSeconds } from '../health/signals.ts';
 import { rivalOf } from '../leadership.ts';
 import { NOT_EMPTIED } from '../maintenance/drain.ts';
 import type { OperationKind } from '../maintenance/operation.ts';
@@ -38,6 +39,7 @@ function withFaults<R extends Partial<NodeRepair>>(repair: R, { faults, node }: 
     bootID,
     codes: unique(faults.map(({ code }) => code)),
     faultSince: Math.min(repair.faultSince ?? Infinity, ...faults.map(({ since }) => since)),
+    firstCheckSeconds: Math.max(repair.firstCheckSeconds ?? 0, ...faults.map(firstCheckSeconds)) || undefined,
     urgent: before === undefined || undefined,
     before,
     requested: faults.some(({ source }) => source === 'person') || undefined,

@@ -19,6 +19,8 @@ type RepairStep = Step<NodeRepair>;
 type Rule = (repair: NodeRepair, facts: RepairFacts, policy: RepairPolicy, now: Instant) => RepairStep;
 
 const CORDON_TIMEOUT = minutes(10);
+/** The shortest soak, where the policy gives none. */
+const SOAK_SECONDS = 300;
 /** How soon a provider that has yet to take the call is asked again. */
 const PROVIDER_POLL = seconds(15);
 /** How long a remediation operator has to get over an error by itself, such as a conflict on its first write. */
@@ -184,7 +186,7 @@ const whenValidating: Rule = (repair, facts, policy, now) => {
     return wait<NodeRepair>(lacking, { deadline, pollMs, set: { goodSince: undefined } });
   }
   const { goodSince = now } = repair;
-  const deadline = goodSince + seconds(policy.soakSeconds);
+  const deadline = goodSince + seconds(policy.soakSeconds ?? Math.max(SOAK_SECONDS, repair.firstCheckSeconds ?? 0));
   if (isPast(deadline, now)) return end('repaired', 'validated');
   return wait<NodeRepair>(`soaking until ${formatTime(deadline)}`, { deadline, pollMs, set: { goodSince } });
 };

@@ -16,9 +16,13 @@ interface Condition extends Omit<NodeCheck, 'since'> {
   lastTransitionTime?: Instant;
 }
 
-const KUBELETS = ['Ready', 'MemoryPressure', 'DiskPressure', 'PIDPressure', 'NetworkUnavailable'];
-const HARDWARE = /gpu|xid|nvlink|nvidia|accelerat|rdma|^IBLink|^(Kernel|Networking|Storage|ContainerRuntime)Ready$/i;
+export const KUBELET_CONDITIONS = ['Ready', 'MemoryPressure', 'DiskPressure', 'PIDPressure', 'NetworkUnavailable'];
+const HARDWARE =
+  /gpu|xid|nvlink|nvidia|accelerat|rdma|^IBLink|^SysLogs|^(Kernel|Networking|Storage|ContainerRuntime)Ready$/i;
 const LONGEST = 4000;
+
+/** NVSentinel adds checks with each release, and gives them all such a reason. */
+export const hasSentinelReason = (type: string, reason?: string): boolean => reason === `${type}IsNotHealthy`;
 
 /** Monitors pile faults up in one message, so repeats go first, and then the middle. */
 function shorten(text: string | undefined): string | undefined {
@@ -33,10 +37,11 @@ const spelt = (status: string) => status.replace(/^(true|false)$/, (word) => (wo
 /** By type; undefined if there are none. */
 export function checksOf(conditions: Condition[]): Record<string, NodeCheck> | undefined {
   const checks = conditions
-    .filter(({ type }) => !KUBELETS.includes(type))
+    .filter(({ type }) => !KUBELET_CONDITIONS.includes(type))
     .map(({ type, reason, message, lastTransitionTime: since, ...rest }): [string, NodeCheck] => {
       const status = spelt(rest.status);
-      const failing = HARDWARE.test(type) && status === (/(Ready|Healthy)$/.test(type) ? 'False' : 'True');
+      const badStatus = /(Ready|Healthy)$/.test(type) ? 'False' : 'True';
+      const failing = hasSentinelReason(type, reason) || (HARDWARE.test(type) && status === badStatus);
       return [
         type,
         failing ? { status, since, reason: shorten(reason), message: shorten(message) } : { status, since },

@@ -153,7 +153,7 @@ describe('on stored state', () => {
       /cordoned by Drover, for its repair.*repair +held.*reboot the machine/s,
     );
     await bay.reboot();
-    await bay.wait(330);
+    await bay.wait(750);
     expect(await whyNode(bay, 'node-01')).toMatch(/Nothing will happen.*on record +XID 48 at .*rebooted +2026/s);
   });
 

@@ -43,7 +43,11 @@ describe('the summary', () => {
         version: 1,
         fleet: { nodes: 5, jobs: [{ nodes: 2 }] },
         faults: 'faults.csv',
-        policy: { version: 1, mode: 'enforce', repair: { provider: 'aws', replace: true, maxUnavailable: 2 } },
+        policy: {
+          version: 1,
+          mode: 'enforce',
+          repair: { provider: 'aws', replace: true, maxUnavailable: 2, soakSeconds: 300 },
+        },
       },
     });
     const { summary } = JSON.parse((await drover(['simulate', 's.json', '-o', 'json'], { cwd })).stdout);

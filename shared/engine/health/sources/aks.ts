@@ -6,8 +6,8 @@ export const aks: Monitor = {
   source: 'aks',
   types: /^(GPUMissing|XIDErrors|NVLinkStatusInactive|IBLinkFlapping|UnhealthyNvidiaDevicePlugin)$/,
   failing: 'True',
-  read(type, { message = '' }, policy) {
+  read(type, { message = '' }) {
     if (type === 'UnhealthyNvidiaDevicePlugin') return [{ code: type, remedy: 'none' }];
-    return type === 'XIDErrors' ? xidsIn(message, policy) : [];
+    return type === 'XIDErrors' ? xidsIn(message) : [];
   },
 };

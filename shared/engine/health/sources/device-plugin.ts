@@ -2,24 +2,73 @@ import { unique } from '../../../model/collections.ts';
 import type { Signal } from '../../../model/fault.ts';
 import { acceleratorsIn, isAcceleratorDriver, isAcceleratorResource } from '../../kube/accelerators.ts';
 import { isFinished } from '../../kube/pods.ts';
-import { isRepartitioning } from '../inventory.ts';
-import type { Reader, Readings } from '../reader.ts';
+import { isRepartitioning, pluginDoubtedUntil, unitsPerGpu } from '../inventory.ts';
+import type { Readings } from '../reader.ts';
+import { policyRemedy } from '../rules.ts';
+import { takesGpuAway } from '../xids.ts';
 
 export const SHORTFALL = 'DevicesMissing';
 
-/** With none allocatable, the plugin is down or has yet to start, which says nothing about the devices. */
-function shortfall({ node, inventory, accelerators }: Readings): Signal[] {
-  if (isRepartitioning(node)) return [];
-  const short = Object.entries(acceleratorsIn(node.allocatable, accelerators)).flatMap(([resource, offered]) => {
-    const had = inventory.resources[resource] ?? 0;
-    return offered > 0 && offered < had ? `${offered} of ${had} ${resource} allocatable` : [];
+/** How long the labels may take to explain a capacity that has fallen. */
+const LABEL_LAG_SECONDS = 300;
+
+/** A signal, and how many physical GPUs it is about. */
+interface Loss {
+  signal: Signal;
+  gpus: number;
+}
+
+const heldBy = (pods: Readings['pods'], resource: string) =>
+  pods
+    .filter((pod) => pod.nodeName && !isFinished(pod) && !pod.terminating && pod.extendedResources.includes(resource))
+    .reduce((sum, pod) => sum + (pod.extendedCounts?.[resource] ?? 1), 0);
+
+/** Each resource of which the node offers less than it should. */
+function shortResources({ node, pods, inventory, accelerators, fromDump, now }: Readings) {
+  const allocatable = acceleratorsIn(node.allocatable, accelerators);
+  const pluginRuns = now >= (pluginDoubtedUntil(inventory) ?? Infinity) || (fromDump && !node.notReady);
+  return Object.entries(acceleratorsIn(node.capacity, accelerators)).flatMap(([resource, capacity]) => {
+    const offered = allocatable[resource];
+    const expected = inventory.resources[resource] ?? 0;
+    if (offered === undefined || offered >= expected || capacity === 0 || (offered === 0 && !pluginRuns)) return [];
+    return {
+      words: `${offered} of ${expected} ${resource} allocatable`,
+      gpus: Math.ceil((expected - offered) / unitsPerGpu(inventory, resource)),
+      withdrawn: offered < capacity,
+      inUse: heldBy(pods, resource) > offered,
+    };
   });
-  const detail = short.sort().join(', ');
-  return detail ? [{ source: 'device-plugin', code: SHORTFALL, remedy: 'reboot', canWait: true, detail }] : [];
+}
+
+/** A DRA driver may publish any number of partitions, but never fewer devices than there are GPUs. */
+function shortDevices({ devices = [], inventory: { gpus = 0, accepted, resources } }: Readings) {
+  if (accepted || devices.length === 0 || devices.length >= gpus || Object.keys(resources).length > 0) return [];
+  const words = `${devices.length} of ${gpus} devices published`;
+  return [{ words, gpus: gpus - devices.length, withdrawn: false, inUse: false }];
+}
+
+function shortfall(readings: Readings): Loss[] {
+  const short = [...shortResources(readings), ...shortDevices(readings)];
+  if (short.length === 0 || isRepartitioning(readings.node)) return [];
+  const { codes, afterSeconds } = readings.policy;
+  const signal: Signal = {
+    source: 'device-plugin',
+    code: SHORTFALL,
+    remedy: 'reboot',
+    detail: short
+      .map(({ words }) => words)
+      .sort()
+      .join(', '),
+    canWait: !short.some(({ inUse }) => inUse) || undefined,
+    afterSeconds: short.some(({ withdrawn }) => withdrawn)
+      ? undefined
+      : Math.max(LABEL_LAG_SECONDS, codes[SHORTFALL]?.afterSeconds ?? afterSeconds),
+  };
+  return [{ signal, gpus: short.reduce((sum, { gpus }) => sum + gpus, 0) }];
 }
 
 /** The kubelet stops updating a pod's report when the pod ends. */
-function unhealthyInUse({ pods, accelerators }: Readings): Signal[] {
+function unhealthyInUse({ pods, accelerators }: Readings): Loss[] {
   const ids = pods
     .flatMap((pod) => (isFinished(pod) ? [] : (pod.unhealthy ?? [])))
     .filter(({ resource, id }) =>
@@ -29,8 +78,27 @@ function unhealthyInUse({ pods, accelerators }: Readings): Signal[] {
     )
     // The replicas of a shared GPU are `UUID::n`.
     .map(({ id }) => id.replace(/::\d+$/, ''));
-  const detail = unique(ids).sort().join(', ');
-  return detail ? [{ source: 'device-plugin', code: 'DeviceUnhealthy', remedy: 'reboot', detail }] : [];
+  const sick = unique(ids).sort();
+  const signal: Signal = {
+    source: 'device-plugin',
+    code: 'DeviceUnhealthy',
+    remedy: 'reboot',
+    detail: sick.join(', '),
+  };
+  return sick.length > 0 ? [{ signal, gpus: sick.length }] : [];
 }
 
-export const devicePlugin: Reader = (readings) => [...shortfall(readings), ...unhealthyInUse(readings)];
+/** An XID explains one GPU at most, however many sources report it. XID 154 only accompanies another. */
+const gpusExplainedBy = (signals: Signal[]) =>
+  unique(signals.map(({ xid }) => xid).filter((xid) => takesGpuAway(xid) && xid !== 154)).length;
+
+/** The GPUs that are lost, as far as the XIDs among the `others` do not already call for what is needed. */
+export function devicePlugin(readings: Readings, others: Signal[]): Signal[] {
+  const deciding = others.filter((signal) => signal.remedy !== 'none' || policyRemedy(signal, readings.policy));
+  // A monitor that has restarted no longer shows the XID that cost the GPU.
+  const remembered = readings.faults.filter(({ confirmedAt, canWait }) => confirmedAt !== undefined && canWait);
+  return [...shortfall(readings), ...unhealthyInUse(readings)].flatMap(({ signal, gpus }) => {
+    if (gpus <= gpusExplainedBy(deciding)) return [];
+    return gpus <= gpusExplainedBy([...others, ...remembered]) ? { ...signal, canWait: true } : signal;
+  });
+}

@@ -6,5 +6,5 @@ export const gke: Monitor = {
   source: 'gke',
   types: /^XidCriticalError$/,
   failing: 'True',
-  read: (_, { reason = '' }, policy) => xidsIn(reason, policy, /"(\d{1,3})"\s*:\s*true/g),
+  read: (_, { reason = '' }) => xidsIn(reason, /"(\d{1,3})"\s*:\s*true/g),
 };
