@@ -1,7 +1,8 @@
 import { applyPolicy } from '../../shared/controllers/controls.ts';
-import { messageOf } from '../../shared/model/errors.ts';
+import { InputError, messageOf } from '../../shared/model/errors.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { formatTime } from '../../shared/model/time.ts';
+import { loadControls } from '../../shared/projection/controls.ts';
 import { readPolicy } from '../input/policy.ts';
 import { previewPolicy } from '../insight/policy-preview.ts';
 import { operatorName } from '../local/operator.ts';
@@ -44,6 +45,13 @@ async function apply({ filename, dryRun, output, ...target }: Options): Promise<
   if (dryRun) return preview(policy, target, output);
 
   await withStack({ ...target, create: true }, async (ports, { name, running }) => {
+    const followed = (await loadControls(ports.table)).policyFile?.path;
+    if (followed && running) {
+      throw new InputError(
+        `the drover run in ${name} follows ${followed}, and would go back to it at its next start; nothing was stored. Change that file, or start the run without --policy`,
+      );
+    }
+    if (followed) printWarning(`the last run there followed ${followed}; a run with --policy replaces this policy`);
     const changed = await applyPolicy(ports, policy, operatorName());
     const later = running ? '' : '; it takes effect when "drover run" starts there';
     print(
@@ -64,7 +72,7 @@ export function register(program: DroverCommand): void {
     .addOption(outputOption())
     .examples({
       'Give a deployed stack its policy': 'drover apply -f policy.yaml --stage prod',
-      'Change the policy of a "drover run", with no restart': 'drover apply -f policy.yaml --state /var/lib/drover',
+      'Change the policy of a "drover run" that has no --policy': 'drover apply -f policy.yaml --state /var/lib/drover',
       'Review a change': 'drover apply -f policy.yaml --stage prod --dry-run',
       'Check a policy in CI': 'drover apply -f policy.yaml --dry-run',
     })

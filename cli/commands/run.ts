@@ -1,5 +1,4 @@
 import { InvalidArgumentError } from 'commander';
-import { readPolicy } from '../input/policy.ts';
 import type { RunOptions } from '../local/run.ts';
 import { DEFAULT_STATE, stateOption } from '../stack/options.ts';
 import type { DroverCommand } from './command.ts';
@@ -30,9 +29,5 @@ export function register(program: DroverCommand): void {
       'See what Drover would do; a new state folder starts in observe mode': 'drover run',
       'Act on it, if the policy says "mode: enforce"': 'drover run --policy policy.yaml --state /var/lib/drover',
     })
-    .action(async (options: Omit<RunOptions, 'policy'> & { policy?: string }) => {
-      const policy = options.policy === undefined ? undefined : await readPolicy(options.policy);
-      const { runLocally } = await import('../local/run.ts');
-      await runLocally({ ...options, policy, policyFile: options.policy });
-    });
+    .action(async (options: RunOptions) => (await import('../local/run.ts')).runLocally(options));
 }

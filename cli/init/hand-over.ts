@@ -82,7 +82,7 @@ export function handOverSteps(cluster: LoadedCluster, takeOvers: TakeOver[]): st
   const steps = [
     ...(hasOperator ? operatorSteps(cluster, takeOvers) : daemonSetSteps(daemonSets)),
     'Check the result with "drover plan --policy FILE".',
-    'Set "mode: enforce" and store the policy with "drover apply -f FILE".',
+    'Set "mode: enforce" in the file. "drover run --policy FILE" follows it; any other Drover needs "drover apply -f FILE".',
   ];
   return [
     'To hand driver upgrades over to Drover:',

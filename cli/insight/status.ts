@@ -25,6 +25,12 @@ import { loadStrayNodes, surveyNodes } from './stray-nodes.ts';
 
 const signed = (signature?: Signature) => signature && { ...signature, at: formatTime(signature.at) };
 
+function policyFileStatus({ policyFile }: Controls) {
+  if (!policyFile) return undefined;
+  const { path, refused } = policyFile;
+  return { path, refused: refused && { ...refused, at: formatTime(refused.at) } };
+}
+
 export function breakerStatus({ policy, breaker }: Controls, now: Instant) {
   const settings = policy.eviction.breaker;
   if (settings === 'off') return { state: 'off' } as const;
@@ -153,6 +159,7 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
   return {
     at: formatTime(now),
     mode: controls.policy.mode,
+    policyFile: policyFileStatus(controls),
     paused: signed(controls.pauses.all),
     lease: leaseStatus(controls, now),
     dataAgeSeconds: age === undefined ? undefined : Math.floor(age / 1000),

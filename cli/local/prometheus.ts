@@ -11,7 +11,7 @@ import type { Metrics } from '../../shared/model/ports.ts';
 import { type Clock, type Instant, minutes } from '../../shared/model/time.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
-import { PROBES } from './probes.ts';
+import { PROBES, type ProbePorts } from './probes.ts';
 
 /** Gauges are set every two minutes, so one that has not been for this long is of a rollout or a pool that is gone. */
 const STALE_AFTER = minutes(10);
@@ -59,13 +59,13 @@ function recorder(clock: Clock): Metrics & { text(): Promise<string> } {
   };
 }
 
-/** Serves /metrics and the probes. The eviction gauges and the projection's age are read from the table for each scrape. */
+/** Serves /metrics and the probes. The gauges of evictions, the policy and the projection's age are read from the table for each scrape. */
 export async function serveMetrics(
   { host, port }: { host: string; port: number },
-  { clock, table, log }: Pick<Ports, 'clock' | 'table' | 'log'>,
+  { clock, table, log, failed }: ProbePorts & Pick<Ports, 'log'>,
 ): Promise<Exporter> {
   const metrics = recorder(clock);
-  const ports = { clock, table, metrics };
+  const ports = { clock, table, metrics, failed };
   async function scrape(): Promise<string> {
     const [controls, records] = await Promise.all([
       loadControls(table),
@@ -73,6 +73,7 @@ export async function serveMetrics(
       measureProjection(ports),
     ]);
     measureEvictions(ports, controls, records);
+    metrics.record('drover_policy_refused', controls.policyFile?.refused ? 1 : 0);
     return metrics.text();
   }
 

@@ -2,34 +2,32 @@ import { once } from 'node:events';
 import { systemClock as clock } from '../../shared/aws/system-clock.ts';
 import { type ConnectedCluster, connectCluster } from '../../shared/cluster/api-client.ts';
 import { loadKubeconfig } from '../../shared/cluster/kubeconfig.ts';
-import { applyPolicy } from '../../shared/controllers/controls.ts';
-import { publishClusterEvents } from '../../shared/controllers/notify.ts';
-import { stepDown, tendLease } from '../../shared/controllers/watch/leadership.ts';
+import { applyPolicy, type ControlPorts } from '../../shared/controllers/controls.ts';
+import { stepDown } from '../../shared/controllers/watch/leadership.ts';
 import { webhookAt } from '../../shared/lambda/webhook.ts';
 import { messageOf } from '../../shared/model/errors.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import type { Log } from '../../shared/model/ports.ts';
 import { seconds } from '../../shared/model/time.ts';
-import { loadControls } from '../../shared/projection/controls.ts';
+import { storePolicyFile } from '../../shared/projection/controls.ts';
+import { readPolicy } from '../input/policy.ts';
 import { lineLog, outliveStdout } from '../output/log.ts';
 import { localMachines } from './machines.ts';
 import { operatorName } from './operator.ts';
-import { isReloadable, keepReloading } from './policy-reload.ts';
+import { canDoWithout, FollowedFile, isReloadable, tryPolicy } from './policy-reload.ts';
 import type { Exporter } from './prometheus.ts';
-import { Runtime } from './runtime/runtime.ts';
 import { bindServer } from './state/binding.ts';
-import { type HeldFolder, openStateFolder } from './state/folder.ts';
+import { type HeldFolder, isStateFolder, openStateFolder } from './state/folder.ts';
 import { folderIdentity } from './state/identity.ts';
 import { type StateSocket, serveState } from './state/socket.ts';
-import { keepDroppingExpired } from './table/expiry.ts';
+import { Supervisor } from './supervisor.ts';
 
 export interface RunOptions {
   kubeconfig?: string;
   context?: string;
   state: string;
-  policy?: Policy;
-  /** Where it came from. */
-  policyFile?: string;
+  /** The policy's file. */
+  policy?: string;
   clusterName?: string;
   metricsPort?: number;
   metricsHost: string;
@@ -81,33 +79,58 @@ async function guard(folder: HeldFolder, socket: StateSocket, log: Log, signal: 
   }
 }
 
+type FirstPolicy = { file: string; policy: Policy | Error } | { file?: undefined; policy?: Policy };
+
+/** `file` is absent if there is nothing to follow: no `--policy`, or a pipe, whose policy must then be good. */
+async function readFirstPolicy(source: string | undefined): Promise<FirstPolicy> {
+  if (source === undefined) return {};
+  if (await isReloadable(source)) return { file: source, policy: await tryPolicy(source) };
+  return { policy: await readPolicy(source) };
+}
+
+async function storeFirstPolicy(ports: ControlPorts, first: FirstPolicy, wasAsked: () => boolean) {
+  if (first.file === undefined) {
+    await storePolicyFile(ports.table, undefined);
+    if (first.policy) await applyPolicy(ports, first.policy, operatorName());
+    return undefined;
+  }
+  const followed = new FollowedFile(first.file, wasAsked);
+  await followed.adopt(ports, first.policy);
+  return followed;
+}
+
 /** Runs the deployed handlers in this process until it is interrupted. */
 export async function runLocally(options: RunOptions): Promise<void> {
-  const { kubeconfig: file, context, state, policy, metricsPort: port, metricsHost: host } = options;
+  const { kubeconfig, context, state, metricsPort: port, metricsHost: host } = options;
+  const first = await readFirstPolicy(options.policy);
+  const { file, policy } = first;
+  const refusal = policy instanceof Error ? policy : undefined;
+  if (refusal && !(await isStateFolder(state))) throw refusal;
   const ended = new AbortController();
   const address = process.env.DROVER_WEBHOOK_URL;
   const webhook = address ? webhookAt(address, 'DROVER_WEBHOOK_URL', ended.signal) : undefined;
-  const kubeConfig = loadKubeconfig({ file, context });
+  const kubeConfig = loadKubeconfig({ file: kubeconfig, context });
   const cluster = connectCluster(kubeConfig);
   let exporter: Exporter | undefined;
   const log = lineLog(clock);
   outliveStdout(log);
-  const reloadable = options.policyFile && (await isReloadable(options.policyFile)) ? options.policyFile : undefined;
-  const wasAsked = hangUps(log, !!reloadable);
+  const wasAsked = hangUps(log, !!file);
   try {
     const folder = await openStateFolder(state);
     const { table } = folder;
+    if (file && refusal && !(await canDoWithout(table, file))) throw refusal;
     await checkAccess(cluster);
-    await bindServer(table, log, cluster.server, policy !== undefined);
+    await bindServer(table, log, cluster.server, !!policy && !refusal);
 
     if (port !== undefined) {
-      exporter = await (await import('./prometheus.ts')).serveMetrics({ host, port }, { clock, table, log });
+      const { serveMetrics } = await import('./prometheus.ts');
+      exporter = await serveMetrics({ host, port }, { clock, table, log, failed: folder.failed });
       log.info(`serving metrics at ${exporter.url}`);
     }
-    const metrics = exporter?.metrics ?? { record() {} };
-    const clusterName = options.clusterName ?? kubeConfig.getCurrentContext();
+    const stopping = interruption();
     const identity = await folderIdentity(table, state);
-    const runtime = new Runtime({
+    const followed = await storeFirstPolicy({ clock, table, log, bus: folder.parking }, first, wasAsked);
+    const supervisor = new Supervisor(folder, followed, {
       clock,
       table,
       cluster,
@@ -115,32 +138,21 @@ export async function runLocally(options: RunOptions): Promise<void> {
       identity,
       webhook,
       log,
-      metrics,
-      clusterName,
+      metrics: exporter?.metrics ?? { record() {} },
+      clusterName: options.clusterName ?? kubeConfig.getCurrentContext(),
     });
-    const stopping = interruption();
-    // Before anything is decided, so that a restart holds no eviction for want of the Lease.
-    await tendLease(runtime.ports, identity, policy ?? (await loadControls(table)).policy);
-    if (policy) await applyPolicy(runtime.ports, policy, operatorName());
-    // Whatever was queued when the last process ended is lost, so every node is looked at again.
-    else await publishClusterEvents(runtime.ports, [{ type: 'PolicyChanged', detail: {} }]);
-    const socket = await serveState(state, runtime.ports);
-    const { mode } = (await loadControls(table)).policy;
-    const effect = mode === 'observe' ? ', which changes nothing in the cluster' : '';
-    log.info(`following ${cluster.server} in ${mode} mode${effect}; state is in ${state}`);
-    runtime.start();
-    if (webhook) await runtime.ports.queue.send('chat', [{ body: { type: 'send' } }]);
-    const reloading =
-      policy &&
-      reloadable &&
-      keepReloading(runtime.ports, { file: reloadable, loaded: policy, wasAsked }, ended.signal);
-    const dropping = keepDroppingExpired(table, clock, log, ended.signal);
+    const socket = await serveState(state, { table, bus: supervisor.bus, recover: folder.recover });
+    const running = supervisor.run(ended.signal, ({ mode }) => {
+      const effect = mode === 'observe' ? ', which changes nothing in the cluster' : '';
+      log.info(`following ${cluster.server} in ${mode} mode${effect}; state is in ${state}`);
+    });
 
-    const failure = await guard(folder, socket, log, stopping).catch(messageOf);
+    const guarding = guard(folder, socket, log, AbortSignal.any([stopping, ended.signal]));
+    const failure = await Promise.race([guarding, running]).catch(messageOf);
     const impatience = setTimeout(() => cluster.close(), failure ? 0 : GRACE);
     ended.abort();
-    await Promise.all([runtime.stop(), dropping, reloading]);
-    if (!failure) await stepDown(runtime.ports, identity);
+    await Promise.allSettled([guarding, running]);
+    if (!failure && !folder.failed().aborted) await stepDown({ table, cluster, log }, identity);
     clearTimeout(impatience);
     exporter?.close();
     await socket.close();

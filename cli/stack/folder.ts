@@ -1,5 +1,6 @@
 import { InputError } from '../../shared/model/errors.ts';
 import { isStateFolder, reachStateFolder } from '../local/state/folder.ts';
+import { printWarning } from '../output/terminal.ts';
 import type { Connection } from './connection.ts';
 
 /** Goes through the `drover run` that holds the folder, or else holds the folder itself. */
@@ -11,7 +12,8 @@ export async function connectFolder(folder: string, create: boolean, otherwise?:
   }
   const reached = await reachStateFolder(folder);
   const shared = { name: `the state folder ${folder}`, table: reached.table };
-  if ('bus' in reached) return { ...shared, running: true, bus: reached.bus, close() {} };
-  // Nothing is listening, and `drover run` decides everything afresh when it starts.
-  return { ...shared, running: false, bus: { async publish() {} }, close: reached.close };
+  if (!('bus' in reached)) return { ...shared, running: false, bus: reached.parking, close: reached.close };
+  if (reached.unwritable)
+    printWarning(`the drover run in ${folder} does nothing until it can write again: ${reached.unwritable}`);
+  return { ...shared, running: true, bus: reached.bus, close() {} };
 }

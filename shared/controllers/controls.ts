@@ -4,9 +4,11 @@ import type { NodeRow } from '../model/node-row.ts';
 import type { Notice } from '../model/notices.ts';
 import type { Policy } from '../model/policy.ts';
 import { diffPolicies } from '../model/policy-diff.ts';
-import { loadControls, storePolicy, updateBreaker, updatePauses } from '../projection/controls.ts';
+import { loadCheckpoints } from '../projection/checkpoints.ts';
+import { hasStoredPolicy, loadControls, storePolicy, updateBreaker, updatePauses } from '../projection/controls.ts';
 import { fitsInItem } from '../projection/dynamo-items.ts';
 import { nodeRows } from '../projection/operations.ts';
+import type { Table } from '../projection/table.ts';
 import { notify, publishClusterEvents } from './notify.ts';
 import type { Ports } from './ports.ts';
 
@@ -31,17 +33,33 @@ export async function announce(
   await publishClusterEvents(ports, [{ type: 'PolicyChanged', detail: {} }]);
 }
 
-/** Returns whether the policy differs from the one stored before. */
-export async function applyPolicy(ports: ControlPorts, policy: Policy, by: string): Promise<boolean> {
-  const replaced = await storePolicy(ports.table, policy);
-  const changes = replaced && diffPolicies(replaced, policy);
+/** A table with no policy, that has never followed a cluster, has no mode to change. */
+const isUnused = async (table: Table) =>
+  !(await hasStoredPolicy(table)) && Object.keys(await loadCheckpoints(table)).length === 0;
+
+function describePolicyChange(replaced: Policy, policy: Policy, unused: boolean) {
+  const changes = diffPolicies(replaced, policy);
   // Two large policies may not fit where one does.
-  const detail = fitsInItem({ changes }) ? { changes } : { truncated: true };
-  await announce(ports, changes && { object: 'policy', message: `applied in ${policy.mode} mode`, detail }, { by });
-  return !!changes;
+  const diff = fitsInItem({ changes }) ? { changes } : { truncated: true };
+  const applied = `applied in ${policy.mode} mode`;
+  if (unused || replaced.mode === policy.mode) return { object: 'policy', message: applied, detail: diff };
+  const detail = { ...diff, change: 'mode', mode: policy.mode, previousMode: replaced.mode };
+  return { object: 'policy', message: `${applied}, in place of ${replaced.mode},`, detail };
 }
 
-const subjectOf = (rollout?: string) => (rollout === undefined ? 'drover' : `rollout/${rollout}`);
+/** Returns whether the policy differs from the one stored before. */
+export async function applyPolicy(ports: ControlPorts, policy: Policy, by: string): Promise<boolean> {
+  const unused = await isUnused(ports.table);
+  const replaced = await storePolicy(ports.table, policy);
+  await announce(ports, replaced && describePolicyChange(replaced, policy, unused), { by });
+  return !!replaced;
+}
+
+const describeSwitch = (change: 'paused' | 'resumed', rollout?: string) => ({
+  object: rollout === undefined ? 'drover' : `rollout/${rollout}`,
+  message: change,
+  detail: { change },
+});
 
 /** Pauses one rollout, or with none named everything. Returns the pause that stands, which may be an earlier one. */
 export async function pause(
@@ -62,7 +80,7 @@ export async function pause(
       : { ...pauses, rollouts: { ...pauses.rollouts, [rollout]: signature } };
   });
   const changed = before !== after;
-  await announce(ports, changed ? { object: subjectOf(rollout), message: 'paused' } : undefined, who);
+  await announce(ports, changed ? describeSwitch('paused', rollout) : undefined, who);
   return { pause: pauseOf(after, rollout) ?? signature, changed };
 }
 
@@ -81,7 +99,7 @@ export async function resume(
     };
   });
   const changed = before !== after;
-  await announce(ports, changed ? { object: subjectOf(rollout), message: 'resumed' } : undefined, who);
+  await announce(ports, changed ? describeSwitch('resumed', rollout) : undefined, who);
   return { left: after, changed };
 }
 

@@ -1,6 +1,7 @@
 // What goes to the team's chat, and in what words.
 import { CHAT_EVENTS, type ChatEvent } from '../model/chat.ts';
 import { groupBy, unique } from '../model/collections.ts';
+import { SWITCHES } from '../model/controls.ts';
 import type { Policy } from '../model/policy.ts';
 import { someOf } from '../model/text.ts';
 
@@ -10,6 +11,7 @@ const MOST_NAMES = 100;
 
 export function isForChat({ 'detail-type': type, detail }: ChatEvent, { chat }: Policy): boolean {
   if (!(chat?.events ?? CHAT_EVENTS).some((each) => each === type)) return false;
+  if (type === 'ControlChanged') return SWITCHES.some((each) => each === detail.change);
   if (type !== 'RolloutChanged') return true;
   // A Drover that only watched a rollout has not finished it.
   const wasAtWork = ['in-progress', 'paused', 'blocked', 'halted'].includes(String(detail.previousPhase));

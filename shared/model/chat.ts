@@ -7,9 +7,11 @@ export const CHAT_EVENTS = [
   'BreakerTripped',
   'NodeUpgradeFailed',
   'RolloutChanged',
+  'RepairBlocked',
   'RepairStarted',
   'RepairHeld',
   'RepairFinished',
+  'ControlChanged',
 ] as const satisfies Notice['type'][];
 
 /** A notice as the bus delivers it. */

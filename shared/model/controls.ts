@@ -30,6 +30,16 @@ export interface Breaker {
   lastReset?: Signature;
 }
 
+/** The file that a `drover run` takes its policy from. */
+export interface PolicyFile {
+  path: string;
+  /** Why the stored policy is not what the file says now. */
+  refused?: { error: string; at: Instant };
+}
+
+/** The `change` in the detail of a `ControlChanged`, for those that decide whether Drover acts. They go to chat. */
+export const SWITCHES = ['paused', 'resumed', 'mode', 'policy-refused'] as const;
+
 /** What the operator has set. Every action is checked against it. */
 export interface Controls {
   policy: Policy;
@@ -37,6 +47,8 @@ export interface Controls {
   breaker: Breaker;
   /** Kept by `watch`. */
   leadership?: Leadership;
+  /** Kept by `drover run`. */
+  policyFile?: PolicyFile;
 }
 
 /** The pause of one rollout, or with no name the pause of everything. */

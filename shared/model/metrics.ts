@@ -28,6 +28,7 @@ export const METRICS = {
   ),
   drover_projection_age_seconds: gauge('Time since the quietest watch last heard from the API server.', 'Seconds'),
   drover_breaker_tripped: gauge('1 while the breaker holds evictions back.'),
+  drover_policy_refused: gauge('1 while the policy file is refused, and the stored policy stays.'),
   drover_rollout_enabled: gauge('1 while a rollout is switched on.'),
   drover_rollout_nodes_in_progress: gauge('Nodes that hold a slot, failed ones included.'),
   drover_rollout_nodes_done: gauge('Nodes that are up to date.'),

@@ -20,6 +20,7 @@ export const PUBLISHED_NOTICES = [
   'CoverageChanged',
   'PoolDriftChanged',
   'TemplateFitChanged',
+  'ControlChanged',
 ] as const;
 
 /** The notices that only the log and the history hold. */
@@ -28,7 +29,6 @@ type RecordedNotice =
   | 'EvictionObserved'
   | 'EvictionHeld'
   | 'EvictionBlocked'
-  | 'ControlChanged'
   | 'NodeUpgradeChanged'
   | 'UpgradeObserved'
   | 'UpgradePodEvicted'

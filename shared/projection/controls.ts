@@ -1,5 +1,5 @@
 import { sameData } from '../model/collections.ts';
-import type { Breaker, Controls, Pauses } from '../model/controls.ts';
+import type { Breaker, Controls, Pauses, PolicyFile } from '../model/controls.ts';
 import { withDefaults } from '../model/default-policy.ts';
 import type { Leadership } from '../model/leadership.ts';
 import type { Policy } from '../model/policy.ts';
@@ -22,6 +22,7 @@ export async function loadControls(table: Table): Promise<Controls> {
     pauses: stored.pauses ?? NO_PAUSES,
     breaker: stored.breaker ?? FRESH_BREAKER,
     leadership: stored.leadership,
+    policyFile: stored.policyFile,
   };
 }
 
@@ -33,6 +34,10 @@ export async function storePolicy(table: Table, policy: Policy): Promise<Policy 
     old && sameData(withDefaults(old), policy) ? old : policy,
   );
   return before === after ? undefined : withDefaults(before);
+}
+
+export async function storePolicyFile(table: Table, file: PolicyFile | undefined): Promise<void> {
+  await update<PolicyFile>(table, keyOf('policyFile'), (old) => (sameData(old, file) ? old : file));
 }
 
 export const hasStoredPolicy = async (table: Table): Promise<boolean> => !!(await read(table, keyOf('policy'))).data;

@@ -1,4 +1,5 @@
 import { expect, it, onTestFinished } from 'vitest';
+import { pause, resetBreaker, resume } from '../../shared/controllers/controls.ts';
 import { chatMessage, isForChat } from '../../shared/engine/chat.ts';
 import { webhookAt } from '../../shared/lambda/webhook.ts';
 import { serve } from '../support/aws/loopback.ts';
@@ -64,6 +65,38 @@ it('evicts on time while the receiver hangs, and sends what came meanwhile', asy
   await drover.wait(60);
   expect(drover.callsTo('cluster.deletePod').map(({ at }) => at - T0)).toEqual([0, 5000]);
   expect(posts.map(({ detail }) => detail.name)).toEqual(['job-0', 'job-1']);
+});
+
+it('tells of pauses and changes of mode, and of no other change of the controls', async () => {
+  const { drover, posts } = await chatting({});
+  const { ports } = drover.runtime;
+  const changes = [
+    () => pause(ports, undefined, { by: 'ann', reason: 'INC-1' }),
+    () => resume(ports, undefined, { by: 'bob' }),
+    () => resetBreaker(ports, { by: 'bob' }),
+    () => drover.setPolicy({ history: { keepDays: 3 } }),
+    () => drover.setPolicy({ mode: 'observe' }),
+  ];
+  for (const change of changes) {
+    await change();
+    await drover.wait(10);
+  }
+  expect(posts.map(({ text }) => text)).toEqual([
+    'Drover on test: drover: paused by ann: INC-1',
+    'Drover on test: drover: resumed by bob',
+    'Drover on test: policy: applied in observe mode, in place of enforce, by test',
+  ]);
+});
+
+it('tells of a repair that is refused a slot', async () => {
+  const names = ['node-01', 'node-02'];
+  const { drover, posts } = await chatting({
+    objects: names.map((name) => pluginNode(name)),
+    policy: { repair: { maxUnavailable: 1 }, chat: { events: ['RepairBlocked'] } },
+  });
+  for (const name of names) await withRepairs(drover).raise(name, eksXid(48));
+  await drover.wait(120);
+  expect(posts).toMatchObject([{ 'detail-type': 'RepairBlocked', detail: { node: 'node-02' } }]);
 });
 
 it('drops a message that the receiver objects to', async () => {

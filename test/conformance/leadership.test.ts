@@ -66,6 +66,14 @@ it('a holder that cannot renew stops well before the other starts, and then stan
   expect(await standing(second)).toMatchObject({ state: 'held', tookOver: { from: 'Drover a' } });
 });
 
+it('a holder that cannot write to its table stops renewing, and the other takes over', async () => {
+  const [first, second] = await pair();
+  first.on('table.put', () => Promise.reject(new Error('the table is full')));
+  await first.apply(sick);
+  await first.wait(80);
+  expect([holder(second), second.isRunning()]).toEqual(['b', false]);
+});
+
 it('calls off a deletion if its time runs out after the pod was told', async () => {
   const drover = await world({ objects: [job()], identity: A });
   failLease(drover, new UnreachableError('no answer'), 'get');

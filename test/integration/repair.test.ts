@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
+import { rbacManifests } from '../../shared/cluster/rbac.ts';
 import oldRoles from '../fixtures/rbac-0.1.0.json' with { type: 'json' };
 import { slice, XID, xid } from '../support/builders.ts';
 import { drover } from '../support/cli.ts';
@@ -92,9 +93,11 @@ describeWithControlPlane('repair, on the real API server', () => {
       { node: 'sick', source: 'eks', code: 'XID 48', remedy: 'reboot', since: expect.any(String) },
     ]);
     expect(await run('repair', 'sick')).toMatchObject({ code: 2, stderr: expect.stringContaining('no repair block') });
-    const applyRepair = (repair) => {
+    const applyRepair = async (repair) => {
+      const applied = () => running.output.stdout.split('applied in enforce mode').length;
+      const before = applied();
       writeFileSync(join(place.cwd, 'policy.yaml'), JSON.stringify({ ...policy, repair }));
-      return run('apply', '-f', 'policy.yaml');
+      await eventually(applied).toBe(before + 1);
     };
     // A block that covers no node has the fault confirmed in a second, which with none takes a minute.
     await applyRepair({ afterSeconds: 1, nodeSelector: 'pool=other' });
@@ -143,20 +146,23 @@ describeWithControlPlane('repair, on the real API server', () => {
     await eventually(() => cordons.slice(4), 40_000).toEqual([`uncordon ${held}`, expect.stringMatching(/^cordon/)]);
   });
 
-  it('evicts, escalates, upgrades and plans with the roles that 0.1.0 printed, and says which right it lacks', {
+  it('evicts, escalates, upgrades and plans with the roles that 0.1.0 printed and those of the Lease, and says which right it lacks', {
     timeout: 180_000,
   }, async () => {
     const { plane, cordons, label } = await clusterWith({ controllers: ['daemonset-controller'] });
     // Under other names, as the present roles are there too.
-    const roles = oldRoles.map((each) => ({
+    const renamed = (each) => ({
       ...each,
-      metadata: { name: `old-${each.metadata.name}` },
+      metadata: { name: `old-${each.metadata.name}`, namespace: each.metadata.namespace },
       ...(each.roleRef && {
         roleRef: { ...each.roleRef, name: `old-${each.roleRef.name}` },
         subjects: [{ ...each.subjects[0], name: 'nobodies' }],
       }),
-    }));
-    for (const object of [...roles, machine('gpu'), slice({ node: 'gpu' }), driver()]) await plane.apply(object);
+    });
+    const roles = oldRoles.map(renamed);
+    const lease = rbacManifests().filter(({ metadata }) => metadata.namespace);
+    for (const object of [...roles, ...lease.map(renamed), machine('gpu'), slice({ node: 'gpu' }), driver()])
+      await plane.apply(object);
     const pods = await Promise.all(['deleted', 'escalated'].map((name) => applyJob(plane, { name, node: name })));
     const kubeconfig = plane.kubeconfigFor('nobody');
     const eviction = { escalate: [{ name: 'xid', key: XID, afterSeconds: 0 }] };
@@ -191,7 +197,7 @@ describeWithControlPlane('repair, on the real API server', () => {
       roles.find(({ metadata, roleRef }) => roleRef && metadata.name === 'old-drover-upgrade-node-act'),
     );
     writeFileSync(join(place.cwd, 'policy.yaml'), JSON.stringify({ ...policy, repair: {} }));
-    await run('apply', '-f', 'policy.yaml');
+    await running.waitFor(/applied in enforce mode.*applied in enforce mode/s);
     expect(await run('repair', 'gpu')).toMatchObject({
       code: 0,
       stdout: expect.stringContaining('drained and rebooted'),

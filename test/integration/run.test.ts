@@ -92,7 +92,8 @@ describeWithControlPlane('drover run', () => {
 
   it('takes a new policy while it runs, and serves current figures to Prometheus', async () => {
     const place = workplace(plane.droverKubeconfig, { version: 1 });
-    const running = await place.start('--metrics-port', '0');
+    const running = spawnDrover([...place.args.slice(0, -2), '--metrics-port', '0'], place);
+    await running.waitFor('following https://');
     const [url, port] = /http:\/\/127.0.0.1:(\d+)\/metrics/.exec(running.output.stdout);
     const scrape = async () => (await fetch(url)).text();
     expect(await scrape()).toContain('\ndevice_taint_eviction_controller_pod_deletions_total 0\n');

@@ -104,11 +104,12 @@ describeWithControlPlane('drover in its own cluster', () => {
     mount(volume, 3, input);
     await eventually(() => isRunning(plane, victim)).toBe(false);
     expect((await plane.cluster.get('Lease', LEASE)).spec.holderIdentity).toContain(cwd);
-    await eventually(() => posts.length).toBe(2);
-    expect(posts[1]).toMatchObject({
-      'detail-type': 'PodEvicted',
-      text: expect.stringContaining('Drover on east: pod/ml/victim'),
-    });
+    const delivered = () =>
+      posts
+        .slice(1)
+        .map(({ text }) => text)
+        .join('\n');
+    await eventually(delivered).toMatch(/^Drover on east.*the old policy stays.*pod\/ml\/victim/s);
 
     running.child.kill('SIGHUP');
     await running.waitFor('which changes nothing\n');

@@ -13,6 +13,8 @@ import type { Item, ItemKey, Table } from '../../../shared/projection/table.ts';
 export interface Served {
   table: Table;
   bus: Bus;
+  /** Why the run could not write to its table when it was reached, if it could not. */
+  unwritable?: string;
 }
 
 /** A socket's address holds 104 bytes on macOS and 108 on Linux, and a longer one is cut short without a word. */
@@ -45,9 +47,14 @@ export interface StateSocket {
 }
 
 /** Serves the folder's owner alone. The caller holds the folder, so a socket that is there is a dead process's. */
-export async function serveState(state: string, { table, bus }: Served): Promise<StateSocket> {
+export async function serveState(
+  state: string,
+  { table, bus, recover }: Pick<Served, 'table' | 'bus'> & { recover?(): Promise<void> },
+): Promise<StateSocket> {
   const { get, query, put, putAll } = table;
-  const methods = { get, query, put, putAll, delete: table.delete, publish: bus.publish, ping: async () => {} };
+  // Every command begins with this, so a pause works from the moment that a full disk has room again.
+  const ping = async () => recover?.().catch(messageOf);
+  const methods = { get, query, put, putAll, delete: table.delete, publish: bus.publish, ping };
   async function answer(name: string, body: string): Promise<unknown> {
     if (!Object.hasOwn(methods, name)) throw new Error(otherRelease(state));
     return Reflect.apply(methods[name as keyof typeof methods], undefined, JSON.parse(body));
@@ -100,8 +107,9 @@ export async function connectState(state: string): Promise<Served | undefined> {
       if (response.statusCode !== 200) throw Object.assign(new Error(message), { name });
       return result;
     });
+  let unwritable: string | undefined;
   try {
-    await call('ping');
+    unwritable = await call('ping');
   } catch (error) {
     if (NOBODY_THERE.includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
     throw error;
@@ -114,5 +122,5 @@ export async function connectState(state: string): Promise<Served | undefined> {
     delete: (key, condition) => call('delete', key, condition),
     putAll: (items) => call('putAll', items),
   };
-  return { table, bus: { publish: (events) => call('publish', events) } };
+  return { table, bus: { publish: (events) => call('publish', events) }, unwritable };
 }

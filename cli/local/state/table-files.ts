@@ -1,6 +1,12 @@
 // What LevelDB does not see to by itself: it takes some missing files for a fresh start.
-import { readdir, readFile } from 'node:fs/promises';
+import { randomBytes } from 'node:crypto';
+import { readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+
+export const RUNBOOK = 'see "The state folder is damaged or lost" in docs/runbook.md';
+
+/** For a new manifest and the first writes. */
+const SPARE_BYTES = 256 * 1024;
 
 const isLog = (name: string) => name.endsWith('.log');
 
@@ -13,7 +19,22 @@ export async function missingFile(table: string): Promise<string | undefined> {
   return names.some(isLog) || names.includes('MANIFEST-000001') ? undefined : 'table/*.log';
 }
 
-/** Whether the last opening skipped unreadable writes, which LevelDB tells only its own LOG file. */
-export async function droppedWrites(table: string): Promise<boolean> {
-  return /dropping \d+ bytes/.test(await readFile(join(table, 'LOG'), 'utf8'));
+/** The latest word of writes that one of the last two openings skipped, which LevelDB tells only its own LOG files. */
+export async function lastDroppedWrite(table: string): Promise<string | undefined> {
+  const texts = await Promise.all(
+    ['LOG.old', 'LOG'].map((name) => readFile(join(table, name), 'utf8').catch(() => '')),
+  );
+  return texts.flatMap((text) => text.split('\n')).findLast((line) => /dropping \d+ bytes/.test(line));
+}
+
+/** @throws unless the disk takes as much as an opening writes, which is the content of the logs once more. */
+export async function checkRoom(table: string): Promise<void> {
+  const logs = await Promise.all((await readdir(table)).filter(isLog).map((name) => stat(join(table, name))));
+  const bytes = logs.reduce((sum, { size }) => sum + size, SPARE_BYTES);
+  const scratch = join(table, 'room-check');
+  try {
+    await writeFile(scratch, randomBytes(bytes), { flush: true });
+  } finally {
+    await rm(scratch, { force: true });
+  }
 }

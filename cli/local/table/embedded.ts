@@ -1,19 +1,22 @@
-import type { BatchOperation, ClassicLevel } from 'classic-level';
 import type { Instant } from '../../../shared/model/time.ts';
 import { type Attributes, decodeItem, encodeItem } from '../../../shared/projection/dynamo-items.ts';
 import type { Condition, Item, ItemKey, QueryOptions, Table } from '../../../shared/projection/table.ts';
 import { allows, checkKey } from './rules.ts';
-
-/** Each value is the JSON of the item that DynamoDB would hold. */
-export type Database = ClassicLevel<string, Attributes>;
+import type { Database, Writer } from './writer.ts';
 
 export interface EmbeddedTable extends Table {
   /** The items whose time is up. It reads the whole table. */
   expired(now: Instant): AsyncIterable<Item>;
 }
 
-/** The partition of the policy, the pauses and the breaker, whose writes are on the disk before they are answered. */
+/** The partition of the policy, the pauses and the breaker. */
 const CONTROL = 'control';
+
+/**
+ * These writes are on the disk before they are answered, and take all earlier ones with them. The history is written
+ * before every harm, so not even a power cut makes Drover forget a slot that it used or a reboot that it asked for.
+ */
+const isSynced = ({ pk }: ItemKey) => pk === CONTROL || pk.startsWith('history#');
 
 /** The quotes keep a partition apart from one whose name begins alike. */
 export const levelKey = ({ pk, sk }: ItemKey): string => JSON.stringify(pk) + sk;
@@ -23,31 +26,10 @@ function checkedKey(key: ItemKey): string {
   return levelKey(key);
 }
 
-type Operation = BatchOperation<Database, string, Attributes>;
-
-/** Handing work to LevelDB's thread costs more than a small write, so those that come during one share the next. */
-function groupedWrites(database: Database): (operations: Operation[]) => Promise<void> {
-  let next: { operations: Operation[][]; done: Promise<void> } | undefined;
-  let last: Promise<unknown> = Promise.resolve();
-  return (operations) => {
-    if (!next) {
-      const group: Operation[][] = [];
-      const done = last.then(() => {
-        next = undefined;
-        return database.batch(group.flat());
-      });
-      [next, last] = [{ operations: group, done }, done.catch(() => {})];
-    }
-    next.operations.push(operations);
-    return next.done;
-  };
-}
-
 /** The table on LevelDB, which only this process has open. `confirm` may fail a control write that would not last. */
-export function embeddedTable(database: Database, confirm?: () => Promise<void>): EmbeddedTable {
+export function embeddedTable(database: Database, writer: Writer, confirm: () => Promise<void>): EmbeddedTable {
   /** The last write in line for each key. */
   const writing = new Map<string, Promise<unknown>>();
-  const writeWithOthers = groupedWrites(database);
 
   /** Stores the values, or removes the keys that have none, once the writes to them that came earlier are done. */
   async function write(changes: { key: ItemKey; value?: Attributes }[], condition?: Condition): Promise<boolean> {
@@ -56,12 +38,12 @@ export function embeddedTable(database: Database, confirm?: () => Promise<void>)
         ? ({ type: 'put', key: checkedKey(key), value } as const)
         : ({ type: 'del', key: checkedKey(key) } as const),
     );
-    const sync = changes.some(({ key }) => key.pk === CONTROL);
+    const sync = changes.some(({ key }) => isSynced(key));
     const turn = Promise.allSettled(batch.map(({ key }) => writing.get(key))).then(async () => {
       for (const { key, value } of batch)
         if (condition && !allows(condition, database.getSync(key)?.version?.S, value?.version?.S)) return false;
-      await (sync ? database.batch(batch, { sync }) : writeWithOthers(batch));
-      if (sync) await confirm?.();
+      await writer.write(batch, sync);
+      if (changes.some(({ key }) => key.pk === CONTROL)) await confirm();
       return true;
     });
     for (const { key } of batch) writing.set(key, turn);

@@ -1,5 +1,6 @@
 // Release 0.1.0 kept its table through dynalite: the same values in the same database, under other keys.
-import { type Database, levelKey } from './embedded.ts';
+import { levelKey } from './embedded.ts';
+import type { Database } from './writer.ts';
 
 const OLD_ITEMS = { gte: 'item-drover~', lt: 'item-drover\x7f' };
 

@@ -134,13 +134,20 @@ function coverage({ coverageGaps: gaps }: Status): string {
 }
 
 export function describeStatus(status: Shown, source: string): string {
-  const { mode, paused, breaker, pools, faults, repairs, missingRights } = status;
+  const { mode, policyFile, paused, breaker, pools, faults, repairs, missingRights } = status;
   const short = pools.filter(({ shortages }) => shortages.length > 0);
   return paragraphs([
     formatFields(
       [
         ['Drover', source],
         ['Mode', mode === 'observe' ? 'observe: nothing is written to the cluster' : mode],
+        ['Policy', policyFile && `from ${policyFile.path}`],
+        [
+          'Refused',
+          policyFile?.refused &&
+            `since ${policyFile.refused.at}, so the stored policy stays: ${policyFile.refused.error}`,
+          'red',
+        ],
         ['Lease', status.lease?.message, status.lease?.state === 'standby' ? 'yellow' : undefined],
         ['Paused', paused && `everything, ${signed(paused)}`, 'yellow'],
         ['Data', ...freshness(status)],

@@ -21,7 +21,15 @@ Resources:
       EventPattern:
         source: [drover]
         detail-type:
-          [PodEvicted, BreakerTripped, NodeUpgradeFailed, RolloutChanged, RepairStarted, RepairHeld, RepairFinished]
+          - PodEvicted
+          - BreakerTripped
+          - NodeUpgradeFailed
+          - RolloutChanged
+          - RepairBlocked
+          - RepairStarted
+          - RepairHeld
+          - RepairFinished
+          - ControlChanged
       Targets:
         - Id: chat
           Arn: { Fn::GetAtt: [ChatQueue, Arn] }

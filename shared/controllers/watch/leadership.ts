@@ -59,18 +59,29 @@ async function report(ports: ClusterPorts, policy: Policy, before: Leadership | 
     log.warn(`cannot keep the Lease, trying again: ${after.error}${after.forbidden ? `; ${GRANT_THE_LEASE}` : ''}`);
 }
 
-/** Gives the Lease up. The table says so first, and that write also spoils any renewal that is under way. */
-export async function stepDown({ table, cluster, log }: ClusterPorts, me: Identity): Promise<void> {
-  const { before } = await leadershipItem.update(table, 'leadership', (known) =>
-    known?.until === undefined ? known : { tookOver: known.tookOver },
-  );
-  if (before?.until === undefined) return;
+/** For a Drover that has stopped acting. It needs no table. */
+export async function releaseOwnLease({ cluster, log }: Pick<ClusterPorts, 'cluster' | 'log'>, me: Identity) {
   try {
     const lease = await readLease(cluster);
     if (lease?.holder?.id === me.id && !lease.released) await releaseLease(cluster, lease);
   } catch (error) {
     log.warn(`cannot release the Lease, which will expire instead: ${messageOf(error)}`);
   }
+}
+
+/** Gives the Lease up. The table says so first, and that write also spoils any renewal that is under way. */
+export async function stepDown(ports: Pick<ClusterPorts, 'table' | 'cluster' | 'log'>, me: Identity): Promise<void> {
+  const { before } = await leadershipItem.update(ports.table, 'leadership', (known) =>
+    known?.until === undefined ? known : { tookOver: known.tookOver },
+  );
+  if (before?.until !== undefined) await releaseOwnLease(ports, me);
+}
+
+/** Ends the table's leave to act. A Drover that could not write may have released the Lease without saying so there. */
+export async function distrustLease({ table, clock }: ClusterPorts): Promise<void> {
+  await leadershipItem.update(table, 'leadership', (known) =>
+    known?.until === undefined ? known : { ...known, until: Math.min(known.until, clock.now()) },
+  );
 }
 
 /** One round, for a policy. `changed`: it has begun or ceased to stand by, so everything must be decided again. */
@@ -84,10 +95,14 @@ export async function tendLease(ports: ClusterPorts, me: Identity, policy: Polic
     await stepDown(ports, me);
     return { changed: false, settled: false };
   }
+  // A Drover that cannot store a renewal cannot act, and must not keep the Lease from one that can. So it tries a write first.
+  const lapsed = wanted && isStandingBy({ leadership: was.data }, clock.now()) && !rivalOf(was.data, clock.now());
+  const current = lapsed ? await leadershipItem.replace(table, was, was.data) : was;
+  if (!current) return { changed: false, settled: false };
   const leadership: Leadership = await contend(ports, me, was.data, wanted);
   const settled = wanted && (leadership.until ?? 0) > (was.data?.until ?? 0);
   if (sameData(leadership, was.data)) return { changed: false, settled };
-  if (!(await leadershipItem.replace(table, was, leadership))) return { changed: false, settled: false };
+  if (!(await leadershipItem.replace(table, current, leadership))) return { changed: false, settled: false };
   const changed = isStandingBy({ leadership: was.data }, clock.now()) !== isStandingBy({ leadership }, clock.now());
   await report(ports, policy, was.data, leadership);
   return { changed: wanted && changed, settled };

@@ -1,7 +1,9 @@
 import { spawnSync } from 'node:child_process';
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { ClassicLevel } from 'classic-level';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
+import { openStateFolder } from '../../../cli/local/state/folder.ts';
 import { drover, droverBin, folderWith } from '../../support/cli.ts';
 
 const STATE = ['--state', 'state'];
@@ -44,10 +46,76 @@ describe('a damaged state folder', () => {
     expect(JSON.parse((await status()).stdout)).toMatchObject({ mode: 'enforce', paused: {} });
   });
 
-  it('says that it has lost writes that cannot be read', async () => {
-    const { file, status } = await paused();
-    writeFileSync(file(/\.log$/), readFileSync(file(/\.log$/)).fill('x', 20, 40));
-    expect((await status()).stderr).toContain('has lost writes');
+  const garble = ({ file }) => writeFileSync(file(/\.log$/), readFileSync(file(/\.log$/)).fill('x', 20, 40));
+
+  it.each([
+    ['garbled', garble],
+    ['cut short', ({ file }) => truncateSync(file(/\.log$/), 30)],
+    ['emptied', ({ file }) => truncateSync(file(/\.log$/), 0)],
+    [
+      'garbled, in a folder that an earlier release wrote',
+      (folder) => {
+        rmSync(join(folder.cwd, 'state', 'writes'), { force: true });
+        garble(folder);
+      },
+    ],
+  ])('starts paused and says why, until it is resumed, if its log is %s', async (_, damage) => {
+    const folder = await paused();
+    damage(folder);
+    const { stdout, stderr } = await folder.status();
+    expect(stderr).toContain('has lost writes');
+    expect(JSON.parse(stdout).paused).toMatchObject({ by: 'Drover', reason: expect.stringContaining('lost writes') });
+    await drover(['resume', ...STATE], folder);
+    const after = await folder.status();
+    expect([JSON.parse(after.stdout).paused, after.stderr]).toEqual([undefined, '']);
+  });
+
+  it('starts paused if the process that found the loss died before it could pause', async () => {
+    const folder = await paused();
+    rmSync(join(folder.cwd, 'state', 'writes'), { force: true });
+    garble(folder);
+    const database = new ClassicLevel(folder.table);
+    await database.open();
+    await database.close();
+    expect(JSON.parse((await folder.status()).stdout).paused).toMatchObject({ by: 'Drover' });
+  });
+
+  it("keeps a person's pause, and records the loss, if its table is replaced by an older copy", async () => {
+    const { cwd, table, status } = await paused();
+    cpSync(table, join(cwd, 'copy'), { recursive: true });
+    await drover(['apply', '-f', 'observe.yaml', ...STATE], { cwd });
+    rmSync(table, { recursive: true });
+    cpSync(join(cwd, 'copy'), table, { recursive: true });
+    expect(JSON.parse((await status()).stdout).paused.by).not.toBe('Drover');
+    expect((await drover(['history', ...STATE], { cwd })).stdout).toMatch(/stays paused.*lost writes/);
+  });
+});
+
+describe('after a write that failed', () => {
+  const item = (pk, sk) => ({ pk, sk, version: 'v', data: sk });
+
+  it.each(['control', 'Pod#0'])('of %s, the table takes no other until it is opened again', async (pk) => {
+    const cwd = folderWith();
+    const folder = await openStateFolder(cwd);
+    const { table } = folder;
+    await table.putAll([item(pk, 'before')]);
+    const batch = vi.spyOn(ClassicLevel.prototype, 'batch').mockRejectedValueOnce(new Error('No space left on device'));
+    onTestFinished(() => batch.mockRestore());
+    const refusal = /cannot write to the state folder: No space left/;
+    await expect(table.putAll([item(pk, 'failed')])).rejects.toThrow(refusal);
+    for (const other of ['control', 'Pod#0'])
+      await expect(table.put(item(other, 'refused'), { is: undefined })).rejects.toThrow(refusal);
+    expect([batch.mock.calls.length, await table.query(pk)]).toEqual([1, [item(pk, 'before')]]);
+
+    const logs = () => readdirSync(join(cwd, 'table')).filter((name) => name.endsWith('.log'));
+    const [torn] = logs();
+    await folder.recover();
+    expect(logs()).not.toContain(torn);
+    await table.putAll([item(pk, 'later')]);
+    await folder.close();
+    const again = await openStateFolder(cwd);
+    onTestFinished(again.close);
+    expect(await again.table.query(pk)).toEqual([item(pk, 'before'), item(pk, 'later')]);
   });
 });
 
