@@ -14,7 +14,7 @@ async function init({ output, ...sources }: InputOptions & { output: string }): 
   const found = takeOvers(cluster, printWarning);
   const rollouts = found.map(({ rollout }) => rollout);
   const repair = repairBlock(cluster.snapshot);
-  const yaml = firstPolicyYaml(repair.yaml, rollouts);
+  const yaml = firstPolicyYaml(cluster.snapshot, repair.yaml, rollouts);
   process.stdout.write(output === 'json' ? `${formatJson(load(yaml))}\n` : yaml);
   for (const warning of repair.warnings) printWarning(warning);
 

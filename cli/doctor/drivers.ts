@@ -69,11 +69,11 @@ function imageDrivers(seen: Inspected, policy: Policy): Finding[] {
 }
 
 function rolloutFindings(seen: Inspected, policy: Policy): Finding[] {
-  return policy.rollouts.map((each): Finding => {
+  return policy.rollouts.flatMap((each) => {
     const { name, off, blocker } = resolveRollout(each, seen);
-    const { ok, info, fail } = findingsOf(`rollout ${name}`);
+    const { info, fail } = findingsOf(`rollout ${name}`);
     if (blocker) return fail('no node can start', blocker);
-    return off ? info(`switched off: ${off}`, 'change that when you want upgrades') : ok('ready');
+    return off ? info(`switched off: ${off}`, 'change that when you want upgrades') : [];
   });
 }
 

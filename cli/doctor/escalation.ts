@@ -55,6 +55,9 @@ function plugins(daemonSets: RawObject[]): { name: string; on?: boolean }[] {
   );
 }
 
+export const hasNvidiaSlices = (seen: Pick<Snapshot, 'ResourceSlice'>): boolean =>
+  seen.ResourceSlice.some(({ driver }) => driver === NVIDIA);
+
 const taintsOn = (slices: Snapshot['ResourceSlice']) =>
   slices.flatMap(({ devices }) => devices.flatMap(({ taints = [] }) => taints));
 
@@ -99,7 +102,7 @@ function ruleFinding(rule: Escalation, sources: TaintSources, nvidiaOn: boolean 
 
   const unset = (why: string, remedy: string) => never(`${why}, and no DeviceTaintRule sets its taint`, remedy);
   const given = NVIDIA_TAINTS.get(key);
-  if (!sources.ResourceSlice.some(({ driver }) => driver === NVIDIA))
+  if (!hasNvidiaSlices(sources))
     return unset(`no ResourceSlice is from ${NVIDIA}`, "install NVIDIA's DRA driver, or remove the rule");
   if (!given) return unset(`NVIDIA's driver does not set ${key}`, `use one of ${[...NVIDIA_TAINTS.keys()].join(', ')}`);
   if (values && !values.some((value) => given.test(value)))
@@ -120,7 +123,7 @@ function idleTaints({ ResourceSlice: slices }: TaintSources, policy: EvictionPol
 }
 
 export function checkEscalation(sources: TaintSources, policy: EvictionPolicy): Finding[] {
-  const hasNvidia = sources.possible && sources.ResourceSlice.some(({ driver }) => driver === NVIDIA);
+  const hasNvidia = sources.possible && hasNvidiaSlices(sources);
   const health = hasNvidia ? nvidiaHealth(sources) : undefined;
   return [
     ...(health ? [health.finding] : []),

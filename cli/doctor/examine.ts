@@ -17,6 +17,7 @@ import { checkHealth, findHealthSources } from './health.ts';
 import { checkJobs } from './jobs.ts';
 import { checkLease } from './lease.ts';
 import { connectProbe, type Probe } from './probe.ts';
+import { checkRollouts } from './rollouts.ts';
 import { checkSteering } from './steering.ts';
 
 /** The server's minor version comes with the finding, if it answered. */
@@ -101,12 +102,22 @@ export async function examine(target: { file?: string; context?: string }, polic
         return checkEscalation({ ...seen, possible, daemonSets }, policy.eviction);
       }),
       guarded('health sources', async () => checkHealth(await trimmed(INSPECTED), policy)),
+      guarded('provider aws', async () => {
+        if (policy.repair?.provider !== 'aws') return [];
+        // EC2's client is large.
+        const { checkAws } = await import('./aws.ts');
+        return checkAws(await trimmed(INSPECTED), policy);
+      }),
       guarded('drivers', async () => checkDrivers(await trimmed(INSPECTED), policy)),
       guarded('jobs', async () => {
         if (policy.rollouts.length === 0) return [];
         const [watched, Pod, NodePool] = await Promise.all([trimmed(KINDS), raw('Pod'), raw('NodePool')]);
         const snapshot = { ...snapshotOf(await readWorkloads(cluster, Pod)), ...watched };
-        return [...checkJobs(snapshot, policy, Date.now()), ...checkSteering(snapshot, { Pod, NodePool }, policy)];
+        return [
+          ...checkRollouts(snapshot, policy, Date.now()),
+          ...checkJobs(snapshot, policy, Date.now()),
+          ...checkSteering(snapshot, { Pod, NodePool }, policy),
+        ];
       }),
     ]);
     return [finding, ...others.flat()];

@@ -7,7 +7,7 @@ import { MONITORS } from '../../shared/engine/health/signals.ts';
 import { nvsentinel } from '../../shared/engine/health/sources/nvsentinel.ts';
 import { acceleratorsIn } from '../../shared/engine/kube/accelerators.ts';
 import { NVSENTINEL_STATE_LABEL } from '../../shared/engine/maintenance/owners.ts';
-import { instanceOf } from '../../shared/engine/repair/calls.ts';
+import { instanceOf, isAutoMode } from '../../shared/engine/repair/calls.ts';
 import type { FaultSource } from '../../shared/model/fault.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import { HYPERPOD_HEALTH_LABEL, NODE_POOL_LABEL } from '../../shared/model/labels.ts';
@@ -53,10 +53,7 @@ export function findHealthSources({ Node: all, ResourceSlice: slices }: HealthOb
 
 const ONLY_ONE = 'let only one of the two act on GPU faults';
 const YIELDS = `Drover leaves a node to it once it has begun; ${ONLY_ONE}`;
-const HELD_OFF =
-  'Drover sets karpenter.sh/do-not-repair on a node while it has it, and leaves it one on which it has begun';
 const CORDONS = `Drover counts its cordons as unavailable and never lifts them; ${ONLY_ONE}`;
-const COMPUTE_TYPE = 'eks.amazonaws.com/compute-type';
 
 /** Each is known by a part of its DaemonSet's name, or by its nodes' labels. */
 const REPAIRERS: {
@@ -78,13 +75,19 @@ const REPAIRERS: {
   },
   {
     does: 'EKS Auto Mode replaces unhealthy nodes',
-    advice: HELD_OFF,
-    marks: (labels) => labels[COMPUTE_TYPE] === 'auto',
+    advice: `Drover sets karpenter.sh/do-not-repair, but Auto Mode is not known to honour it; ${ONLY_ONE}`,
+    marks: (_, node) => isAutoMode(node),
   },
   {
     does: 'Karpenter also repairs nodes, if its feature gate NodeRepair is on',
-    advice: HELD_OFF,
-    marks: (labels) => NODE_POOL_LABEL in labels && labels[COMPUTE_TYPE] !== 'auto',
+    advice: `Drover sets karpenter.sh/do-not-repair on a node while it has it, which needs Karpenter 1.15 or later; with an older one, ${ONLY_ONE}`,
+    marks: (labels, node) => NODE_POOL_LABEL in labels && !isAutoMode(node),
+  },
+  {
+    does: "Karpenter on AWS replaces a node for a scheduled event or failed status checks, whatever Drover's annotations say",
+    advice:
+      'Drover cannot hold it off, and from 1.12 it needs no feature gate or queue for this; expect such a node to go before its jobs end, also in the middle of a repair or an upgrade',
+    marks: (labels, node) => NODE_POOL_LABEL in labels && typeof instanceOf(node) !== 'string',
   },
   {
     does: "EKS also repairs nodes, if their managed node group's nodeRepairConfig is enabled",
@@ -124,6 +127,7 @@ function repairFindings(nodes: Node[], policy: Policy): Finding[] {
   const covered = nodes.filter((node) => repairPolicyFor(policy, node));
   const bootless = covered.filter(({ bootID }) => !bootID);
   const foreign = covered.filter((node) => repair.provider === 'aws' && typeof instanceOf(node) === 'string');
+  const autoMode = covered.filter((node) => repair.provider === 'aws' && isAutoMode(node));
   const problems = [
     covered.length === 0 && warn('repair.nodeSelector matches no GPU node', 'correct it, or leave it out'),
     bootless.length > 0 &&
@@ -135,6 +139,11 @@ function repairFindings(nodes: Node[], policy: Policy): Finding[] {
       warn(
         `the provider is aws, but spec.providerID names no EC2 instance on ${named(foreign)}`,
         'leave those nodes out with repair.nodeSelector, or use another provider',
+      ),
+    autoMode.length > 0 &&
+      warn(
+        `the provider aws cannot reboot ${named(autoMode)}, of EKS Auto Mode, so a fault has the node ${repair.replace ? 'replaced' : 'cordoned and held, with its pods'}`,
+        `${repair.replace ? 'if that is not wanted,' : 'set repair.replace, or'} leave those nodes out with repair.nodeSelector`,
       ),
   ].filter((each) => !!each);
   return problems.length > 0

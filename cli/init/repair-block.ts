@@ -1,5 +1,5 @@
 import { placementOf } from '../../shared/engine/placement/should-run.ts';
-import { instanceOf } from '../../shared/engine/repair/calls.ts';
+import { whyNoReboot } from '../../shared/engine/repair/calls.ts';
 import { DEFAULT_POLICY, DEFAULT_REPAIR } from '../../shared/model/default-policy.ts';
 import { findHealthSources, type HealthObjects, otherRepairers } from '../doctor/health.ts';
 import { counted, lines } from '../output/terminal.ts';
@@ -19,7 +19,7 @@ export function repairBlock(seen: HealthObjects): { yaml: string; warnings: stri
   const validated = nodes.every((node) =>
     validators.some(({ template }) => placementOf(template, node).shouldKeepRunning),
   );
-  const onEc2 = nodes.every((node) => typeof instanceOf(node) !== 'string');
+  const onEc2 = nodes.every((node) => !whyNoReboot(node, { provider: 'aws' }));
   const yaml = lines([
     '# A node with a confirmed GPU fault is drained, and returns once it has rebooted and is well.',
     ...sources.map((each) => `# Found on ${each.nodes.length} of ${counted(nodes.length, 'GPU node')}: ${each.name}.`),

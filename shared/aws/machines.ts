@@ -24,7 +24,7 @@ function refusalOf(error: unknown): MachineRefusal | undefined {
 const failedRead = (error: unknown) => Promise.reject(refusalOf(error) ?? new MachineRefusal(messageOf(error), true));
 
 /** Clients that have nothing left to fetch, and do not send a call again whose answer was lost. */
-async function connect({ zone }: InstanceRef) {
+async function connect({ zone }: Pick<InstanceRef, 'zone'>) {
   const { config } = new EC2Client({ ...CLIENT_LIMITS, region: regionOf(zone) });
   const lacking = (what: string) => (error: unknown) =>
     Promise.reject(new MachineRefusal(`Drover has no ${what}: ${messageOf(error)}`));
@@ -51,6 +51,20 @@ async function whyNoTermination({ autoScaling, region }: Clients, id: string): P
   const { AutoScalingInstances = [] } = await autoScaling.send(ask).catch(failedRead);
   if (AutoScalingInstances.length > 0) return undefined;
   return `${id} has no Karpenter NodeClaim and is in no Auto Scaling group of this account in ${region}, so nothing would launch another`;
+}
+
+/** @throws MachineRefusal if EC2 does not let the credentials read instances' status. */
+export async function checkCredentials(zone: string): Promise<void> {
+  const { ec2 } = await connect({ zone });
+  await ec2.send(new DescribeInstanceStatusCommand({ MaxResults: 5 })).catch(failedRead);
+}
+
+/** Reboots nothing. @throws MachineRefusal if a real call would be denied. */
+export async function dryRunReboot(instance: InstanceRef): Promise<void> {
+  const { ec2 } = await connect(instance);
+  await ec2
+    .send(new RebootInstancesCommand({ InstanceIds: [instance.id], DryRun: true }))
+    .catch((error) => error.name === 'DryRunOperation' || failedRead(error));
 }
 
 export function awsMachines(): Required<Machines> {

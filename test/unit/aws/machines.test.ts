@@ -1,34 +1,12 @@
 // EC2 and Auto Scaling as `drover run` calls them, with the real SDK against a stub.
-import { expect, it, onTestFinished, vi } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { localMachines as machines } from '../../../cli/local/machines.ts';
 import { regionOf } from '../../../shared/aws/regions.ts';
 import { MachineRefusal } from '../../../shared/model/ports.ts';
-import { ec2Error, instanceStatuses } from '../../support/aws/ec2.ts';
-import { useEnvironment } from '../../support/aws/environment.ts';
-import { serve } from '../../support/aws/loopback.ts';
+import { ec2Error, instanceStatuses, stubAws } from '../../support/aws/ec2.ts';
 
 const INSTANCE = { id: 'i-0a', zone: 'eu-west-1b' };
 const RUNNING = instanceStatuses([{ id: 'i-0a' }]);
-const KEYS = { AWS_ACCESS_KEY_ID: 'first', AWS_SECRET_ACCESS_KEY: 'secret', AWS_REGION: 'us-east-1' };
-
-/** Gives the requests so far. Each takes the next answer. */
-async function aws(answers, environment = KEYS) {
-  const requests = [];
-  const server = await serve(({ headers }, body) => {
-    const [key, , region] = /Credential=([^,]+)/.exec(headers.authorization)[1].split('/');
-    requests.push({ key, region, ...Object.fromEntries(new URLSearchParams(body)) });
-    return answers.shift() ?? Promise.reject(new Error('lost'));
-  });
-  onTestFinished(server.close);
-  const noOthers = {
-    AWS_EC2_METADATA_DISABLED: 'true',
-    AWS_CONFIG_FILE: '/dev/null',
-    AWS_SHARED_CREDENTIALS_FILE: '/dev/null',
-  };
-  for (const name of Object.keys(process.env)) if (name.startsWith('AWS_')) vi.stubEnv(name, undefined);
-  useEnvironment(server.url, { ...noOthers, ...environment });
-  return requests;
-}
 
 const failure = (call) => call.then(expect.unreachable, (error) => error);
 
@@ -41,7 +19,7 @@ it.each([
 ])('takes the zone %j to be in %s', (zone, region) => expect(regionOf(zone)).toBe(region));
 
 it("calls the zone's region, with the credentials that it fetched while preparing", async () => {
-  const requests = await aws([RUNNING, { body: '<RebootInstancesResponse/>' }]);
+  const requests = await stubAws([RUNNING, { body: '<RebootInstancesResponse/>' }]);
   await machines.prepare(INSTANCE, 'reboot');
   vi.stubEnv('AWS_ACCESS_KEY_ID', 'second');
   await machines.reboot(INSTANCE);
@@ -51,14 +29,14 @@ it("calls the zone's region, with the credentials that it fetched while preparin
 });
 
 it('asks for the instances that EC2 hides as managed', async () => {
-  const requests = await aws([RUNNING, RUNNING]);
+  const requests = await stubAws([RUNNING, RUNNING]);
   await machines.prepare(INSTANCE, 'reboot');
   await machines.scheduledEvents([INSTANCE]);
   expect(requests.map(({ IncludeManagedResources }) => IncludeManagedResources)).toEqual(['true', 'true']);
 });
 
 it('refuses, and sends nothing, without credentials', async () => {
-  const requests = await aws([], {});
+  const requests = await stubAws([], {});
   expect(await failure(machines.prepare(INSTANCE, 'reboot'))).toMatchObject({
     name: 'MachineRefusal',
     transient: false,
@@ -73,7 +51,7 @@ it.each([
   [ec2Error(403, 'UnauthorizedOperation', 'No. Encoded authorization failure message: x'), /Operation: No\.$/, false],
   [ec2Error(500, 'InternalError', 'oops'), 'oops', true],
 ])('says why an instance cannot be rebooted (%#)', async (answer, message, transient) => {
-  await aws([answer]);
+  await stubAws([answer]);
   const error = await failure(machines.prepare(INSTANCE, 'reboot'));
   expect([error.name, error.transient]).toEqual(['MachineRefusal', transient]);
   expect(error.message).toMatch(message);
@@ -85,7 +63,7 @@ it.each([
   ['throttling to be tried again', ec2Error(503, 'RequestLimitExceeded'), true],
   ['a denial refused', ec2Error(403, 'UnauthorizedOperation'), false],
 ])('sends a reboot once, and leaves %s', async (_, answer, outcome) => {
-  const requests = await aws([RUNNING, answer]);
+  const requests = await stubAws([RUNNING, answer]);
   await machines.prepare(INSTANCE, 'reboot');
   const error = await failure(machines.reboot(INSTANCE));
   expect([error instanceof MachineRefusal ? error.transient : 'doubt', requests.length]).toEqual([outcome, 2]);
@@ -94,7 +72,7 @@ it.each([
 it('reads every page of scheduled events, once for each region, without those that are over', async () => {
   const at = Date.UTC(2030, 0, 5);
   const event = (description) => ({ code: 'system-reboot', description, notBefore: at });
-  const requests = await aws([
+  const requests = await stubAws([
     instanceStatuses([{ id: 'i-0a', events: [event('[Completed] scheduled reboot'), event('[Canceled] it')] }], 'more'),
     instanceStatuses([{ id: 'i-0b', events: [event('scheduled reboot')] }]),
     instanceStatuses([]),

@@ -1,8 +1,20 @@
 import { describe, expect, it } from 'vitest';
 import { checkEscalation } from '../../../cli/doctor/escalation.ts';
+import { checkHealth } from '../../../cli/doctor/health.ts';
+import { checkRollouts } from '../../../cli/doctor/rollouts.ts';
 import { policySchema } from '../../../shared/model/policy.ts';
 import { rule, slice, snapshot, XID, xid } from '../../support/builders.ts';
-import { driver } from '../../support/rollout-builders.ts';
+import { batchJob, jobPods } from '../../support/gang-builders.ts';
+import { pluginNode } from '../../support/repair-builders.ts';
+import {
+  disruptionBudget,
+  driver,
+  driverPod,
+  nodeNames,
+  revision,
+  rollout,
+  workload,
+} from '../../support/rollout-builders.ts';
 
 const plugin = (container, name = 'plugin') =>
   driver({ name, spec: { containers: [{ name: 'gpus', args: ['gpu-kubelet-plugin -v 4'], ...container }] } });
@@ -77,4 +89,56 @@ describe('drover doctor, on an escalation rule', () => {
     expect(findings([slice({ taints: [fault] })], { values: ['48'] })).toMatch(
       /^info escalation: .*evict nothing: .*xid=79/m,
     ));
+});
+
+const linesOf = (found) => found.map(({ level, message, remedy }) => `${level}: ${message}: ${remedy}`).join('\n');
+
+describe.each(['old', 'new'])('drover doctor, on a rollout whose nodes run the %s driver', (hash) => {
+  function readiness(objects, settings) {
+    const nodes = nodeNames(2).flatMap((name) => [pluginNode(name), driverPod(name, hash)]);
+    const policy = policySchema.parse({ version: 1, rollouts: [rollout(settings)] });
+    return linesOf(checkRollouts(snapshot([driver(), revision('new', 2), ...nodes, ...objects.flat()]), policy, 0));
+  }
+  const train = (more) => workload('train', 'node-01', more);
+  const scratch = train({ spec: { volumes: [{ name: 'shm', emptyDir: {} }] } });
+  const budget = (desiredHealthy, name) => ({
+    ...disruptionBudget('train', desiredHealthy, name),
+    status: { expectedPods: 1, currentHealthy: 1, desiredHealthy },
+  });
+
+  it.each([
+    ['deleteEmptyDir', [scratch]],
+    ['podDeletion.force', [train({ bare: true })]],
+    ['ml/train never lets a pod go', [train(), budget(1)]],
+    ['more than one disruption budget', [train(), budget(0), budget(0, 'other')]],
+    ['backoffLimit is 0', [batchJob('train', { pods: 1, backoffLimit: 0 }), jobPods('train', [1])]],
+  ])('does not call it ready, and says: %s', (why, objects) =>
+    expect(readiness(objects)).toMatch(new RegExp(`^warn: cannot empty node-01, as .*/ml/train .*${why}.*$`)),
+  );
+
+  it('calls it ready once every pod may go', () => {
+    const settings = { upgradePolicy: { podDeletion: { deleteEmptyDir: true } } };
+    const staying = workload('web', 'node-02', { gpu: false, bare: true });
+    expect(readiness([scratch, budget(0), staying], settings)).toMatch(/^ok: ready[^\n]*$/);
+  });
+});
+
+describe('drover doctor, on nodes that Karpenter or EKS Auto Mode manages', () => {
+  const health = (labels, spec, repair = { provider: 'aws' }) => {
+    const node = pluginNode('a', { labels: { 'karpenter.sh/nodepool': 'gpu', ...labels }, spec });
+    return linesOf(checkHealth(snapshot([node]), policySchema.parse({ version: 1, repair })));
+  };
+  const AUTO = { 'eks.amazonaws.com/compute-type': 'auto' };
+
+  it('says what no annotation stops, and which version do-not-repair needs', () => {
+    expect(health()).toMatch(/do-not-repair.*Karpenter 1\.15/);
+    expect(health()).toMatch(/scheduled event or failed status checks, whatever Drover's annotations say/);
+    expect(health({}, { providerID: 'azure:///a' })).not.toContain('scheduled event');
+  });
+
+  it('says what becomes of a node that cannot be rebooted', () => {
+    expect(health(AUTO)).toMatch(/^warn: the provider aws cannot reboot a, .*held.*set repair.replace/m);
+    expect(health(AUTO, {}, { provider: 'aws', replace: true })).toMatch(/^warn: .*has the node replaced/m);
+    expect(health(AUTO, {}, {})).not.toContain('cannot reboot');
+  });
 });

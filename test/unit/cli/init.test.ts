@@ -139,6 +139,14 @@ describe('drover init, for health taints', () => {
     expect(JSON.parse((await written('json')).stdout).eviction).toEqual(eviction);
   });
 
+  it.each([
+    ['no DRA', []],
+    ["only another vendor's DRA driver", [{ ...slice(), spec: { ...slice().spec, driver: 'gpu.amd.com' } }]],
+  ])('writes no rule that could never fire, on a cluster with %s', async (_, slices) => {
+    const { stdout, policy } = await init(gpuNode('a'), ...slices);
+    expect([parse(stdout).eviction, policy.eviction.breaker]).toEqual([undefined, expect.any(Object)]);
+  });
+
   it('covers a lost GPU and the XIDs that overwrite a fatal one, but not the faults of an application', async () => {
     const taints = {
       lost: { key: 'gpu.nvidia.com/gpu-lost', value: undefined },
@@ -148,7 +156,12 @@ describe('drover init, for health taints', () => {
       slice({ node, taints: [xid({ effect: 'NoSchedule', ...taint })] }),
       ...job({ name: node, node }),
     ]);
-    const { evictions } = await plan((await init(driver())).stdout, items, '--now', new Date(T0).toISOString());
+    const { evictions } = await plan(
+      (await init(driver(), slice())).stdout,
+      items,
+      '--now',
+      new Date(T0).toISOString(),
+    );
     expect(evictions.map(({ name }) => name).sort()).toEqual(['lost', 'xid-154', 'xid-48', 'xid-63']);
   });
 });

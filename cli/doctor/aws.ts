@@ -1,0 +1,75 @@
+// Whether the provider aws would work with this user's credentials. Nothing here changes an instance.
+import { awsMachines, checkCredentials, dryRunReboot } from '../../shared/aws/machines.ts';
+import { regionOf } from '../../shared/aws/regions.ts';
+import { repairPolicyFor } from '../../shared/engine/health/faults.ts';
+import { instanceOf, isAutoMode } from '../../shared/engine/repair/calls.ts';
+import { groupBy } from '../../shared/model/collections.ts';
+import { NODE_POOL_LABEL } from '../../shared/model/labels.ts';
+import type { Node } from '../../shared/model/objects/node.ts';
+import type { Policy } from '../../shared/model/policy.ts';
+import { type InstanceRef, MachineRefusal } from '../../shared/model/ports.ts';
+import { type Finding, findingsOf } from './finding.ts';
+import { findHealthSources, type HealthObjects } from './health.ts';
+
+const { ok, warn, fail } = findingsOf('provider aws');
+
+const STACK = 'a stack has roles of its own';
+const SIGN_IN = `give "drover run" working credentials of the cluster's AWS account, as for the AWS CLI; ${STACK}`;
+
+interface Machine {
+  node: Node;
+  instance: InstanceRef;
+}
+
+/** Undefined if the call went through. */
+async function problemOf(call: Promise<void>, refused: (why: string) => Finding): Promise<Finding | undefined> {
+  try {
+    await call;
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof MachineRefusal)) throw error;
+    if (!error.transient) return refused(error.message);
+    return warn(`not checked, as AWS gave no answer: ${error.message}`, 'check your way to AWS, and try again');
+  }
+}
+
+const unusable = (why: string) => fail(`no node could be repaired: ${why}`, SIGN_IN);
+
+/** One instance stands for the others of its region. A Ready node's is sure to be running. */
+async function checkRegion(machines: Machine[], policy: Policy): Promise<Finding[]> {
+  const running = machines.filter(({ node }) => !node.notReady);
+  const [first] = running;
+  const aws = awsMachines();
+  const read = first ? aws.prepare(first.instance, 'reboot') : checkCredentials(machines[0]?.instance.zone ?? '');
+  const denied = await problemOf(read, unusable);
+  if (denied) return [denied];
+
+  const rebootable = running.find(({ node }) => !isAutoMode(node));
+  const inGroup = running.find(({ node }) => !(NODE_POOL_LABEL in node.labels) && !isAutoMode(node));
+  const problems = [
+    rebootable &&
+      (await problemOf(dryRunReboot(rebootable.instance), (why) =>
+        fail(`${rebootable.node.name} could not be rebooted: ${why}`, `allow ec2:RebootInstances; ${STACK}`),
+      )),
+    inGroup &&
+      policy.repair?.replace &&
+      (await problemOf(aws.prepare(inGroup.instance, 'replace'), (why) =>
+        warn(`${inGroup.node.name} could not be replaced: ${why}`, 'see to that, or turn repair.replace off'),
+      )),
+  ];
+  const found = problems.filter((each) => !!each);
+  if (found.length > 0) return found;
+  return [
+    ok(`EC2 accepts your credentials${rebootable ? `, and a dry run of rebooting ${rebootable.node.name}` : ''}`),
+  ];
+}
+
+export async function checkAws(seen: HealthObjects, policy: Policy): Promise<Finding[]> {
+  const machines = findHealthSources(seen, policy.accelerators).nodes.flatMap((node) => {
+    const instance = instanceOf(node);
+    return typeof instance !== 'string' && repairPolicyFor(policy, node) ? { node, instance } : [];
+  });
+  const regions = [...groupBy(machines, ({ instance }) => regionOf(instance.zone)).values()];
+  const findings = await Promise.all((regions.length > 0 ? regions : [[]]).map((each) => checkRegion(each, policy)));
+  return findings.flat();
+}

@@ -1,0 +1,56 @@
+// Whether each rollout can empty the nodes that it takes.
+import { viewOfDump } from '../../shared/engine/dump-view.ts';
+import { isLeaving } from '../../shared/engine/kube/pods.ts';
+import { type Impact, impactOf } from '../../shared/engine/rollout/impact.ts';
+import { rolloutsIn } from '../../shared/engine/rollout/setup.ts';
+import { workloadKeyOf } from '../../shared/engine/workloads/names.ts';
+import { budgetsOver, type Workloads, workloadsIn } from '../../shared/engine/workloads/workloads.ts';
+import { groupBy } from '../../shared/model/collections.ts';
+import { keyOf } from '../../shared/model/kinds.ts';
+import type { Snapshot } from '../../shared/model/objects/parse.ts';
+import type { Pod } from '../../shared/model/objects/pod.ts';
+import type { Policy } from '../../shared/model/policy.ts';
+import { someOf } from '../../shared/model/text.ts';
+import type { Instant } from '../../shared/model/time.ts';
+import { counted } from '../output/terminal.ts';
+import { type Finding, findingsOf } from './finding.ts';
+
+const MAX_OBSTACLES = 10;
+
+/** Why the Eviction API refuses the pod even while all its peers are healthy. */
+function budgetObstacle(pod: Pod, workloads: Workloads): string | undefined {
+  const budgets = budgetsOver(workloads, [pod]);
+  const names = someOf(budgets.map(keyOf));
+  if (budgets.length > 1) return `pod ${keyOf(pod)} is under more than one disruption budget; keep one of ${names}`;
+  return budgets[0]?.most === 0 ? `the disruption budget ${names} never lets a pod go; make room in it` : undefined;
+}
+
+function obstacleOf({ refusal, risk, nodes }: Impact, pods: Pod[], workloads: Workloads): string | undefined {
+  if (refusal) return refusal;
+  if (risk?.outcome === 'waits') return `the Job is waited for until it ends, as ${risk.reason}`;
+  return pods
+    .filter((pod) => !isLeaving(pod) && nodes.includes(pod.nodeName ?? ''))
+    .map((pod) => budgetObstacle(pod, workloads))
+    .find(Boolean);
+}
+
+/** The pods that run now stand for those of the next upgrade. */
+export function checkRollouts(snapshot: Snapshot, policy: Policy, now: Instant): Finding[] {
+  const view = viewOfDump(snapshot, policy, now);
+  const workloads = workloadsIn(snapshot);
+  const podsOf = groupBy(snapshot.Pod, workloadKeyOf);
+  return rolloutsIn(view)
+    .filter(({ drivers }) => drivers.length > 0)
+    .flatMap((rollout) => {
+      const { ok, warn } = findingsOf(`rollout ${rollout.name}`);
+      const stuck = impactOf(rollout, view, now).workloads.flatMap((impact) => {
+        const obstacle = obstacleOf(impact, podsOf.get(impact.workload) ?? [], workloads);
+        const message = `cannot empty ${someOf(impact.nodes, 3)}, as ${impact.workload} cannot be evicted`;
+        return obstacle ? warn(message, obstacle) : [];
+      });
+      if (stuck.length === 0) return rollout.blocker || rollout.off ? [] : [ok('ready')];
+      if (stuck.length <= MAX_OBSTACLES) return stuck;
+      const more = `${counted(stuck.length - MAX_OBSTACLES, 'more workload')} cannot be evicted`;
+      return [...stuck.slice(0, MAX_OBSTACLES), warn(more, 'see to those above, and run "drover doctor" again')];
+    });
+}
