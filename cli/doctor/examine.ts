@@ -104,7 +104,8 @@ export async function examine(target: { file?: string; context?: string }, polic
       guarded('health sources', async () => checkHealth(await trimmed(INSPECTED), policy)),
       guarded('provider aws', async () => {
         if (policy.repair?.provider !== 'aws') return [];
-        // EC2's client is large.
+        // EC2's client is large, and its notice about Node 20 is no finding.
+        process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
         const { checkAws } = await import('./aws.ts');
         return checkAws(await trimmed(INSPECTED), policy);
       }),

@@ -1,0 +1,52 @@
+// `drover init` and then `drover doctor`, on a real API server whose GPUs come from a device plugin.
+import { expect, it, onTestFinished } from 'vitest';
+import { ec2Error } from '../support/aws/ec2.ts';
+import { serve } from '../support/aws/loopback.ts';
+import { drover, folderWith } from '../support/cli.ts';
+import { describeWithControlPlane, useControlPlane } from '../support/control-plane.ts';
+import { eventually } from '../support/live.ts';
+import { pluginNode } from '../support/repair-builders.ts';
+import { disruptionBudget, driver, driverPod, revision, rollout, workload } from '../support/rollout-builders.ts';
+
+describeWithControlPlane('doctor', () => {
+  const plane = useControlPlane({ controllers: ['disruption-controller'] });
+  const doctor = (policy, env) =>
+    drover(['doctor', '--kubeconfig', plane.kubeconfig, '--policy', 'policy.yaml'], {
+      cwd: folderWith({ 'policy.yaml': policy }),
+      env,
+    });
+
+  it("has no warning about init's policy", async () => {
+    await plane.apply(pluginNode('a'));
+    const { stdout } = await doctor((await drover(['init', '--kubeconfig', plane.kubeconfig])).stdout);
+    expect(stdout).toMatch(/^ok +repair: the policy covers 1 of 1/m);
+    expect(stdout).not.toContain('escalation');
+  });
+
+  it('fails the provider aws when EC2 refuses the credentials', async () => {
+    await plane.apply(pluginNode('a'));
+    const ec2 = await serve(() => ec2Error(401, 'AuthFailure'));
+    onTestFinished(ec2.close);
+    expect(await doctor({ version: 1, repair: { provider: 'aws' } }, { AWS_ENDPOINT_URL: ec2.url })).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/^fail +provider aws: .*AuthFailure/m),
+    });
+  });
+
+  it('calls a rollout ready only while its pods can be evicted', async () => {
+    await plane.apply(pluginNode('a'));
+    const owner = await plane.apply(driver());
+    await plane.apply({ ...revision('v1', 1, owner), data: {} });
+    await plane.apply(driverPod('a', 'v1', { owner }));
+    const said = async (upgradePolicy) =>
+      (await doctor({ version: 1, rollouts: [rollout({ upgradePolicy })] })).stdout
+        .match(/^\w+ +rollout gpu-driver: .*(\n +to do: .*)?/gm)
+        ?.join('\n');
+    await plane.apply(workload('notebook', 'a', { bare: true }));
+    expect(await said()).toMatch(/^warn .*cannot empty a.*\n.*podDeletion.force to evict it$/);
+    const forced = () => said({ podDeletion: { force: true } });
+    expect(await forced()).toMatch(/^ok .*ready$/);
+    await plane.apply(disruptionBudget('notebook'));
+    await eventually(forced).toMatch(/^warn .*\n.*ml\/notebook never lets a pod go/);
+  });
+});
