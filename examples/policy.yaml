@@ -38,7 +38,7 @@ eviction:
   # every eviction is held until `drover breaker reset`.
   breaker: { maxNodes: 10, windowSeconds: 600 }
 
-# `drover init` writes the part above as it is, and the rest from what the cluster has.
+# `drover init` writes the part above where NVIDIA's DRA driver runs, and the rest from what the cluster has.
 
 # Faults are always shown and recorded. With a repair block, a node whose fault has stood for a minute is also drained,
 # with no wait for the graces above. It returns once it has a new boot ID and all its GPUs. See docs/repair.md.
