@@ -53,7 +53,8 @@ const codeRule = z.strictObject({
 function flawOf(code: string, rule: z.output<typeof codeRule>): string | undefined {
   const xid = /^(?:Nvidia)?(?:XID)?[-_: ]*0*(\d+)(?:Error)?$/i.exec(code)?.[1];
   if (xid && code !== `XID ${xid}`) return `write this code as "XID ${xid}"`;
-  if (!xid && !/^[^\s,*]+$/.test(code)) return 'expected one code as "drover status" shows it, such as DevicesMissing';
+  if (!code || code !== code.trim() || code.includes('*'))
+    return 'expected one code as "drover status" shows it, such as DevicesMissing';
   if (code === 'Requested') return 'a request has the remedy and the deadline that "drover repair" gave it';
   if (KUBELET_CONDITIONS.includes(code) && rule.remedy) return 'give this condition its remedy under repair.conditions';
   if (Object.keys(rule).length === 0) return 'expected remedy, afterSeconds or urgent';

@@ -207,6 +207,7 @@ describe('repair.codes', () => {
     [{ DevicesMissing: { remedy: 'none' } }, gpus(7), []],
     [{ 'XID 48': { urgent: false } }, { conditions: [READY, eksXid(48)] }, ['XID 48: can wait']],
     [{ DCGMError: { remedy: 'reboot' } }, { conditions: [READY, eksFault('DCGMError')] }, ['DCGMError: urgent']],
+    [{ 'Fan failed': { urgent: false } }, { conditions: [READY, eksFault('Fan failed')] }, ['Fan failed: can wait']],
     [{ AcceleratedHardwareReady: { remedy: 'none' } }, { conditions: [READY, eksXid(48)] }, []],
     [{ DCGM_FR_X: { remedy: 'reboot' } }, { conditions: [READY, sentinel] }, ['DCGM_FR_X: urgent']],
   ])('applies %j', async (codes, status, expected) => {

@@ -100,7 +100,7 @@ function standing(signal: Signal, earlier: Fault | undefined, given: Circumstanc
   return {
     ...fault,
     confirmedAt,
-    owedAt: repairing === 'enforce' && !signal.canWait ? (known?.owedAt ?? now) : undefined,
+    owedAt: repairing === 'enforce' && !canWait ? (known?.owedAt ?? now) : undefined,
     owed: repairing === 'enforce' || (repairing === 'observe' && known?.owed) || undefined,
   };
 }
@@ -148,13 +148,14 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
   const restarting = isDriverRestarting(row);
 
   const suspect = isUnderRepair(repair) || before.some((fault) => isSerious(fault) && fault.code !== SHORTFALL);
-  // Whoever releases a node accepts it as it is.
+  // Whoever releases a node accepts its count of GPUs, unless they release other codes only.
+  const accepted = isReleased(SHORTFALL);
   const { inventory, changedLayout } = takeInventory(
-    release
+    accepted
       ? { resources: {}, accepted: true, noneAllocatableSince: known?.inventory.noneAllocatableSince }
       : known?.inventory,
     state,
-    { names: accelerators, frozen: suspect && !release, restarting: restarting || rebooted },
+    { names: accelerators, frozen: suspect && !accepted, restarting: restarting || rebooted },
     now,
   );
   const readings = { ...state, inventory, maintenance, requested, accelerators, policy, now };
