@@ -18,14 +18,15 @@ const isOfWorkload = ({ object, detail }: HistoryEntry, workload: string) =>
 /** Oldest first. An entry about a pod is also about its node and its workload, and one about a node also about its rollout. */
 export async function entriesAbout(table: Table, filter: Filter): Promise<HistoryEntry[]> {
   const { since, now, object, isWorkload, namespace } = filter;
-  const entries = await loadHistory(table, since, now);
+  const names = new Set([object]);
   // A refused eviction names only the pod, whose other entries say whose it is.
-  const pods = object && isWorkload ? entries.filter((entry) => isOfWorkload(entry, object)) : [];
-  const names = new Set([object, ...pods.map((entry) => entry.object)]);
+  if (object && isWorkload)
+    for (const entry of await loadHistory(table, since, now, (each) => isOfWorkload(each, object)))
+      names.add(entry.object);
   const matches = (name: string) => {
     if (object !== undefined) return names.has(name);
     const parts = name.split('/');
     return namespace === undefined || (parts.length === 3 && parts[1] === namespace);
   };
-  return entries.filter((entry) => [entry.object, ...(entry.related ?? [])].some(matches));
+  return loadHistory(table, since, now, (entry) => [entry.object, ...(entry.related ?? [])].some(matches));
 }

@@ -3,6 +3,7 @@ import { loadControls } from '../projection/controls.ts';
 import { trimHistory } from '../projection/history.ts';
 import { presentInShard } from '../projection/objects.ts';
 import { ALL_SHARDS, SHARDS } from '../projection/shards.ts';
+import { reviewShortGangs } from './disruption/gang-recounts.ts';
 import { reviewEvictions } from './disruption/review.ts';
 import { reviewFleet } from './fleet/fleet.ts';
 import { measureProjection } from './gauges.ts';
@@ -25,6 +26,7 @@ export async function reconcile(ports: Ports, { everyNode }: { everyNode: boolea
     measureProjection(ports),
     reviewEvictions(ports, controls),
     reviewRollouts(ports, controls, turn),
+    reviewShortGangs(ports),
     reviewFleet(ports, controls, turn),
     queueNodes(ports, everyNode ? ALL_SHARDS : [shard]),
     trimHistory(table, shard, clock.now()),

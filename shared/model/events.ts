@@ -21,6 +21,7 @@ export const CLUSTER_EVENTS = {
     node: z.optional(name),
     agent: z.optional(z.boolean()),
     unhealthy: z.optional(z.boolean()),
+    gang: z.optional(z.string().check(z.minLength(1), z.maxLength(1024))),
   }),
   NodeLabelChanged: z.object({ name }),
   NodeStateChanged: z.object({ name }),

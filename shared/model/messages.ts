@@ -44,7 +44,7 @@ const evictMessage = z.discriminatedUnion('type', [
 ]);
 
 /** The totals that are counted from the nodes' summary rows. */
-const TOTALS = ['rollouts', 'pools', 'coverage'] as const;
+const TOTALS = ['rollouts', 'pools', 'coverage', 'gangs'] as const;
 export type Total = (typeof TOTALS)[number];
 
 const recountMessage = z.discriminatedUnion('type', [

@@ -1,5 +1,6 @@
 import { entryOf } from './collections.ts';
 import type { NodeHealth } from './fault.ts';
+import type { GpusInUse } from './lost-time.ts';
 import type { NodeOperation, OperationRef } from './operation.ts';
 import { isUnderRepair, type NodeRepair, REPAIR } from './repair.ts';
 import type { Instant } from './time.ts';
@@ -21,6 +22,7 @@ export interface NodeRow {
   rollouts: Record<string, NodeUpgrade>;
   health?: NodeHealth;
   repair?: NodeRepair;
+  inUse?: GpusInUse;
   /** When time alone will next confirm a fault or make a repair due. */
   reviewAt?: Instant;
   /** When its Node was found deleted in the middle of a repair. */

@@ -33,6 +33,8 @@ type RecordedNotice =
   | 'UpgradeObserved'
   | 'UpgradePodEvicted'
   | 'JobProtected'
+  | 'GpusUsed'
+  | 'GangStalled'
   | 'RepairChanged'
   | 'RepairObserved'
   | 'RepairPodEvicted'

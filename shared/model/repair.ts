@@ -70,6 +70,8 @@ export interface NodeRepair extends NodeOperation<RepairState> {
   before?: Instant;
   /** It is pending, and wants a slot now. */
   due?: boolean;
+  /** When it began to want its slot. */
+  dueSince?: Instant;
   /** A person asked for it, so it may take over a failed upgrade. */
   requested?: boolean;
   attempt?: Attempt;

@@ -31,11 +31,12 @@ export const PROJECTED: { [K in Kind]: Projected<Stored<K>> } = {
     events(pod, other) {
       const { namespace, name } = pod;
       const node = nodeOf(pod) ?? (other && nodeOf(other));
+      const gang = pod.gang?.replace('/', `/${namespace}/`);
       const either = (field: 'agent' | 'unhealthy') => !!(pod[field] ?? other?.[field]) || undefined;
       return [
         {
           type: 'PodChanged',
-          detail: { namespace, name, node, agent: either('agent'), unhealthy: either('unhealthy') },
+          detail: { namespace, name, node, agent: either('agent'), unhealthy: either('unhealthy'), gang },
         },
       ];
     },

@@ -1,71 +1,47 @@
-// What a fleet's trouble has cost, summed from the history.
+// What a fleet's trouble has cost, summed from the history one entry at a time.
 
-import { compareText, groupBy, unique } from '../../../shared/model/collections.ts';
-import { days, hours, type Instant, minutes } from '../../../shared/model/time.ts';
+import { workloadKey } from '../../../shared/engine/workloads/names.ts';
+import { compareText, unique } from '../../../shared/model/collections.ts';
+import type { LossCause } from '../../../shared/model/lost-time.ts';
+import type { Instant } from '../../../shared/model/time.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
-import { type Cause, type Facts, factsIn, type Outage } from './facts.ts';
-
-export interface Span {
-  since: Instant;
-  until: Instant;
-}
-
-/** In seconds, by nearest rank. */
-export interface Spread {
-  count: number;
-  median: number;
-  p90: number;
-  longest: number;
-}
+import { detailOf, isInSpan, type Span, timeOf } from './entries.ts';
+import { Faults, type NodeFaults } from './faults.ts';
+import { Hours, inHours, type Period } from './hours.ts';
+import { Evictions, type Interruptions } from './interruptions.ts';
+import { type Move, moveOf } from './moves.ts';
+import { Outages, type Spell } from './outages.ts';
+import { Durations, type Spread } from './spread.ts';
+import { Waits } from './waits.ts';
 
 export interface Loss {
+  /** How long Drover had the nodes, idle or not. */
   nodeHours: number;
+  /** Those idle on a node that Drover had, and all of a gang's while it was short of a pod. Each counts once. */
   gpuHours: number;
   /** The part of `nodeHours` that `gpuHours` lacks, as the history does not say how many GPUs the nodes had. */
   uncountedNodeHours: number;
 }
 
-export interface Interruptions {
-  /** A workload's evictions that follow one another within a minute are one. */
-  interruptions: number;
-  pods: number;
-  /** Of the pods. A device taint counts as a fault. */
-  byFaults: number;
-  byRollouts: number;
-}
-
-export interface SickNode {
+export interface SickNode extends NodeFaults {
   node: string;
-  /** How often it fell ill. Faults that come within a minute are one failure, and harmless ones are none. */
-  failures: number;
-  codes: string[];
   reboots: number;
   hoursOut: number;
-  faults: { at: Instant; code: string }[];
-  /** The states of its repairs and upgrades, in order. In the gaps it was in service. */
-  timeline: { from: Instant; to: Instant; cause: Cause; state: string }[];
-}
-
-/** The figures of one hour or day, which begins at `at`. */
-export interface Period {
-  at: Instant;
-  faults: number;
-  evictions: number;
-  gpuHours: Record<'faults' | 'rollouts', number>;
-  mostNodesOut: number;
+  /** The latest states of its repairs and upgrades, in order. In the gaps it was in service. */
+  timeline: Spell[];
 }
 
 export interface Summary extends Span {
   /** The oldest entry that is kept. */
   firstEntry?: Instant;
   faults: { code: string; count: number; nodes: number }[];
-  /** Every node that had a fault or a repair, the worst first. */
+  /** Every node that had a fault or was repaired for one, the worst first. */
   sickNodes: SickNode[];
   /** Of each evicted pod. */
   faultToEviction?: Spread;
   /** Of each node that came back repaired. */
   faultToReturn?: Spread;
-  lost: Record<'faults' | 'rollouts', Loss>;
+  lost: Record<'faults' | 'rollouts' | 'requests', Loss>;
   workloads: (Interruptions & { workload: string })[];
   namespaces: (Interruptions & { namespace: string })[];
   repairs: number;
@@ -81,145 +57,148 @@ export interface Summary extends Span {
   overTime: Period[];
 }
 
-type Ended = Outage & { to: Instant };
-
-const sum = (counts: number[]) => counts.reduce((total, count) => total + count, 0);
-const inHours = (ms: number) => Math.round(ms / hours(0.01)) / 100;
-
-/** How many bursts these times, which are in order, fall into. */
-const occasions = (events: { at: Instant }[]) =>
-  events.filter(({ at }, i) => at - (events[i - 1]?.at ?? -Infinity) > minutes(1)).length;
-
-function spreadOf(durations: number[]): Spread | undefined {
-  const sorted = durations.map((ms) => Math.round(Math.max(0, ms) / 1000)).sort((a, b) => a - b);
-  const rank = (share: number) => sorted[Math.ceil(sorted.length * share) - 1] ?? 0;
-  return sorted.length > 0 ? { count: sorted.length, median: rank(0.5), p90: rank(0.9), longest: rank(1) } : undefined;
+/** What is under way at the end of the span, and so may have no entry in it. */
+export interface UnderWay {
+  /** For each node that an operation has, a move from its present state to the same. */
+  nodes: Move[];
+  /** The nodes whose repair is refused a slot. */
+  waits: { node: string; since: Instant }[];
+  /** The entries that the open spells would have, if they ended now. */
+  entries: HistoryEntry[];
 }
 
-/** The parts of them that lie in the span. */
-const clipped = <T extends { from: Instant; to?: Instant }>(spells: T[], { since, until }: Span) =>
-  spells
-    .map((spell) => ({ ...spell, from: Math.max(spell.from, since), to: Math.min(spell.to ?? until, until) }))
-    .filter(({ from, to }) => from < to);
+export class Summing {
+  readonly #hours: Hours;
+  readonly #faults: Faults;
+  readonly #outages: Outages;
+  readonly #waits: Waits;
+  readonly #evictions = new Evictions();
+  readonly #faultToEviction = new Durations();
+  #breakerTrips = 0;
+  /** The entries of the latest instant. */
+  #instant: HistoryEntry[] = [];
 
-function lossOf(outages: Ended[], cause: Cause): Loss {
-  const total = (weight: (outage: Ended) => number) =>
-    inHours(sum(outages.map((each) => (each.cause === cause ? (each.to - each.from) * weight(each) : 0))));
-  return {
-    nodeHours: total(() => 1),
-    gpuHours: total(({ gpus = 0 }) => gpus),
-    uncountedNodeHours: total(({ gpus }) => (gpus ? 0 : 1)),
-  };
-}
-
-function mostAtOnce(outages: Ended[]): number {
-  const steps = outages.flatMap(({ from, to }) => [
-    { at: from, step: 1 },
-    { at: to, step: -1 },
-  ]);
-  let [out, most] = [0, 0];
-  for (const { step } of steps.sort((a, b) => a.at - b.at || a.step - b.step)) {
-    out += step;
-    most = Math.max(most, out);
+  /** The entries before `unreadBefore` are not added, so what they began is told from later ones. */
+  constructor(
+    private readonly span: Span,
+    private readonly unreadBefore = -Infinity,
+  ) {
+    this.#hours = new Hours(span);
+    this.#faults = new Faults(span, this.#hours);
+    this.#outages = new Outages(span, this.#hours, unreadBefore);
+    this.#waits = new Waits(span, unreadBefore);
   }
-  return most;
-}
 
-function interruptionsBy(evictions: Facts['evictions'], field: 'workload' | 'namespace') {
-  const rows = Array.from(
-    groupBy(evictions, (each) => each[field]),
-    ([name, own]) => ({
-      name,
-      interruptions: sum([...groupBy(own, ({ workload }) => workload).values()].map(occasions)),
-      pods: own.length,
-      byFaults: own.filter(({ cause }) => cause === 'fault').length,
-      byRollouts: own.filter(({ cause }) => cause === 'rollout').length,
-    }),
-  );
-  return rows.sort((a, b) => b.interruptions - a.interruptions || b.pods - a.pods || compareText(a.name, b.name));
-}
+  /** Oldest first. */
+  add(entry: HistoryEntry): void {
+    if (entry.at !== this.#instant[0]?.at) this.#countInstant();
+    this.#instant.push(entry);
+  }
 
-function statesOf({ states, cause, from, to }: Ended): SickNode['timeline'] {
-  const all = states.map(({ at, state }, i) => ({ from: i === 0 ? from : at, to: states[i + 1]?.at, cause, state }));
-  return clipped(all, { since: from, until: to });
-}
-
-function sickNodesOf(faults: Facts['faults'], outages: Ended[], reboots: Facts['reboots']): SickNode[] {
-  const byNode = <T extends { node: string }>(items: T[]) => groupBy(items, ({ node }) => node);
-  const [faultsOn, outagesOn, rebootsOn] = [byNode(faults), byNode(outages), byNode(reboots)];
-  const repaired = outages.filter(({ cause }) => cause === 'fault').map(({ node }) => node);
-  return unique([...faultsOn.keys(), ...repaired])
-    .map((node) => {
-      const [own, out] = [faultsOn.get(node) ?? [], outagesOn.get(node) ?? []];
-      return {
-        node,
-        failures: occasions(own.filter(({ remedy }) => remedy !== 'none')),
-        codes: unique(own.map(({ code }) => code)),
-        reboots: rebootsOn.get(node)?.length ?? 0,
-        hoursOut: lossOf(out, 'fault').nodeHours,
-        faults: own.map(({ at, code }) => ({ at, code })),
-        timeline: out.flatMap(statesOf),
-      };
-    })
-    .sort((a, b) => b.failures - a.failures || b.hoursOut - a.hoursOut || compareText(a.node, b.node));
-}
-
-/** Whole hours or days, in UTC. */
-function overTime(facts: Pick<Facts, 'faults' | 'evictions'>, outages: Ended[], { since, until }: Span) {
-  const length = until - since > days(3) ? days(1) : hours(1);
-  const startOf = ({ at }: { at: Instant }) => at - (at % length);
-  const [faults, evictions] = [groupBy(facts.faults, startOf), groupBy(facts.evictions, startOf)];
-  const periods: Period[] = [];
-  for (let at = startOf({ at: since }); at <= until; at += length) {
-    const out = clipped(outages, { since: at, until: at + length });
-    periods.push({
+  /** The nodes' states come first, as the other entries speak of them. */
+  #countInstant(): void {
+    const entries = this.#instant.splice(0);
+    const at = entries[0]?.at;
+    if (at === undefined) return;
+    this.#outages.advance(at);
+    this.#outages.add(
+      entries.flatMap((entry) => moveOf(entry) ?? []),
       at,
-      faults: faults.get(at)?.length ?? 0,
-      evictions: evictions.get(at)?.length ?? 0,
-      gpuHours: { faults: lossOf(out, 'fault').gpuHours, rollouts: lossOf(out, 'rollout').gpuHours },
-      mostNodesOut: mostAtOnce(out),
-    });
+    );
+    for (const entry of entries) this.#count(entry);
   }
-  return { periodSeconds: length / 1000, overTime: periods };
+
+  #count(entry: HistoryEntry): void {
+    const { type, at } = entry;
+    const { node = '', accelerators, rollout, inProgress, gpus = 0, since, source, remedy } = detailOf(entry);
+    this.#faults.add(entry);
+    this.#waits.add(entry);
+    if (accelerators) this.#outages.noteGpus(node, accelerators);
+    if (type === 'RolloutChanged' && rollout && inProgress === 0) this.#outages.endRollout(rollout, at);
+    if (type === 'FaultConfirmed' && source !== 'person' && remedy !== 'none')
+      this.#outages.blameFault(node, at, since);
+    if (type === 'GpusUsed') this.#outages.used(node, { since: timeOf(since) ?? at, until: at }, gpus);
+    if (type === 'GangStalled') this.#countStall(entry);
+    if (!isInSpan(at, this.span)) return;
+    if (type === 'BreakerTripped') this.#breakerTrips++;
+    if (type === 'PodEvicted' || type === 'RepairPodEvicted' || type === 'UpgradePodEvicted')
+      this.#countEviction(entry);
+  }
+
+  /** The GPUs that the gang's evicted pods left idle are counted with their nodes, and so not again. */
+  #countStall(entry: HistoryEntry): void {
+    const { cause = 'fault', gpus = 0, since, until: end, vacated = [] } = detailOf(entry);
+    const until = timeOf(end) ?? entry.at;
+    this.#hours.lose(cause, { from: timeOf(since) ?? until, to: until }, gpus);
+    for (const each of vacated)
+      this.#outages.spare(each.node, { since: timeOf(each.since) ?? until, until }, each.gpus);
+  }
+
+  #countEviction(entry: HistoryEntry): void {
+    const { type, at } = entry;
+    const { node = '', namespace = '', name = '', owner, gang, causes, cause: given } = detailOf(entry);
+    const repair = type === 'RepairPodEvicted' ? this.#outages.latest(node) : undefined;
+    const cause =
+      type === 'UpgradePodEvicted' ? 'rollout' : (given ?? (repair?.cause === 'request' ? 'request' : 'fault'));
+    const faultSince = repair?.faultSince ?? timeOf(causes?.[0]?.since);
+    this.#evictions.add(workloadKey({ namespace, name, owner, gang }), at, cause);
+    this.#hours.at(at).evictions++;
+    if (cause === 'fault' && faultSince) this.#faultToEviction.add(at - faultSince);
+  }
+
+  #lossTo(cause: LossCause): Loss {
+    return {
+      nodeHours: inHours(this.#outages.nodeTime[cause]),
+      gpuHours: this.#hours.gpuHours(cause),
+      uncountedNodeHours: inHours(this.#outages.uncountedTime[cause]),
+    };
+  }
+
+  #sickNodes(): SickNode[] {
+    const repaired = [...this.#outages.byNode].flatMap(([node, { timeInRepair }]) => (timeInRepair > 0 ? node : []));
+    return unique([...this.#faults.byNode.keys(), ...repaired])
+      .map((node) => {
+        const { failures = 0, codes = [], faults = [] } = this.#faults.byNode.get(node) ?? {};
+        const { reboots = 0, timeInRepair = 0, timeline = [] } = this.#outages.byNode.get(node) ?? {};
+        faults.sort((a, b) => a.at - b.at);
+        return { node, failures, codes, reboots, hoursOut: inHours(timeInRepair), faults, timeline };
+      })
+      .sort((a, b) => b.failures - a.failures || b.hoursOut - a.hoursOut || compareText(a.node, b.node));
+  }
+
+  finish(firstEntry: Instant | undefined, underWay: UnderWay = { nodes: [], waits: [], entries: [] }): Summary {
+    const { until } = this.span;
+    this.#countInstant();
+    this.#outages.advance(until);
+    this.#outages.add(
+      underWay.nodes.filter(({ node }) => !this.#outages.hasMoved(node)),
+      until,
+    );
+    for (const { node, since } of underWay.waits) if (since < this.unreadBefore) this.#waits.begin(node, since);
+    for (const entry of underWay.entries) this.#count(entry);
+    this.#faults.countTaints(Infinity);
+    this.#outages.finish();
+    return {
+      ...this.span,
+      firstEntry,
+      faults: this.#faults.byCode(),
+      sickNodes: this.#sickNodes(),
+      faultToEviction: this.#faultToEviction.spread(),
+      faultToReturn: this.#outages.faultToReturn.spread(),
+      lost: { faults: this.#lossTo('fault'), rollouts: this.#lossTo('rollout'), requests: this.#lossTo('request') },
+      ...this.#evictions.totals(),
+      ...this.#outages.counts,
+      waitedForSlot: this.#waits.totals(),
+      breakerTrips: this.#breakerTrips,
+      mostNodesOut: this.#hours.mostNodesOut(),
+      ...this.#hours.overTime(firstEntry),
+    };
+  }
 }
 
-/** `history` is all that is kept, oldest first: a node that is out during the span may have been taken out before it. */
-export function summarize(history: readonly HistoryEntry[], span: Span): Summary {
-  const facts = factsIn(history);
-  const isInSpan = (at = -Infinity) => span.since <= at && at <= span.until;
-  const within = <T extends { at: Instant }>(events: T[]) => events.filter(({ at }) => isInSpan(at));
-  const [faults, evictions, reboots] = [within(facts.faults), within(facts.evictions), within(facts.reboots)];
-  const [outages, waits] = [clipped(facts.outages, span), clipped(facts.waits, span)];
-  const repairs = outages.filter(({ cause }) => cause === 'fault');
-  const endedAs = (wanted: Outage['outcome']) =>
-    facts.outages.filter(({ outcome, to }) => outcome === wanted && isInSpan(to));
-  const recordedFrom = [...faults.map(({ at }) => at), ...outages.map(({ from }) => from)].reduce(
-    (first, at) => Math.min(first, at),
-    history[0]?.at ?? span.until,
-  );
-
-  return {
-    ...span,
-    firstEntry: history[0]?.at,
-    faults: Array.from(
-      groupBy(faults, ({ code }) => code),
-      ([code, own]) => ({ code, count: own.length, nodes: unique(own.map(({ node }) => node)).length }),
-    ).sort((a, b) => b.count - a.count || compareText(a.code, b.code)),
-    sickNodes: sickNodesOf(faults, outages, reboots),
-    faultToEviction: spreadOf(evictions.flatMap(({ at, faultSince }) => (faultSince ? at - faultSince : []))),
-    faultToReturn: spreadOf(
-      endedAs('repaired').flatMap(({ to, faultSince }) => (to && faultSince ? to - faultSince : [])),
-    ),
-    lost: { faults: lossOf(outages, 'fault'), rollouts: lossOf(outages, 'rollout') },
-    workloads: interruptionsBy(evictions, 'workload').map(({ name, ...row }) => ({ workload: name, ...row })),
-    namespaces: interruptionsBy(evictions, 'namespace').map(({ name, ...row }) => ({ namespace: name, ...row })),
-    repairs: repairs.length,
-    reboots: reboots.length,
-    replacements: endedAs('replaced').length,
-    held: repairs.filter((each) => statesOf(each).some(({ state }) => state === 'held')).length,
-    waitedForSlot: { repairs: waits.length, nodeHours: inHours(sum(waits.map(({ from, to }) => to - from))) },
-    breakerTrips: within(facts.breakerTrips).length,
-    mostNodesOut: mostAtOnce(outages),
-    ...overTime({ faults, evictions }, outages, { ...span, since: Math.max(span.since, recordedFrom) }),
-  };
+/** `history` is all that is kept, oldest first. */
+export function summarize(history: readonly HistoryEntry[], span: Span, underWay?: UnderWay): Summary {
+  const summing = new Summing(span);
+  for (const entry of history) summing.add(entry);
+  return summing.finish(history[0]?.at, underWay);
 }

@@ -11,6 +11,7 @@ import { loadHistory } from '../../../shared/projection/history.ts';
 import type { Scenario } from '../../input/scenario.ts';
 import { storedScene } from '../../insight/load-scene.ts';
 import type { Scene } from '../../insight/scene.ts';
+import { loadUnderWay } from '../../insight/summary/load.ts';
 import { type Summary, summarize } from '../../insight/summary/summary.ts';
 import { MemoryCluster } from '../cluster/memory-cluster.ts';
 import { Runtime } from '../runtime/runtime.ts';
@@ -133,7 +134,7 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   const history = await loadHistory(table, start, start);
   const rollouts = await rolloutOutcomes(table, history, { cluster, replicas, lostWork: behaviour.lostWork });
   const repairs = await repairResults(table, history, clock.now());
-  const summary = summarize(history, { since: start, until: clock.now() });
+  const summary = summarize(history, { since: start, until: clock.now() }, await loadUnderWay(table, clock.now()));
   // No event is lost here, so the table is current however long the cluster has been still.
   const scene = async () => ({ ...(await storedScene(table, 'a simulation', clock.now())), age: 0, summary });
   return { rollouts, repairs, summary, scene, description, start, end: clock.now(), timeline, open };

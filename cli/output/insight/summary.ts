@@ -1,6 +1,8 @@
 import { someOf } from '../../../shared/model/text.ts';
 import { formatDuration, formatTime, seconds } from '../../../shared/model/time.ts';
-import type { Interruptions, Loss, Spread, Summary } from '../../insight/summary/summary.ts';
+import type { Interruptions } from '../../insight/summary/interruptions.ts';
+import type { Spread } from '../../insight/summary/spread.ts';
+import type { Loss, Summary } from '../../insight/summary/summary.ts';
 import { figure } from '../amounts.ts';
 import { formatTable } from '../table.ts';
 import { counted, lines, paragraphs } from '../terminal.ts';
@@ -69,6 +71,7 @@ export function figuresOf(summary: Summary): Record<string, string> {
         ? `${counted(waited.repairs, 'repair')}, for ${figure(waited.nodeHours)} node-hours in all`
         : '-',
     'lost to rollouts': describeLoss(lost.rollouts),
+    ...(lost.requests.nodeHours > 0 && { 'spent on requests': describeLoss(lost.requests) }),
     'most out at once': counted(summary.mostNodesOut, 'node'),
     'breaker trips': figure(summary.breakerTrips),
   };

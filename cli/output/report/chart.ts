@@ -1,7 +1,9 @@
 // The summary's figures over time, as columns on one axis.
 
 import { days, seconds } from '../../../shared/model/time.ts';
-import type { Period, Span, Summary } from '../../insight/summary/summary.ts';
+import type { Span } from '../../insight/summary/entries.ts';
+import type { Period } from '../../insight/summary/hours.ts';
+import type { Summary } from '../../insight/summary/summary.ts';
 import { figure } from '../amounts.ts';
 import { type Html, html } from './html.ts';
 import { minuteOf, percent, placed, timeAxis } from './time-axis.ts';

@@ -2,7 +2,8 @@
 
 import { someOf } from '../../../shared/model/text.ts';
 import { formatDuration } from '../../../shared/model/time.ts';
-import type { SickNode, Span, Summary } from '../../insight/summary/summary.ts';
+import type { Span } from '../../insight/summary/entries.ts';
+import type { SickNode, Summary } from '../../insight/summary/summary.ts';
 import { figure } from '../amounts.ts';
 import { counted } from '../terminal.ts';
 import { spanOfChart } from './chart.ts';
@@ -13,7 +14,7 @@ const LEGEND = { mark: 'a fault', fault: 'in repair', held: 'held', rollout: 'in
 
 type Spell = SickNode['timeline'][number];
 
-const classOf = ({ cause, state }: Spell) => (state === 'held' ? 'held' : cause);
+const classOf = ({ cause, state }: Spell) => (state === 'held' ? 'held' : cause === 'rollout' ? cause : 'fault');
 
 /** A repair of minutes is a sliver of a month, so the row opens on the same in words. */
 function timeline({ node, failures, reboots, hoursOut, codes, faults, timeline: spells }: SickNode, span: Span): Html {

@@ -1,5 +1,5 @@
 import { days, formatTime, hours, type Instant, minutes } from '../../../shared/model/time.ts';
-import type { Span } from '../../insight/summary/summary.ts';
+import type { Span } from '../../insight/summary/entries.ts';
 import { type Html, html } from './html.ts';
 
 const STEPS = [

@@ -1,4 +1,5 @@
-import { type Disruption, podEventOf, startNotice } from '../../engine/disruption/disruption.ts';
+import { type Disruption, lossCauseOf, podEventOf, startNotice } from '../../engine/disruption/disruption.ts';
+import type { EvictedMember } from '../../engine/workloads/short-gangs.ts';
 import type { KubeEvent } from '../../model/notices.ts';
 import type { Policy } from '../../model/policy.ts';
 import { offerEvents } from '../kube-events.ts';
@@ -7,6 +8,7 @@ import { openJournal } from '../notify.ts';
 import type { ClusterPorts } from '../ports.ts';
 import type { RecentReads } from '../recent-reads.ts';
 import { recentReads } from '../recent-reads.ts';
+import { noteShortGangs } from './short-gangs.ts';
 
 /** What the removals of one message share. */
 export interface Batch {
@@ -15,6 +17,8 @@ export interface Batch {
   journal: Journal;
   /** The pods' Events, which wait until the batch has no more to remove. */
   events: KubeEvent[];
+  /** The pods of gangs that it has removed. */
+  members: EvictedMember[];
 }
 
 export const newBatch = (ports: ClusterPorts): Batch => ({
@@ -22,11 +26,16 @@ export const newBatch = (ports: ClusterPorts): Batch => ({
   recent: recentReads(ports.clock),
   journal: openJournal(ports),
   events: [],
+  members: [],
 });
 
 /** Tells the history, the bus and the pods' owners what the batch has done. */
-export async function closeBatch({ ports, journal, events }: Batch, policy: Policy): Promise<void> {
-  await Promise.all([journal.close(policy), offerEvents(ports, events.splice(0))]);
+export async function closeBatch({ ports, journal, events, members }: Batch, policy: Policy): Promise<void> {
+  await Promise.all([
+    journal.close(policy),
+    offerEvents(ports, events.splice(0)),
+    noteShortGangs(ports, policy, members.splice(0)),
+  ]);
 }
 
 interface Safeguards {
@@ -47,7 +56,7 @@ export type Removal =
 
 /** The one way in which Drover removes a pod: put the reason on record, mark the pod, check live, remove it by UID. */
 export async function removePod(
-  { ports, journal, events }: Batch,
+  { ports, journal, events, members }: Batch,
   planned: Disruption,
   safeguards: Safeguards,
 ): Promise<Removal> {
@@ -67,5 +76,7 @@ export async function removePod(
   }
   // A budget may refuse an eviction for days, so its Event waits until one is accepted.
   if (!tellsFirst) events.push(podEventOf(disruption));
+  if (disruption.member)
+    members.push({ pod: disruption.member, at: ports.clock.now(), cause: lossCauseOf(disruption) });
   return { kind: 'removed', disruption };
 }

@@ -1,6 +1,7 @@
 // The removal of one pod, whatever its cause, and what is said of it.
 import { deviceKey, type Eviction, spellTaint } from '../../model/eviction.ts';
 import { keyOf } from '../../model/kinds.ts';
+import type { LossCause } from '../../model/lost-time.ts';
 import type { KubeEvent, Notice } from '../../model/notices.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { OperationRef } from '../../model/operation.ts';
@@ -12,17 +13,25 @@ export type DisruptionCause =
   /** `openedAt` tells one spell of taints from the next. */
   | ({ kind: 'taint'; openedAt: Instant } & Pick<Eviction, 'at' | 'causes'>)
   /** Its node is being taken out of service. `purpose` follows the node's name in a sentence. */
-  | { kind: 'operation'; operation: OperationRef; purpose: string };
+  | { kind: 'operation'; operation: OperationRef; purpose: string; requested?: true };
 
 export interface Disruption extends Omit<Eviction, 'at' | 'causes'> {
   /** Only `evict` asks the Eviction API, and so only that heeds a PodDisruptionBudget. */
   method: 'delete' | 'evict';
   cause: DisruptionCause;
+  /** The pod itself, if it is in a gang. */
+  member?: StoredPod;
 }
 
 export function disruptionOf(pod: StoredPod, method: Disruption['method'], cause: DisruptionCause): Disruption {
   const { namespace, name, uid, nodeName: node = '', controller: owner } = pod;
-  return { namespace, name, uid, node, owner, gang: gangKey(pod), method, cause };
+  return { namespace, name, uid, node, owner, gang: gangKey(pod), method, cause, member: pod.gang ? pod : undefined };
+}
+
+export function lossCauseOf({ cause }: Disruption): LossCause {
+  if (cause.kind === 'taint') return 'fault';
+  if (cause.operation.kind === 'rollout') return 'rollout';
+  return cause.requested ? 'request' : 'fault';
 }
 
 function operationNotice(
@@ -31,9 +40,15 @@ function operationNotice(
   { kind, name }: OperationRef,
   message: string,
 ): Notice {
-  const { method, cause, ...pod } = disruption;
+  const { method, cause, member, ...pod } = disruption;
   const related = [`node/${pod.node}`, `${kind}/${name}`];
-  return { type, object: `pod/${keyOf(pod)}`, related, message, detail: { ...pod, [kind]: name } };
+  return {
+    type,
+    object: `pod/${keyOf(pod)}`,
+    related,
+    message,
+    detail: { ...pod, [kind]: name, cause: lossCauseOf(disruption) },
+  };
 }
 
 /** What the history must say before the pod is removed. */

@@ -1,6 +1,7 @@
 // All that operations have to do with one node, except to admit it.
 
 import { sameData } from '../../model/collections.ts';
+import { causeOfRepair } from '../../model/lost-time.ts';
 import { activeOperation, type NodeRow, type NodeSummary } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
@@ -20,6 +21,7 @@ import { decideRepair } from '../repair/node.ts';
 import { endNotice } from '../repair/notices.ts';
 import { barOf } from '../rollout/facts.ts';
 import { decideUpgrades } from '../rollout/node.ts';
+import { gpusInUse, usageNotices } from '../workloads/gpus-in-use.ts';
 import { type NodePatch, nodePatch } from './node-patch.ts';
 import type { Announcement, OperationDecision, OperationKind } from './operation.ts';
 import { quarantineMarks } from './owners.ts';
@@ -89,13 +91,14 @@ function farewell(row: NodeRow, successor: Node | undefined, now: Instant): Anno
     const about = { object: `node/${row.name}`, related: [`rollout/${rollout}`] };
     notices.push({ type: 'NodeUpgradeChanged', ...about, message: `${rollout}: ${reason}`, detail });
   }
-  return notices.map((notice) => ({ notice }));
+  return [...notices, ...usageNotices(row, undefined, now)].map((notice) => ({ notice }));
 }
 
 /** What an operation costs is summed from its notices, when the node may be long gone. */
-function withAccelerators({ notice, event }: Announcement, { health }: NodeRow): Announcement {
+function withAccelerators({ notice, event }: Announcement, { health, inUse }: NodeRow): Announcement {
   if (!notice?.detail || !health) return { notice, event };
-  return { notice: { ...notice, detail: { accelerators: countOf(health.inventory), ...notice.detail } }, event };
+  const gpus = { accelerators: countOf(health.inventory), acceleratorsInUse: inUse?.gpus ?? 0 };
+  return { notice: { ...notice, detail: { ...gpus, ...notice.detail } }, event };
 }
 
 const earliest = (times: (Instant | undefined)[]) =>
@@ -127,19 +130,23 @@ export function decideNode(
     row = decided.row;
     all.push(...decided.decisions);
   }
+  const inUse = gpusInUse(row, state, policy.accelerators, now);
+  const used = usageNotices(row, inUse, now);
+  row = { ...row, inUse };
   const acting = all.find(({ action }) => action);
+  const requested = (acting?.ref.kind === 'repair' && causeOfRepair(row.repair?.codes) === 'request') || undefined;
   const reviewAt = earliest([confirmsAt, row.repair?.state === 'pending' ? row.repair.deadline : undefined]);
   return {
     row: health || Object.keys(row.rollouts).length > 0 ? { ...row, reviewAt } : undefined,
     announcements: [
       ...ended,
-      ...notices.map((notice) => ({ notice })),
+      ...[...notices, ...used].map((notice) => ({ notice })),
       ...all.flatMap(({ announcements }) => announcements.map((each) => withAccelerators(each, row))),
     ],
     patch: freezeOf(view.controls, now) ? undefined : nodePatch(row, state.node, all, now),
     action: acting?.action && {
       ...acting.action,
-      cause: { kind: 'operation', operation: acting.ref, purpose: acting.purpose },
+      cause: { kind: 'operation', operation: acting.ref, purpose: acting.purpose, requested },
     },
     recheckAt: earliest([reviewAt, ...all.map(({ recheckAt }) => recheckAt)]),
   };
@@ -151,7 +158,9 @@ export function confirms(
   action: OperationAction,
   pod?: StoredPod,
 ): boolean {
-  if (announcements.length > 0 || again?.kind !== action.kind || !sameData(again.cause, action.cause)) return false;
+  // The action's own evictions change which GPUs are in use.
+  const hasMoved = announcements.some(({ notice }) => notice?.type !== 'GpusUsed');
+  if (hasMoved || again?.kind !== action.kind || !sameData(again.cause, action.cause)) return false;
   return !pod || podsOf(again).some(({ uid }) => uid === pod.uid);
 }
 

@@ -59,7 +59,8 @@ function pending(last: NodeRepair | undefined, facts: RepairFacts, now: Instant)
   );
   const { owner } = facts;
   if (owner) return { ...repair, reason: owner };
-  if (isDue(facts, now)) return { ...repair, due: true, reason: WAITING_FOR_SLOT };
+  const dueSince = (last?.due && last.dueSince) || now;
+  if (isDue(facts, now)) return { ...repair, due: true, dueSince, reason: WAITING_FOR_SLOT };
   const deadline = (repair.before ?? now) - LONGEST_CORDON;
   return { ...repair, deadline, reason: `it can wait: the node is cordoned by ${formatTime(deadline)}` };
 }
@@ -109,8 +110,16 @@ export const decideRepair: OperationKind = (row: NodeRow, state, { controls }, n
   const stepped: Partial<Progress<NodeRepair>> & { ended?: NodeRepair } = progress(row.repair, facts, controls, now);
   const { operation: repair, transitions = [], ended, action, recheckAt } = stepped;
   const subject = ended ?? repair;
+  const newBoot = !!row.repair?.bootID && subject?.bootID !== row.repair.bootID;
   const announcements = subject
-    ? transitions.map((each) => announceRepair({ ...row, repair: subject }, each, controls, now))
+    ? transitions.map((each) =>
+        announceRepair(
+          { ...row, repair: subject },
+          each.to === 'validating' ? { ...each, newBoot } : each,
+          controls,
+          now,
+        ),
+      )
     : [];
   if (facts.owner && repair?.state === 'pending' && row.repair?.reason !== facts.owner && !frozen)
     announcements.push({ notice: blockedNotice(row.name, facts.owner) });

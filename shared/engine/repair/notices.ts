@@ -14,12 +14,13 @@ type Repairing = NodeRow & { repair: NodeRepair };
 
 export function repairNotice(type: Notice['type'], row: Repairing, message: string, more?: object): Notice {
   const { name, uid, health, repair } = row;
-  const { codes, faultSince, startedAt } = repair;
+  const { codes, faultSince, dueSince, startedAt } = repair;
   const detail = {
     node: name,
     uid,
     codes,
     faultSince: formatTime(faultSince),
+    dueSince: dueSince === undefined ? undefined : formatTime(dueSince),
     startedAt: startedAt === undefined ? undefined : formatTime(startedAt),
     accelerators: health && countOf(health.inventory),
   };
@@ -33,7 +34,12 @@ function withEvent(notice: Notice, { name, uid }: NodeRow, controls: Controls, n
   return { notice, event: { about, type, reason: 'GPUNodeRepair', message: notice.message, occasion: now } };
 }
 
-export function announceRepair(row: Repairing, transition: Transition<RepairState>, controls: Controls, now: Instant) {
+export function announceRepair(
+  row: Repairing,
+  transition: Transition<RepairState> & { newBoot?: boolean },
+  controls: Controls,
+  now: Instant,
+) {
   const { from, to, reason } = transition;
   const type = to === 'held' ? 'RepairHeld' : from === 'pending' ? 'RepairStarted' : 'RepairChanged';
   const message = `${['repair', row.repair.codes.join(' and ')].filter(Boolean).join(' of ')}: ${to}: ${reason}`;

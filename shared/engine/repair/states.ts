@@ -229,9 +229,6 @@ const RULES: Record<Exclude<RepairState, 'pending' | 'releasing'>, Rule> = {
   held: whenHeld,
 };
 
-/** The history is counted by this reason. */
-export const NEW_BOOT = 'it has a new boot ID';
-
 /** An instance that is being terminated still goes, whatever its next boot looks like. A template's operator may only reboot it. */
 const isDoomed = ({ attempt, remediation, state }: NodeRepair) =>
   attempt?.remedy === 'replace' &&
@@ -244,7 +241,7 @@ function afterReboot(repair: NodeRepair, { node }: RepairFacts, now: Instant): R
   const { attempt: last } = repair;
   const own = last && !last.done && (last.remedy === 'reboot' || wasTried(last)) ? last : undefined;
   const attempt = { ...(own ?? { remedy: 'reboot', at: now, codes: repair.codes }), call: 'made', done: true } as const;
-  return advance('validating', NEW_BOOT, { bootID: node.bootID, rebooted: true, attempt });
+  return advance('validating', 'it has a new boot ID', { bootID: node.bootID, rebooted: true, attempt });
 }
 
 /** The next step of a repair that holds a slot. What a person said, and a reboot, come before any state's own rule. */

@@ -54,7 +54,9 @@ describe('the summary', () => {
 
     // A fault is confirmed in 60 s, a pod stops in 10, a reboot takes 300, a soak 300, a relapse 120 and a shutdown 60.
     const [busy, idle, hopeless] = [10 + 300 + 300, 300 + 300, 2 * (300 + 120 + 60) + 60];
-    expect(summary.lost.faults.gpuHours).toBeCloseTo((8 * (busy + idle + hopeless)) / 3600, 1.9);
+    // The gang's other node stands still while the pod stops, its Job backs off and its replacement starts.
+    const stalled = 10 + 10 + 60;
+    expect(summary.lost.faults.gpuHours).toBeCloseTo((8 * (busy + idle + hopeless + stalled)) / 3600, 1.9);
     expect(summary).toMatchObject({
       faults: [
         { code: 'Fan failed', count: 3, nodes: 1 },

@@ -1,4 +1,5 @@
 import { describeSignature } from '../../../model/controls.ts';
+import { REQUESTED } from '../../../model/lost-time.ts';
 import type { Reader } from '../reader.ts';
 
 /** `drover repair` */
@@ -7,5 +8,5 @@ export const person: Reader = ({ requested }) => {
   const { remedy, before, at } = requested;
   const canWait = before !== undefined || undefined;
   const detail = `asked for ${describeSignature(requested)}`;
-  return [{ source: 'person', code: 'Requested', remedy, detail, since: at, canWait, deadline: before }];
+  return [{ source: 'person', code: REQUESTED, remedy, detail, since: at, canWait, deadline: before }];
 };
