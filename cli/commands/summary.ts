@@ -17,7 +17,9 @@ async function summary(options: Options): Promise<void> {
   const span = spanUntil(Date.now(), options.since);
   const { data, describe, partial } = await readEach(targetsOf(options), async (target) => {
     const sums = await withStack(target, ({ table }) => loadSummary(table, span));
-    return { data: summaryData(sums), describe: () => describeSummary(sums) };
+    // The table has no timelines, and spelling out their times takes more memory than summing.
+    const data = options.output === 'table' ? {} : summaryData(sums);
+    return { data, describe: () => describeSummary(sums) };
   });
   print(options.output, data, describe);
   if (partial) process.exitCode = 1;

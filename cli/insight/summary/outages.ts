@@ -162,7 +162,7 @@ export class Outages {
     const { state, cause } = outage;
     const part = state && clip({ from: state.since, to }, this.span);
     if (!part) return;
-    pushRecent(this.#of(node).timeline, { ...part, cause, state: state.name }, SPELLS_PER_NODE);
+    pushRecent(this.#of(node).timeline, { from: part.from, to: part.to, cause, state: state.name }, SPELLS_PER_NODE);
     if (state.name === 'held') outage.wasHeld = true;
     if (state.assumeBusy) outage.waited = { from: outage.waited?.from ?? part.from, to: part.to };
   }
