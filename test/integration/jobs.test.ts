@@ -1,10 +1,13 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it } from 'vitest';
+import { parse } from 'yaml';
 import { retriesOf } from '../../shared/engine/workloads/retries.ts';
 import { trim } from '../../shared/model/objects/parse.ts';
 import { busyFleet, policyWith, trainingJob } from '../support/busy-fleet.ts';
-import { drover } from '../support/cli.ts';
-import { describeWithControlPlane } from '../support/control-plane.ts';
-import { batchJob, IGNORE_DISRUPTIONS } from '../support/gang-builders.ts';
+import { drover, ROOT } from '../support/cli.ts';
+import { describeWithControlPlane, startControlPlane } from '../support/control-plane.ts';
+import { batchJob, gpuContainer, IGNORE_DISRUPTIONS } from '../support/gang-builders.ts';
 import { eventually, workplace } from '../support/live.ts';
 import { driver } from '../support/rollout-builders.ts';
 
@@ -68,5 +71,18 @@ describeWithControlPlane("a rollout, with Kubernetes' own scheduler and Job cont
     exit(0);
     await eventually(() => Promise.all(names.map(jobState))).toEqual(['Complete', 'Complete', 'Running']);
     expect(jobs.map((job) => !!retriesOf(trim('Job', job), undefined, []).trustsExitZero)).toEqual([true, true, false]);
+  });
+});
+
+describeWithControlPlane('the JobSet lines of the manual', () => {
+  it('make a Job that the API server takes', async () => {
+    const [, lines] = /## A JobSet.*?```yaml\n(.*?)```/s.exec(readFileSync(join(ROOT, 'docs', 'jobs.md'), 'utf8'));
+    const { spec } = parse(lines).spec.replicatedJobs[0].template;
+    // JobSet's webhook fills in this restartPolicy.
+    const pod = { restartPolicy: 'OnFailure', containers: [gpuContainer(1)], ...spec.template?.spec };
+    const metadata = { namespace: 'default', name: 'workers' };
+    const plane = await startControlPlane();
+    await plane.apply({ apiVersion: 'batch/v1', kind: 'Job', metadata, spec: { ...spec, template: { spec: pod } } });
+    expect(trim('Job', await plane.cluster.get('Job', metadata)).rules).toMatchObject([{ action: 'FailJob' }]);
   });
 });
