@@ -1,69 +1,22 @@
 import { isRecord, type Json } from './json.ts';
 import type { Policy } from './policy.ts';
+import { CANARY, CONDITION, ESCALATION, POLICY, REPAIR, ROLLOUT, WINDOW } from './policy-defaults.ts';
 import type { RepairPolicy } from './repair-policy.ts';
 
-/** What `version: 1` alone means. It is spelt out so that no handler has to load the schema; a test compares the two. */
-export const DEFAULT_POLICY: Policy = {
-  version: 1,
-  mode: 'observe',
-  accelerators: { resources: [], drivers: [] },
-  eviction: { noExecute: true, escalate: [], breaker: { maxNodes: 10, windowSeconds: 600 } },
-  rollouts: [],
-  pools: {
-    labels: ['karpenter.sh/nodepool', 'eks.amazonaws.com/nodegroup', 'alpha.eksctl.io/nodegroup-name'],
-    publish: 'none',
-    nodeClasses: ['karpenter.k8s.aws/EC2NodeClass', 'eks.amazonaws.com/NodeClass'],
-    startupTaints: [],
-    statusTaints: [],
-    coverageGraceSeconds: 60,
-  },
-  history: { keepDays: 90 },
-};
+/** What `version: 1` alone means. */
+export const DEFAULT_POLICY: Policy = POLICY;
 
 /** What `repair: {}` means. Without that block, faults are still confirmed by these. */
-export const DEFAULT_REPAIR: RepairPolicy = {
-  provider: 'manual',
-  afterSeconds: 60,
-  maxUnavailable: '10%',
-  xids: {},
-  conditions: [],
-  codes: {},
-  flaps: { count: 5, windowSeconds: 3600 },
-  reboots: { max: 2, windowSeconds: 604_800 },
-  replace: false,
-  drain: { force: false, deleteEmptyDir: true, timeoutSeconds: 600 },
-  rebootTimeoutSeconds: 1500,
-  replaceTimeoutSeconds: 1800,
-  validationTimeoutSeconds: 1800,
-};
-
-const POD_DELETION = { force: false, deleteEmptyDir: false, timeoutSeconds: 300 };
+export const DEFAULT_REPAIR: RepairPolicy = REPAIR;
 
 /** The defaults of each item of a list, and of each block that may be left out, by its path. */
 const DEFAULTS_WITHIN: Record<string, Json> = {
-  '.eviction.escalate': { afterSeconds: 300 },
-  '.repair': DEFAULT_REPAIR,
-  '.repair.conditions': { status: 'True', remedy: 'reboot' },
-  '.rollouts': {
-    upgradePolicy: {
-      autoUpgrade: false,
-      maxParallelUpgrades: 1,
-      maxUnavailable: '25%',
-      waitForCompletion: { podSelector: '', timeoutSeconds: 0 },
-      podDeletion: POD_DELETION,
-      drain: { ...POD_DELETION, enable: false, podSelector: '' },
-    },
-    restartTimeoutSeconds: 1800,
-    validationTimeoutSeconds: 600,
-    protectJobs: true,
-    gangs: {},
-    steer: false,
-    noticeSeconds: 0,
-    maxHoldSeconds: 0,
-    windows: [],
-  },
-  '.rollouts.canary': { nodes: 1, soakSeconds: 0 },
-  '.rollouts.windows': { days: ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'], timeZone: 'UTC' },
+  '.eviction.escalate': ESCALATION,
+  '.repair': REPAIR,
+  '.repair.conditions': CONDITION,
+  '.rollouts': ROLLOUT,
+  '.rollouts.canary': CANARY,
+  '.rollouts.windows': WINDOW,
 };
 
 function fill(value: unknown, defaults: unknown, path: string): unknown {

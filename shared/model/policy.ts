@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { CHAT_EVENTS } from './chat.ts';
+import { ESCALATION, POLICY } from './policy-defaults.ts';
 import { count, countOrPercent, namedList, shortName } from './policy-fields.ts';
 import { poolsPolicy } from './pools-policy.ts';
 import { repairPolicy } from './repair-policy.ts';
@@ -24,18 +25,26 @@ const escalation = z.strictObject({
   name: shortName,
   key: taintKey.describe('The key of the NoSchedule or None device taint.'),
   values: z.array(taintValue).min(1).optional().describe('The taint values that count. Absent: any value.'),
-  afterSeconds: count.max(31_536_000).default(300).describe('How long the taint must stand before pods are evicted.'),
+  afterSeconds: count
+    .max(31_536_000)
+    .default(ESCALATION.afterSeconds)
+    .describe('How long the taint must stand before pods are evicted.'),
 });
 
 const breaker = z.strictObject({
-  maxNodes: countOrPercent.default(10).describe('How many nodes may lose pods in one window.'),
-  windowSeconds: count.min(1).default(600),
+  maxNodes: countOrPercent
+    .default(POLICY.eviction.breaker.maxNodes)
+    .describe('How many nodes may lose pods in one window.'),
+  windowSeconds: count.min(1).default(POLICY.eviction.breaker.windowSeconds),
 });
 
 const eviction = z.strictObject({
-  noExecute: z.boolean().default(true).describe('Delete pods on NoExecute taints, as Kubernetes does.'),
+  noExecute: z
+    .boolean()
+    .default(POLICY.eviction.noExecute)
+    .describe('Delete pods on NoExecute taints, as Kubernetes does.'),
   escalate: namedList(escalation)
-    .default([])
+    .default(POLICY.eviction.escalate)
     .describe('Health taints that lead to an eviction through the Eviction API.'),
   breaker: z
     // A YAML 1.1 tool rewrites a bare `off` as `false`.
@@ -46,32 +55,38 @@ const eviction = z.strictObject({
 });
 
 const namesLike = (example: string) =>
-  z.array(z.string().regex(/^[^\s,*]+\*?$/, `expected one name for each item, such as ${example}`)).default([]);
+  z.array(z.string().regex(/^[^\s,*]+\*?$/, `expected one name for each item, such as ${example}`));
 
 const accelerators = z.strictObject({
-  resources: namesLike('example.com/tpu').describe('More extended resources. A last * makes a prefix.'),
-  drivers: namesLike('tpu.example.com').describe('More DRA drivers. A last * makes a prefix.'),
+  resources: namesLike('example.com/tpu')
+    .default(POLICY.accelerators.resources)
+    .describe('More extended resources. A last * makes a prefix.'),
+  drivers: namesLike('tpu.example.com')
+    .default(POLICY.accelerators.drivers)
+    .describe('More DRA drivers. A last * makes a prefix.'),
 });
 
 export const policySchema = z.strictObject({
   version: z.literal(1),
   mode: z
     .enum(['observe', 'enforce'])
-    .default('observe')
+    .default(POLICY.mode)
     .describe('In observe mode nothing is written to the cluster.'),
   accelerators: accelerators
     .prefault({})
     .describe("What counts as an accelerator, beside the vendors' that are built in."),
   eviction: eviction.prefault({}),
   repair: repairPolicy.optional().describe('Absent: faults are shown and recorded, and nothing is done about them.'),
-  rollouts: namedList(rolloutPolicy).default([]),
+  rollouts: namedList(rolloutPolicy).default(POLICY.rollouts),
   pools: poolsPolicy.prefault({}),
   chat: z
     .strictObject({ events: z.array(z.enum(CHAT_EVENTS)).describe('The only events that go to the webhook.') })
     .optional()
     .describe('Absent: the webhook, if there is one, gets every kind of event that it can.'),
   history: z
-    .strictObject({ keepDays: count.min(1).max(3650).default(90).describe('How long each new entry is kept.') })
+    .strictObject({
+      keepDays: count.min(1).max(3650).default(POLICY.history.keepDays).describe('How long each new entry is kept.'),
+    })
     .prefault({}),
 });
 

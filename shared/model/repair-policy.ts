@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { REMEDIES } from './fault.ts';
 import { KUBELET_CONDITIONS } from './objects/node-checks.ts';
+import { CONDITION, REPAIR } from './policy-defaults.ts';
 import { count, countOrPercent, shortName, someSelector } from './policy-fields.ts';
 
 const remedy = z.enum(REMEDIES);
@@ -35,8 +36,8 @@ const condition = z
       .union([z.enum(['True', 'False', 'Unknown']), z.boolean().transform((is) => (is ? 'True' : 'False'))], {
         error: 'expected "True", "False" or "Unknown"',
       })
-      .default('True'),
-    remedy: remedy.default('reboot'),
+      .default(CONDITION.status),
+    remedy: remedy.default(CONDITION.remedy),
   })
   .refine(({ type, status }) => status === 'True' || type === 'Ready' || !KUBELET_CONDITIONS.includes(type), {
     path: ['status'],
@@ -78,41 +79,57 @@ export const repairPolicy = z.strictObject({
     .union([z.enum(['manual', 'aws']), z.strictObject({ template })], {
       error: 'expected manual, aws, or template with an apiVersion, a kind and a name',
     })
-    .default('manual')
+    .default(REPAIR.provider)
     .describe('Who reboots or replaces a machine.'),
-  afterSeconds: duration.default(60).describe('How long a signal must stand before its fault is confirmed.'),
-  maxUnavailable: countOrPercent.default('10%').describe('How many accelerator nodes may be in repair at once.'),
+  afterSeconds: duration
+    .default(REPAIR.afterSeconds)
+    .describe('How long a signal must stand before its fault is confirmed.'),
+  maxUnavailable: countOrPercent
+    .default(REPAIR.maxUnavailable)
+    .describe('How many accelerator nodes may be in repair at once.'),
   nodeSelector: someSelector.optional().describe('Only these nodes are repaired.'),
   validatorSelector: someSelector.optional().describe('Selects the pods that must be ready before a node returns.'),
   xids: z
     .record(z.string().regex(/^[1-9]\d*$/, 'expected the number of one XID, such as "119"'), remedy)
-    .default({})
+    .default(REPAIR.xids)
     .describe('Remedies in place of the built-in ones, by XID.'),
-  conditions: z.array(condition).default([]).describe('More node conditions that are faults, or other remedies.'),
-  codes: codes.default({}).describe("What a fault of any source calls for, by the fault's code."),
+  conditions: z
+    .array(condition)
+    .default(REPAIR.conditions)
+    .describe('More node conditions that are faults, or other remedies.'),
+  codes: codes.default(REPAIR.codes).describe("What a fault of any source calls for, by the fault's code."),
   flaps: z
     .strictObject({
-      count: count.min(2).max(50).default(5).describe('A signal that comes this often in the window is confirmed.'),
-      windowSeconds: timeout(3600),
+      count: count
+        .min(2)
+        .max(50)
+        .default(REPAIR.flaps.count)
+        .describe('A signal that comes this often in the window is confirmed.'),
+      windowSeconds: timeout(REPAIR.flaps.windowSeconds),
     })
     .prefault({}),
   reboots: z
     .strictObject({
-      max: count.max(50).default(2).describe('How often one machine may be rebooted in the window.'),
-      windowSeconds: timeout(604_800),
+      max: count.max(50).default(REPAIR.reboots.max).describe('How often one machine may be rebooted in the window.'),
+      windowSeconds: timeout(REPAIR.reboots.windowSeconds),
     })
     .prefault({}),
-  replace: z.boolean().default(false).describe('Whether a machine may be given up for another.'),
+  replace: z.boolean().default(REPAIR.replace).describe('Whether a machine may be given up for another.'),
   drain: z
     .strictObject({
-      force: z.boolean().default(false).describe('Evict pods that have no controller.'),
-      deleteEmptyDir: z.boolean().default(true).describe('Evict pods that have an emptyDir volume.'),
-      timeoutSeconds: timeout(600),
+      force: z.boolean().default(REPAIR.drain.force).describe('Evict pods that have no controller.'),
+      deleteEmptyDir: z
+        .boolean()
+        .default(REPAIR.drain.deleteEmptyDir)
+        .describe('Evict pods that have an emptyDir volume.'),
+      timeoutSeconds: timeout(REPAIR.drain.timeoutSeconds),
     })
     .prefault({}),
-  rebootTimeoutSeconds: timeout(1500).describe('How long to wait for a new boot ID.'),
-  replaceTimeoutSeconds: timeout(1800).describe('How long to wait for the node to go.'),
-  validationTimeoutSeconds: timeout(1800).describe('How long a rebooted node has to show that it is well.'),
+  rebootTimeoutSeconds: timeout(REPAIR.rebootTimeoutSeconds).describe('How long to wait for a new boot ID.'),
+  replaceTimeoutSeconds: timeout(REPAIR.replaceTimeoutSeconds).describe('How long to wait for the node to go.'),
+  validationTimeoutSeconds: timeout(REPAIR.validationTimeoutSeconds).describe(
+    'How long a rebooted node has to show that it is well.',
+  ),
   soakSeconds: duration
     .optional()
     .describe('How long it must stay well before it returns. Absent: 300, or until its monitor has checked again.'),

@@ -1,26 +1,38 @@
 import * as z from 'zod';
+import { CANARY, POD_DELETION, ROLLOUT, UPGRADE, WINDOW } from './policy-defaults.ts';
 import { count, countOrPercent, selector, shortName, someSelector } from './policy-fields.ts';
 
-export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;
+/** By default a window opens on every day of the week. */
+export const DAYS = WINDOW.days;
 
 const timeout = (seconds: number) => count.max(31_536_000).default(seconds).describe('0 means no limit.');
 
 const podDeletion = z.strictObject({
-  force: z.boolean().default(false).describe('Evict pods that have no controller.'),
-  deleteEmptyDir: z.boolean().default(false).describe('Evict pods that have an emptyDir volume.'),
-  timeoutSeconds: timeout(300),
+  force: z.boolean().default(POD_DELETION.force).describe('Evict pods that have no controller.'),
+  deleteEmptyDir: z.boolean().default(POD_DELETION.deleteEmptyDir).describe('Evict pods that have an emptyDir volume.'),
+  timeoutSeconds: timeout(POD_DELETION.timeoutSeconds),
 });
 
 /** The fields and defaults of `spec.driver.upgradePolicy` in NVIDIA's ClusterPolicy. */
 export const upgradePolicy = z
   .strictObject({
-    autoUpgrade: z.boolean().default(false),
-    maxParallelUpgrades: count.default(1).describe('0 means no limit.'),
-    maxUnavailable: countOrPercent.default('25%'),
-    waitForCompletion: z.strictObject({ podSelector: selector.default(''), timeoutSeconds: timeout(0) }).prefault({}),
+    autoUpgrade: z.boolean().default(UPGRADE.autoUpgrade),
+    maxParallelUpgrades: count.default(UPGRADE.maxParallelUpgrades).describe('0 means no limit.'),
+    maxUnavailable: countOrPercent.default(UPGRADE.maxUnavailable),
+    waitForCompletion: z
+      .strictObject({
+        podSelector: selector.default(UPGRADE.waitForCompletion.podSelector),
+        timeoutSeconds: timeout(UPGRADE.waitForCompletion.timeoutSeconds),
+      })
+      .prefault({}),
     podDeletion: podDeletion.optional(),
     gpuPodDeletion: podDeletion.optional().describe("Helm's name for podDeletion."),
-    drain: podDeletion.extend({ enable: z.boolean().default(false), podSelector: selector.default('') }).prefault({}),
+    drain: podDeletion
+      .extend({
+        enable: z.boolean().default(UPGRADE.drain.enable),
+        podSelector: selector.default(UPGRADE.drain.podSelector),
+      })
+      .prefault({}),
   })
   .refine((given) => !(given.podDeletion && given.gpuPodDeletion), {
     path: ['gpuPodDeletion'],
@@ -65,7 +77,7 @@ const window = z
       .describe('The days on which it opens.'),
     from: timeOfDay,
     to: timeOfDay.describe('A time before "from" is on the next day.'),
-    timeZone: timeZone.default('UTC'),
+    timeZone: timeZone.default(WINDOW.timeZone),
   })
   .refine(({ from, to }) => minuteOfDay(from) !== minuteOfDay(to), {
     path: ['to'],
@@ -80,12 +92,17 @@ export const rolloutPolicy = z.strictObject({
   validatorSelector: someSelector.optional().describe('Selects the pods that must be ready before a node is released.'),
   gpuPodSelector: someSelector.optional().describe('Selects pods that use a GPU without asking for one.'),
   upgradePolicy: upgradePolicy.prefault({}),
-  restartTimeoutSeconds: timeout(1800),
-  validationTimeoutSeconds: timeout(600),
-  canary: z.strictObject({ nodes: count.min(1).default(1), soakSeconds: count.max(31_536_000).default(0) }).optional(),
+  restartTimeoutSeconds: timeout(ROLLOUT.restartTimeoutSeconds),
+  validationTimeoutSeconds: timeout(ROLLOUT.validationTimeoutSeconds),
+  canary: z
+    .strictObject({
+      nodes: count.min(1).default(CANARY.nodes),
+      soakSeconds: count.max(31_536_000).default(CANARY.soakSeconds),
+    })
+    .optional(),
   protectJobs: z
     .boolean()
-    .default(true)
+    .default(ROLLOUT.protectJobs)
     .describe('Wait for a Job to end, if evicting its pods would fail it for good.'),
   gangs: z
     .union(
@@ -101,13 +118,19 @@ export const rolloutPolicy = z.strictObject({
     )
     .default({})
     .describe('The nodes of a gang go together. With off, they go node by node.'),
-  steer: z.boolean().default(false).describe('Put a PreferNoSchedule taint on nodes that wait for their upgrade.'),
-  noticeSeconds: count.max(86_400).default(0).describe('How long before its eviction a pod is told.'),
+  steer: z
+    .boolean()
+    .default(ROLLOUT.steer)
+    .describe('Put a PreferNoSchedule taint on nodes that wait for their upgrade.'),
+  noticeSeconds: count
+    .max(86_400)
+    .default(ROLLOUT.noticeSeconds)
+    .describe('How long before its eviction a pod is told.'),
   maxHoldSeconds: count
     .max(31_536_000)
-    .default(0)
+    .default(ROLLOUT.maxHoldSeconds)
     .describe("How long a pod's karpenter.sh/do-not-disrupt is honoured."),
-  windows: z.array(window).default([]).describe('When nodes may start. Empty: at any time.'),
+  windows: z.array(window).default(ROLLOUT.windows).describe('When nodes may start. Empty: at any time.'),
 });
 
 export type RolloutPolicy = z.output<typeof rolloutPolicy>;

@@ -1,0 +1,65 @@
+// Every default of the policy. They stand apart from the schemas, so that no handler has to load those.
+
+export const POLICY = {
+  version: 1 as const,
+  mode: 'observe' as const,
+  accelerators: { resources: [], drivers: [] },
+  eviction: { noExecute: true, escalate: [], breaker: { maxNodes: 10, windowSeconds: 600 } },
+  rollouts: [],
+  pools: {
+    labels: ['karpenter.sh/nodepool', 'eks.amazonaws.com/nodegroup', 'alpha.eksctl.io/nodegroup-name'],
+    publish: 'none' as const,
+    nodeClasses: ['karpenter.k8s.aws/EC2NodeClass', 'eks.amazonaws.com/NodeClass'],
+    startupTaints: [],
+    statusTaints: [],
+    coverageGraceSeconds: 60,
+  },
+  history: { keepDays: 90 },
+};
+
+export const ESCALATION = { afterSeconds: 300 };
+
+export const REPAIR = {
+  provider: 'manual' as const,
+  afterSeconds: 60,
+  maxUnavailable: '10%',
+  xids: {},
+  conditions: [],
+  codes: {},
+  flaps: { count: 5, windowSeconds: 3600 },
+  reboots: { max: 2, windowSeconds: 604_800 },
+  replace: false,
+  drain: { force: false, deleteEmptyDir: true, timeoutSeconds: 600 },
+  rebootTimeoutSeconds: 1500,
+  replaceTimeoutSeconds: 1800,
+  validationTimeoutSeconds: 1800,
+};
+
+export const CONDITION = { status: 'True', remedy: 'reboot' } as const;
+
+export const POD_DELETION = { force: false, deleteEmptyDir: false, timeoutSeconds: 300 };
+
+export const UPGRADE = {
+  autoUpgrade: false,
+  maxParallelUpgrades: 1,
+  maxUnavailable: '25%',
+  waitForCompletion: { podSelector: '', timeoutSeconds: 0 },
+  podDeletion: POD_DELETION,
+  drain: { ...POD_DELETION, enable: false, podSelector: '' },
+};
+
+export const ROLLOUT = {
+  upgradePolicy: UPGRADE,
+  restartTimeoutSeconds: 1800,
+  validationTimeoutSeconds: 600,
+  protectJobs: true,
+  gangs: {},
+  steer: false,
+  noticeSeconds: 0,
+  maxHoldSeconds: 0,
+  windows: [],
+};
+
+export const CANARY = { nodes: 1, soakSeconds: 0 };
+
+export const WINDOW = { days: ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'], timeZone: 'UTC' } as const;
