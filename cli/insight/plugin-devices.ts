@@ -4,8 +4,9 @@ import { acceleratorsIn } from '../../shared/engine/kube/accelerators.ts';
 import { isFinished } from '../../shared/engine/kube/pods.ts';
 import type { Inventory } from '../../shared/model/fault.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
-import type { NodeTile } from './fleet.ts';
 import type { Scene } from './scene.ts';
+
+type PluginDeviceState = 'free' | 'busy' | 'missing' | 'untracked';
 
 /** Time slicing can advertise thousands. */
 const MOST_DRAWN = 64;
@@ -15,8 +16,8 @@ export function pluginDevices({ node, pods }: NodeState, inventory: Inventory | 
   const { accelerators } = scene.controls.policy;
   const offered = acceleratorsIn(node.allocatable, accelerators);
   const expected = { ...acceleratorsIn(node.capacity, accelerators), ...inventory?.resources };
-  return Object.entries(expected).flatMap(([resource, count]): NodeTile['devices'] => {
-    const some = (length: number, state: NodeTile['devices'][number]['state'], words: string) =>
+  return Object.entries(expected).flatMap(([resource, count]) => {
+    const some = (length: number, state: PluginDeviceState, words: string) =>
       Array.from({ length: Math.min(MOST_DRAWN, length) }, () => ({
         state,
         description: `one of ${count} ${resource}; ${words}`,

@@ -1,8 +1,7 @@
 import type { Signature } from './controls.ts';
+import type { REMEDIES } from './remedies.ts';
 import { formatTime, type Instant } from './time.ts';
 
-/** From mildest to worst. */
-export const REMEDIES = ['none', 'reboot', 'replace'] as const;
 export type Remedy = (typeof REMEDIES)[number];
 
 export type FaultSource =

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { REMEDIES } from './fault.ts';
 import { KUBELET_CONDITIONS } from './objects/node-checks.ts';
 import { CONDITION, REPAIR } from './policy-defaults.ts';
 import { count, countOrPercent, shortName, someSelector } from './policy-fields.ts';
+import { REMEDIES } from './remedies.ts';
 
 const remedy = z.enum(REMEDIES);
 const duration = count.max(31_536_000);

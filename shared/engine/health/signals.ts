@@ -1,6 +1,7 @@
 // Every source of health, read together.
 import { groupBy } from '../../model/collections.ts';
-import { nameFault, REMEDIES, type Signal } from '../../model/fault.ts';
+import { nameFault, type Signal } from '../../model/fault.ts';
+import { REMEDIES } from '../../model/remedies.ts';
 import { conditionReader, type Monitor, type Reader, type Readings } from './reader.ts';
 import { withPolicy } from './rules.ts';
 import { aks } from './sources/aks.ts';

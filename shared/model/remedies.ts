@@ -1,0 +1,2 @@
+/** From mildest to worst. */
+export const REMEDIES = ['none', 'reboot', 'replace'] as const;
