@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from 'commander';
 import { loadCluster } from '../input/cluster.ts';
 import { parseDuration } from '../input/duration.ts';
+import { checkSimulatedSize } from '../input/limits.ts';
 import { readPolicy } from '../input/policy.ts';
 import { type Format, print } from '../output/print.ts';
 import { describeForecast } from '../output/rollout-outcome.ts';
@@ -38,12 +39,11 @@ async function run(options: Options): Promise<void> {
   const policy = await readPolicy(options.policy);
   const cluster = await loadCluster(options);
   for (const warning of cluster.warnings) printWarning(warning);
-  const [{ forecast }, { DEFAULT_BEHAVIOUR: usual }, { watchMemory }] = await Promise.all([
+  const [{ forecast }, { DEFAULT_BEHAVIOUR: usual }] = await Promise.all([
     import('../local/forecast/forecast.ts'),
     import('../input/scenario-schema.ts'),
-    import('../input/memory.ts'),
   ]);
-  watchMemory(
+  checkSimulatedSize(
     options.filename?.[0] ?? 'the cluster',
     cluster.objects.map(({ raw }) => raw),
   );

@@ -1,3 +1,4 @@
+import { checkSimulatedSize } from '../input/limits.ts';
 import { type Format, print } from '../output/print.ts';
 import { reportPage } from '../output/report/page.ts';
 import { checkNotAnInput, writeReport } from '../output/report/write.ts';
@@ -31,7 +32,7 @@ export function register(program: DroverCommand): void {
       if (report) checkNotAnInput(report, scenario.files ?? []);
       for (const warning of scenario.warnings) printWarning(warning);
       const { simulate } = await import('../local/simulation/simulate.ts');
-      (await import('../input/memory.ts')).watchMemory(file, scenario.objects);
+      checkSimulatedSize(file, scenario.objects);
       const result = await simulate(scenario);
       const sums = scenario.faults !== undefined;
       print(output, simulationData(result), () => describeSimulation(result, { sums, timeline: timeline ?? !sums }));

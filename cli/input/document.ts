@@ -1,9 +1,8 @@
 import type { LoadOptions } from 'js-yaml';
 import type * as z from 'zod';
 import { InputError } from '../../shared/model/errors.ts';
-import { LIMITS } from './limits.ts';
+import { checkCount, LIMITS, valuesIn } from './limits.ts';
 import { locate, type Path } from './locate.ts';
-import { COST, checkMemory, valuesIn } from './memory.ts';
 import { contentStart, type Piece, pieceOf, sections } from './piece.ts';
 import { atPath, firstProblem } from './schema-problems.ts';
 import { errorAt, readSource, type Source } from './source.ts';
@@ -43,7 +42,7 @@ export function checkDocument<S extends z.ZodType>(source: Source, schema: S): C
   if (second) throw errorAt(source, second.start, SECOND_DOCUMENT);
   if (more !== undefined) throw piece.error(piece.text.search(/^\.\.\./m), SECOND_DOCUMENT);
 
-  checkMemory(source.name, valuesIn(data) * COST.checkedValue);
+  checkCount(source.name, valuesIn(data), LIMITS.checkedValues, 'values');
   const where = (path: Path) => locate(piece, path);
   const fail = (path: Path, message: string) => new InputError(`${where(path)}: ${message}`);
   const result = schema.safeParse(data);

@@ -1,5 +1,5 @@
 import { type EventType, loadAll, type State } from 'js-yaml';
-import { hasRoom } from './memory.ts';
+import { LIMITS } from './limits.ts';
 import type { Piece } from './piece.ts';
 import { DUMP_YAML } from './yaml.ts';
 
@@ -13,7 +13,7 @@ interface Node {
   value?: unknown;
 }
 
-/** The tree of a text, as far as it can be parsed and there is memory for it. */
+/** The tree of a text, as far as it can be parsed. A tree takes about 100 bytes a character, so a long text gets none. */
 function treeOf(text: string): Node | undefined {
   const open: Node[] = [{ offset: 0, children: [] }];
   const childrenOf = new Map<unknown, Node[]>();
@@ -25,7 +25,7 @@ function treeOf(text: string): Node | undefined {
     open.at(-1)?.children.push({ offset, value: result, children: childrenOf.get(result) ?? [] });
   };
   try {
-    if (hasRoom(100 * text.length)) loadAll(text, null, { ...DUMP_YAML.options, json: true, listener });
+    if (text.length <= LIMITS.documentBytes) loadAll(text, null, { ...DUMP_YAML.options, json: true, listener });
   } catch {
     // The line on which the text starts is better than hiding the fault that was to be reported.
   }

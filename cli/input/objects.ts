@@ -4,8 +4,7 @@ import { compareText } from '../../shared/model/collections.ts';
 import { InputError } from '../../shared/model/errors.ts';
 import { documentsOf } from './dump/documents.ts';
 import { type InputObject, identityOf, type OpenListings, unpack } from './dump/unpack.ts';
-import { LIMITS } from './limits.ts';
-import { COST, checkMemory } from './memory.ts';
+import { checkCount, LIMITS, valuesIn } from './limits.ts';
 import { readSource, type Source, STDIN, unreadable } from './source.ts';
 
 type Warn = (message: string) => void;
@@ -59,14 +58,19 @@ export function latest(objects: Iterable<InputObject>): InputObject[] {
 export function objectsOf(sources: Source[], warn?: Warn): InputObject[] {
   const open: OpenListings = new Map();
   const objects: InputObject[] = [];
+  let values = 0;
   for (const source of sources) {
+    const countValues = (parsed: unknown[]) => {
+      values += valuesIn(parsed);
+      checkCount(source.name, values, LIMITS.dumps.values, 'values in all dumps');
+    };
     let empty = true;
-    for (const { value, where } of documentsOf(source)) {
+    for (const { value, where } of documentsOf(source, countValues)) {
       empty = false;
       for (const object of unpack(value, where, open)) {
-        checkMemory(source.name, COST.object);
         object.file = source.name;
         objects.push(object);
+        checkCount(source.name, objects.length, LIMITS.dumps.objects, 'objects in all dumps');
       }
     }
     // kubectl prints an empty List when it finds nothing, and nothing at all when it fails.

@@ -1,6 +1,5 @@
 import { InputError } from '../../shared/model/errors.ts';
 import { formatSize, LIMITS } from './limits.ts';
-import { checkMemory, memoryToParse } from './memory.ts';
 import { errorAt, NEWLINE, nextLine, offsetsOf, placeOf, type Source, SPACE } from './source.ts';
 
 /** A range of a source's bytes, end excluded. */
@@ -24,7 +23,6 @@ export function pieceOf(source: Source, { start, end }: Span, omitted: Span = { 
     const limit = formatSize(LIMITS.pieceBytes);
     throw errorAt(source, start, `over ${limit} that cannot be read item by item; use kubectl get -o json or -o yaml`);
   }
-  checkMemory(source.name, memoryToParse(head) + memoryToParse(tail));
   const text = head.toString() + tail.toString();
   const place = (offset: number) => {
     const at = Buffer.byteLength(text.slice(0, Math.max(0, offset)));

@@ -3,10 +3,12 @@ import { valueAt } from '../../shared/model/json.ts';
 import { KINDS, type Kind, keyOf, WORKLOAD_KINDS } from '../../shared/model/kinds.ts';
 import { formatPath, InvalidObjectError, type Snapshot, trim } from '../../shared/model/objects/parse.ts';
 import { apiKindOf, type InputObject } from './dump/unpack.ts';
-import { COST, checkMemory, valuesIn } from './memory.ts';
+import { LIMITS, overLimit, valuesIn } from './limits.ts';
 
-function trimmed(kind: Kind, { raw, where, file = 'the cluster' }: InputObject) {
-  checkMemory(file, valuesIn(raw) * COST.checkedValue);
+function trimmed(kind: Kind, { raw, where }: InputObject) {
+  if (valuesIn(raw) > LIMITS.checkedValues) {
+    throw new InputError(`${where()}: ${kind}: ${overLimit(LIMITS.checkedValues, 'values in one object')}`);
+  }
   try {
     return trim(kind, raw);
   } catch (error) {

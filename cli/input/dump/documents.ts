@@ -1,10 +1,11 @@
 // A dump can be longer than a string, so its lists are split into items, and each item is parsed alone.
 import { isRecord } from '../../../shared/model/json.ts';
 import { locate, type Path } from '../locate.ts';
-import { contentStart, lineStart, type Piece, pieceOf, type Span, sections } from '../piece.ts';
+import { contentStart, lineStart, pieceOf, sections } from '../piece.ts';
 import { errorAt, NEWLINE, type Source } from '../source.ts';
 import { DUMP_YAML, isUnknownAlias, yamlParser } from '../yaml.ts';
 import { refuseLeftovers, splitJson, startsJson } from './json.ts';
+import type { Layout } from './layout.ts';
 import { splitYaml } from './yaml.ts';
 
 /** One top-level value of a dump. */
@@ -12,16 +13,6 @@ export interface DumpDocument {
   value: unknown;
   /** `file:line`. Slow: it parses the part that holds `path` again. */
   where(path?: Path): string;
-}
-
-/** Where a document and the items of its list are, and how to parse them. */
-export interface Layout extends Span {
-  /** The document is the list itself, and has no `items` key. */
-  bare: boolean;
-  items: Span[];
-  /** The way from the text of an item to its value: a YAML item keeps its dash, and so reads as a list of one. */
-  withinItem: Path;
-  parse(piece: Piece): unknown[];
 }
 
 const RIGHT_FORMAT = 'save it with kubectl get -o yaml or -o json';
@@ -60,19 +51,25 @@ function itemByItem(source: Source, layout: Layout): DumpDocument[] | undefined 
   }
 }
 
-/** Every top-level value of a file, whichever of YAML and JSON each is in. */
-export function* documentsOf(source: Source): Generator<DumpDocument> {
+/** Every top-level value of a file, whichever of YAML and JSON each is in. `onParsed` sees each piece as it is parsed. */
+export function* documentsOf(source: Source, onParsed: (values: unknown[]) => void): Generator<DumpDocument> {
   const parseYaml = yamlParser(DUMP_YAML);
   for (let { start, end } of sections(source)) {
     for (let at = contentStart(source, { start, end }); at < end; at = contentStart(source, { start, end })) {
       const isJson = startsJson(source, { start: at, end });
       const mistake = !isJson && MISTAKES.find(([pattern]) => pattern.test(lineStart(source, at)));
       if (mistake) throw errorAt(source, at, mistake[1]);
-      const layout = isJson
+      const split = isJson
         ? splitJson(source, { start: at, end })
         : splitYaml(source, { start: Math.max(start, source.bytes.lastIndexOf(NEWLINE, at) + 1), end }, parseYaml);
+      const parse: Layout['parse'] = (piece) => {
+        const values = split.parse(piece);
+        onParsed(values);
+        return values;
+      };
+      const layout = { ...split, parse };
       const where = (path: Path = []) => locate(pieceOf(source, layout), path);
-      yield* itemByItem(source, layout) ?? layout.parse(pieceOf(source, layout)).map((value) => ({ value, where }));
+      yield* itemByItem(source, layout) ?? parse(pieceOf(source, layout)).map((value) => ({ value, where }));
       start = layout.end;
       if (isJson) refuseLeftovers(source, { start, end });
     }

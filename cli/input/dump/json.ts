@@ -1,9 +1,8 @@
 import { printParseErrorCode, visit } from 'jsonc-parser';
-import { LIMITS, TOO_DEEP } from '../limits.ts';
-import { COST, checkMemory } from '../memory.ts';
+import { checkCount, LIMITS, TOO_DEEP } from '../limits.ts';
 import { contentStart, type Piece, type Span } from '../piece.ts';
 import { errorAt, NEWLINE, type Source, SPACE } from '../source.ts';
-import type { Layout } from './documents.ts';
+import type { Layout } from './layout.ts';
 
 const [QUOTE, BACKSLASH, COMMA, COLON, OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = Buffer.from('"\\,:[]{}');
 
@@ -53,7 +52,7 @@ export function splitJson(source: Source, { start, end }: Span): Layout {
       if (depth === listDepth && byte === OPEN_LIST && (bare || key === 'items')) [itemStart, key] = [at, ''];
     } else if (byte === COMMA || byte === CLOSE_MAP || byte === CLOSE_LIST) {
       if (itemStart && depth === listDepth) {
-        checkMemory(source.name, COST.dumpValue);
+        checkCount(source.name, items.length + 1, LIMITS.dumps.objects, 'objects in all dumps');
         const isEmptyList = byte !== COMMA && !items[0] && bytes.subarray(itemStart, at - 1).every((b) => b <= SPACE);
         if (!isEmptyList) items.push({ start: itemStart, end: at - 1 });
         itemStart = byte === COMMA ? at : 0;

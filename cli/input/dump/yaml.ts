@@ -1,7 +1,7 @@
-import { COST, checkMemory } from '../memory.ts';
+import { checkCount, LIMITS } from '../limits.ts';
 import { lineStart, type Span } from '../piece.ts';
 import { nextLine, type Source, SPACE } from '../source.ts';
-import type { Layout } from './documents.ts';
+import type { Layout } from './layout.ts';
 
 /**
  * Finds, by indentation alone, the first document of a span and the items of its list. It ends where its first key
@@ -21,7 +21,7 @@ export function splitYaml(source: Source, { start, end }: Span, parse: Layout['p
     if (bare === undefined) inList = bare = dash !== undefined;
     if (inList) itemDash ??= dash;
     if (inList && dash && dash === itemDash) {
-      checkMemory(source.name, COST.dumpValue);
+      checkCount(source.name, items.length + 1, LIMITS.dumps.objects, 'objects in all dumps');
       if (last) last.end = line;
       items.push({ start: line, end });
     } else if (!last || !(dash || text.startsWith(' '))) {
