@@ -1,7 +1,7 @@
-import { isUtf8, transcode } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { getSystemErrorMap } from 'node:util';
+import { toUtf8 } from '../../shared/model/encoding.ts';
 import { InputError, messageOf } from '../../shared/model/errors.ts';
 import { formatSize } from './limits.ts';
 
@@ -54,35 +54,15 @@ async function readBytes(file: string, name: string, limit: number): Promise<Buf
   return Buffer.concat(chunks);
 }
 
-/** YAML 1.2, section 5.2: UTF-16 starts with a BOM or with an ASCII character, half of which is zero. */
-function toUtf8(name: string, saved: Buffer): Buffer {
-  const order = /^(?:(feff|00(?!00)..)|fffe|(?!00)..00)/.exec(saved.toString('hex', 0, 2));
-  if (!order) return saved;
-  try {
-    // swap16 also refuses half a character, which transcode would drop.
-    return transcode(order[1] ? saved.swap16() : saved.swap16().swap16(), 'utf16le', 'utf8');
-  } catch (cause) {
-    throw new InputError(`${name}: not valid UTF-16; save it again as UTF-8`, { cause });
-  }
-}
-
-/** Checks that a file is text, and takes out what would upset the count of lines or the start of a document. */
+/** The text of a file, without what would upset the count of lines or the start of a document. */
 export function decode(name: string, saved: Buffer): Source {
-  if (saved[0] === 0x1f && saved[1] === 0x8b) throw new InputError(`${name}: compressed with gzip; unpack it first`);
   const utf8 = toUtf8(name, saved);
   for (const at of offsetsOf(utf8, 0x0d)) if (utf8[at + 1] !== NEWLINE) utf8[at] = NEWLINE;
   // Files that were joined with `cat` have a BOM wherever one of them began.
   const starts = [0];
   for (const at of offsetsOf(utf8, '\ufeff')) if (at === starts.at(-1) || utf8[at - 1] === NEWLINE) starts.push(at + 3);
   const parts = starts.map((start, i) => utf8.subarray(start, (starts[i + 1] ?? Number.POSITIVE_INFINITY) - 3));
-  const bytes = parts.length > 1 ? Buffer.concat(parts) : utf8;
-  const source = { name, bytes };
-  const zero = bytes.indexOf(0);
-  if (zero >= 0) throw errorAt(source, zero, 'holds a zero byte, so it is binary or mixes encodings; save it as UTF-8');
-  if (isUtf8(bytes)) return source;
-  let at = 0;
-  while (isUtf8(bytes.subarray(at, nextLine(bytes, at)))) at = nextLine(bytes, at);
-  throw errorAt(source, at, 'not valid UTF-8; save the file as UTF-8');
+  return { name, bytes: parts.length > 1 ? Buffer.concat(parts) : utf8 };
 }
 
 /** Reads a file, a pipe, or standard input for `-`. */

@@ -1,4 +1,5 @@
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { toUtf8 } from '../model/encoding.ts';
 import { messageOf } from '../model/errors.ts';
 import { CLIENT_LIMITS } from './client-limits.ts';
 
@@ -6,8 +7,10 @@ export async function readSecret(arn: string): Promise<string> {
   // A secret is served only in its own region.
   const client = new SecretsManagerClient({ ...CLIENT_LIMITS, region: arn.split(':')[3] });
   try {
-    const { SecretString, SecretBinary } = await client.send(new GetSecretValueCommand({ SecretId: arn }));
-    return SecretString ?? new TextDecoder().decode(SecretBinary);
+    const { SecretString, SecretBinary = new Uint8Array() } = await client.send(
+      new GetSecretValueCommand({ SecretId: arn }),
+    );
+    return SecretString ?? toUtf8('SecretBinary', SecretBinary).toString();
   } catch (error) {
     throw new Error(`cannot read the secret ${arn}: ${messageOf(error)}`, { cause: error });
   }

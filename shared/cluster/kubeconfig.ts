@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig, type User } from '@kubernetes/client-node';
 import { unique } from '../model/collections.ts';
+import { toUtf8 } from '../model/encoding.ts';
 import { InputError } from '../model/errors.ts';
 import { ExecPlugin } from './exec-plugin.ts';
 import {
@@ -65,7 +66,7 @@ function readKubeconfig(path: string): KubeconfigFile {
     if (file !== undefined) closeSync(file);
   }
   if (size > LIMITS.bytes) throw new InputError(`${path}: larger than the limit of ${LIMITS.bytes / 2 ** 20} MiB`);
-  return parseKubeconfig(bytes.toString('utf8', 0, size), path);
+  return parseKubeconfig(toUtf8(path, bytes.subarray(0, size)).toString(), path);
 }
 
 function fileProblem(error: unknown): string {

@@ -57,7 +57,7 @@ describe('the engine, and the model under it', () => {
   const pure = [...within('shared/engine'), ...within('shared/model')];
 
   it('import nothing that can do I/O', () => {
-    const harmless = ['zod', 'zod/mini', 'p-limit', 'node:crypto'];
+    const harmless = ['zod', 'zod/mini', 'p-limit', '@exodus/bytes/encoding-lite.js', 'node:crypto'];
     expect(offences(pure, (name) => !name.startsWith('./') && !harmless.includes(name))).toEqual([]);
   });
 

@@ -56,9 +56,7 @@ const ENCODINGS = {
   CRLF: (text) => text.replaceAll('\n', '\r\n'),
   CR: (text) => text.replaceAll('\n', '\r'),
   'UTF-16': (text) => utf16(`\ufeff${text.replaceAll('\n', '\r\n')}`),
-  'UTF-16 without a BOM': utf16,
   'big-endian UTF-16': (text) => utf16(`\ufeff${text}`).swap16(),
-  'big-endian UTF-16 without a BOM': (text) => utf16(text).swap16(),
 };
 
 const CLUSTER = JSON.parse(JSON.stringify([slice({ taints: [xid()] }), ...job()]));
@@ -67,6 +65,12 @@ const POD = 'apiVersion: v1\nkind: Pod\nmetadata:\n  name: a\nspec: {}\n';
 describe('a dump is read', () => {
   it.each(Object.entries(LAYOUTS))('as %s, in every encoding', (_, save) => {
     for (const encode of Object.values(ENCODINGS)) expect(read(encode(save(CLUSTER)))).toEqual(CLUSTER);
+  });
+
+  it('with characters that straddle the parts in which it is decoded, and with a U+FFFD of its own', () => {
+    const data = `${'😀'.repeat(2 ** 22)}\ufffd`;
+    for (const text of [`{"kind":"Other","data":"${data}"}`, ` {"kind":"Other","data":"${data}"}`])
+      for (const saved of [text, utf16(`\ufeff${text}`)]) expect(read(saved)[0].data === data).toBe(true);
   });
 
   it('with merge keys, and aliases from one item to another', () => {
@@ -221,13 +225,27 @@ describe('a dump is refused, with its line and the cause', () => {
       'dump:2: apiVersion: expected resource.k8s.io/VERSION for a DeviceTaintRule, found "v1"',
     ],
     ['a pod without a name', 'kind: Pod\nmetadata:\n  uid: a\nspec: {}\n', 'dump:2: Pod: metadata.name is missing'],
-    ['Latin-1', Buffer.from('kind: A\nnote: café\n', 'latin1'), 'dump:2: not valid UTF-8; save the file as UTF-8'],
+    [
+      'Latin-1',
+      Buffer.from('kind: A\nnote: café\n', 'latin1'),
+      'dump:2: is compressed, binary or in another encoding; save it as UTF-8 text',
+    ],
     [
       'UTF-16 after UTF-8',
       Buffer.concat([Buffer.from(POD), utf16(POD)]),
-      'dump:6: holds a zero byte, so it is binary or mixes encodings; save it as UTF-8',
+      'dump:6: has a zero byte, as in binary data, UTF-32 or UTF-16 without a BOM; save it as UTF-8 text',
     ],
-    ['gzip', gzipSync(POD), 'dump: compressed with gzip; unpack it first'],
+    ['gzip', gzipSync(POD), 'dump:1: is compressed, binary or in another encoding; save it as UTF-8 text'],
+    [
+      'UTF-16 without a BOM',
+      utf16(POD),
+      'dump:1: has a zero byte, as in binary data, UTF-32 or UTF-16 without a BOM; save it as UTF-8 text',
+    ],
+    [
+      'UTF-16 that was cut',
+      utf16(`\ufeff${POD}`).subarray(0, -1),
+      'dump:5: is compressed, binary or in another encoding; save it as UTF-8 text',
+    ],
     ['deep JSON', '['.repeat(1e6), 'dump:1: nested more than 100 levels deep'],
     ['deep YAML', `a: ${'['.repeat(1e6)}`, 'dump:1: nested more than 100 levels deep'],
     ['an alias within its anchor', 'a: &a [*a]', 'dump:1: nested more than 100 levels deep'],

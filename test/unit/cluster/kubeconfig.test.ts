@@ -104,6 +104,17 @@ it.each([
   expect(() => loadKubeconfig({ file })).toThrow(new InputError(`${file}: ${problem}`));
 });
 
+it('reads a kubeconfig as PowerShell saves it, and names the line of one that is not text', () => {
+  const text = `current-context: é
+clusters: [{ name: a, cluster: { server: 'https://127.0.0.1:1' } }]
+contexts: [{ name: é, context: { cluster: a } }]`.replaceAll('\n', '\r\n');
+  const file = write('config', '');
+  writeFileSync(file, `\ufeff${text}`, 'utf16le');
+  expect(loadKubeconfig({ file }).getCurrentContext()).toBe('é');
+  writeFileSync(file, text, 'latin1');
+  expect(() => loadKubeconfig({ file })).toThrow(`${file}:1: is compressed, binary or in another encoding`);
+});
+
 it('reads a kubeconfig of 5,000 clusters', () => {
   const all = (entry) => Array.from({ length: 5000 }, (_, i) => ({ name: `c${i}`, ...entry(`c${i}`) }));
   const config = {
