@@ -23,9 +23,12 @@ const DELIMITERS = [',', ';', '\t', '|'];
 const namesIn = (cells: string[]) => cells.map((cell) => cell.replaceAll('"', '').trim().toLowerCase());
 const isHeader = (cells: string[]) => COLUMNS.every((column) => namesIn(cells).includes(column));
 
-/** The header tells the delimiter, and may stand below a title. */
+/** The header tells the delimiter, and may stand below a title. A Markdown fence counts as an empty line. */
 function rowsOf({ name, bytes }: Source) {
-  const lines = bytes.toString().split(/\r?\n/);
+  const lines = bytes
+    .toString()
+    .replace(/^```\w*$/gm, '')
+    .split(/\r?\n/);
   const delimiterOf = (line = '') => DELIMITERS.find((each) => isHeader(line.split(each)));
   const above = lines.findIndex((line) => delimiterOf(line));
   if (above < 0) throw new InputError(`${name}: expected a row that names the columns node, start, end and code`);

@@ -1,4 +1,5 @@
 import { CORE_SCHEMA, FAILSAFE_SCHEMA, type LoadOptions, loadAll, Type, YAMLException } from 'js-yaml';
+import { pasteProblem } from '../../shared/model/pasted-text.ts';
 import { LIMITS, TOO_DEEP } from './limits.ts';
 import type { Piece } from './piece.ts';
 
@@ -56,14 +57,7 @@ function syntaxProblem({ reason, mark }: YAMLException, text: string, dialect: D
   if (anchor) return `no anchor &${anchor} comes before this alias`;
   if (reason === 'duplicated mapping key')
     return `duplicate key "${/[^\n:"']+/.exec(text.slice(mark.position))?.[0].trim()}"; ${dialect.duplicateAdvice}`;
-  // What a copy from a web page leaves. The parser often notices it only at the next line with content.
-  const lines = text.split('\n', (mark?.line ?? 0) + 1);
-  const near = lines.filter((line) => !/^[ \t\r]*(#|$)/.test(line)).slice(-2);
-  const pasted =
-    (near.some((line) => line.startsWith('```')) && 'remove the Markdown fence (```) around the content') ||
-    (`${near}`.includes('\u00a0') && 'replace the no-break space (U+00A0) near here with a plain one') ||
-    (/^\s*\/[/*]/.test(text) && 'remove the comment; only # starts one');
-  return `not valid YAML: ${pasted || reason.replace(/^unknown tag !<(.*)>$/, 'unresolved tag: $1')}`;
+  return `not valid YAML: ${pasteProblem(text, mark?.line) ?? reason.replace(/^unknown tag !<(.*)>$/, 'unresolved tag: $1')}`;
 }
 
 /** Gives the documents of a piece. The pieces of one file share a parser, and so the limit on aliases. */

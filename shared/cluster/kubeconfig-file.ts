@@ -3,6 +3,7 @@ import * as z from 'zod';
 import { InputError } from '../model/errors.ts';
 import { listOf, mapOf, optional, text } from '../model/objects/fields.ts';
 import { formatPath } from '../model/objects/parse.ts';
+import { pasteProblem } from '../model/pasted-text.ts';
 
 /** Room for thousands of clusters with their certificates. Far more would exhaust the heap, which cannot be caught. */
 export const LIMITS = { bytes: 32 * 2 ** 20, values: 200_000, depth: 100 };
@@ -115,6 +116,7 @@ function parseYaml(source: string, path: string): unknown {
     const { mark, reason } = error as YAMLException;
     if (reason?.includes('maxDepth')) throw tooDeep;
     // The rest of the reason may quote the file.
-    throw new InputError(`${path}:${(mark?.line ?? 0) + 1}: not valid YAML (${/^[\w ,-]*\w/.exec(reason)})`);
+    const cause = pasteProblem(source, mark?.line) ?? /^[\w ,-]*\w/.exec(reason);
+    throw new InputError(`${path}:${(mark?.line ?? 0) + 1}: not valid YAML (${cause})`);
   }
 }

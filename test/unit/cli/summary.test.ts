@@ -156,6 +156,7 @@ describe('a log of faults', () => {
     'node,start,end,code\na,2026-03-13 15:30:00.000+01,,48',
     'node,start,end,code\na,13-Mar-26\u00a014:30,,48',
     'node,start,end,code\na,"March 13, 2026 2:30 pm",,48',
+    '```csv\r\nnode,start,end,code\r\na,2026-03-13T14:30:00Z,,48\r\n```\r\n',
     'node,start,end,code\na,46094.6041666667,,48',
   ])('is read from %j', async (text) => {
     expect(await read(text)).toMatchObject([{ node: 'a', code: '48', start: T0 + days(11) + minutes(870) }]);

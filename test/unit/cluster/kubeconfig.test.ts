@@ -115,6 +115,17 @@ contexts: [{ name: é, context: { cluster: a } }]`.replaceAll('\n', '\r\n');
   expect(() => loadKubeconfig({ file })).toThrow(`${file}:1: is compressed, binary or in another encoding`);
 });
 
+it.each([
+  ['```yaml\nkind: Config\n```', '1: not valid YAML (remove the Markdown fence (```) around the content)'],
+  [
+    'kind:\u00a0Config\nusers: []',
+    '2: not valid YAML (replace the no-break space (U+00A0) near here with a plain one)',
+  ],
+])('names what a copy from a web page left in %j', (text, problem) => {
+  const file = write('config', text);
+  expect(() => loadKubeconfig({ file })).toThrow(new InputError(`${file}:${problem}`));
+});
+
 it('reads a kubeconfig of 5,000 clusters', () => {
   const all = (entry) => Array.from({ length: 5000 }, (_, i) => ({ name: `c${i}`, ...entry(`c${i}`) }));
   const config = {
