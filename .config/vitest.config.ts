@@ -6,6 +6,7 @@ const root = `${import.meta.dirname}/..`;
 export const common = {
   root,
   testTimeout: 60_000,
+  chaiConfig: { truncateThreshold: 0 },
   hookTimeout: 120_000,
   // No test may find the user's AWS account or cluster.
   env: {

@@ -1,7 +1,7 @@
 import { syncGang } from '../shared/controllers/disruption/gang-recounts.ts';
 import { syncEvictions } from '../shared/controllers/disruption/sync.ts';
-import { syncWorkloadNode } from '../shared/controllers/maintenance/sync.ts';
 import { syncNodes } from '../shared/controllers/nodes.ts';
+import { syncWorkloadNode } from '../shared/controllers/operation/sync.ts';
 import { onEvent } from '../shared/lambda/on-event.ts';
 import { keyOf } from '../shared/model/kinds.ts';
 

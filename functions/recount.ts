@@ -1,13 +1,13 @@
+import { recountBudgets } from '../shared/controllers/admission/recount.ts';
 import { recountShortGangs } from '../shared/controllers/disruption/short-gangs.ts';
 import { recountCoverage } from '../shared/controllers/fleet/coverage.ts';
 import { recountPools } from '../shared/controllers/fleet/pools.ts';
-import { recountRollouts } from '../shared/controllers/maintenance/recount.ts';
 import { syncNodePage } from '../shared/controllers/nodes.ts';
 import { requestRecount, runRecount } from '../shared/controllers/recounts.ts';
 import { deployedClusterPorts } from '../shared/lambda/deployed-cluster.ts';
 import { onMessages } from '../shared/lambda/on-messages.ts';
 
-const COUNTS = { rollouts: recountRollouts, pools: recountPools, coverage: recountCoverage, gangs: recountShortGangs };
+const COUNTS = { rollouts: recountBudgets, pools: recountPools, coverage: recountCoverage, gangs: recountShortGangs };
 
 /** Adds the nodes' rows up into totals, admits nodes to rollouts, and works through pages of nodes. */
 export const handler = onMessages('recount', deployedClusterPorts, (ports, message) => {

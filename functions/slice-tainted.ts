@@ -1,5 +1,5 @@
 import { syncDevices } from '../shared/controllers/disruption/fan-out.ts';
-import { syncDevicePool } from '../shared/controllers/maintenance/sync.ts';
+import { syncDevicePool } from '../shared/controllers/operation/sync.ts';
 import { onEvent } from '../shared/lambda/on-event.ts';
 
 /** Device taints may have changed: decide again for every pod that holds one of those devices, and then on their node's health. */

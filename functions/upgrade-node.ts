@@ -1,4 +1,4 @@
-import { stepNodes } from '../shared/controllers/maintenance/step.ts';
+import { stepNodes } from '../shared/controllers/operation/step.ts';
 import { deployedClusterPorts } from '../shared/lambda/deployed-cluster.ts';
 import { onMessages } from '../shared/lambda/on-messages.ts';
 

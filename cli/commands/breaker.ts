@@ -1,5 +1,7 @@
 import { Argument } from 'commander';
 import { resetBreaker } from '../../shared/controllers/controls.ts';
+import { type NodeRow, operationOf, requestOf } from '../../shared/model/node-row.ts';
+import { answersToBreaker, REPAIR } from '../../shared/model/request.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
 import { loadNodeRows } from '../../shared/projection/operations.ts';
@@ -11,12 +13,17 @@ import { withStack } from '../stack/connect.ts';
 import type { DroverCommand } from './command.ts';
 import { printSwitch, type SwitchOptions, switchOptions, whoOf } from './signature.ts';
 
+function isHeldByBreaker(row: NodeRow): boolean {
+  const request = requestOf(row, REPAIR);
+  return !!request && !request.blocker && answersToBreaker(request) && !operationOf(row, REPAIR);
+}
+
 function breaker(action: 'reset' | undefined, options: SwitchOptions): Promise<void> {
   return withStack(options, async (ports, reached) => {
     const records = (await loadOpenEvictions(ports.table)).filter(({ state }) => state === 'held');
     const controls = await loadControls(ports.table);
     const rows = controls.breaker.tripped ? await loadNodeRows(ports.table) : [];
-    const repairs = rows.filter(({ repair }) => repair?.due && !repair.requested).length;
+    const repairs = rows.filter(isHeldByBreaker).length;
     const held = { pods: records.length, nodes: new Set(records.map(({ node }) => node)).size, repairs };
     const waiting = `${counted(held.pods, 'eviction')} on ${counted(held.nodes, 'node')}, and ${counted(repairs, 'repair')}`;
     if (action === 'reset') {

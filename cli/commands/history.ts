@@ -1,5 +1,5 @@
 import type { PolicyChange } from '../../shared/model/policy-diff.ts';
-import { REPAIR } from '../../shared/model/repair.ts';
+import { REPAIR } from '../../shared/model/request.ts';
 import { formatTime, type Instant } from '../../shared/model/time.ts';
 import { entriesAbout } from '../insight/history.ts';
 import { assumption, parseObjectName } from '../insight/object-name.ts';

@@ -1,24 +1,21 @@
 import { InvalidArgumentError } from 'commander';
 import { planEvictions } from '../../shared/engine/disruption/judge.ts';
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
 import { listFaults } from '../../shared/engine/health/list.ts';
 import { planCoverage } from '../../shared/engine/placement/coverage.ts';
 import { planPools } from '../../shared/engine/pools/plan.ts';
-import { repairEvictions } from '../../shared/engine/repair/evictions.ts';
-import { planRepairs } from '../../shared/engine/repair/plan.ts';
-import { rolloutEvictions } from '../../shared/engine/rollout/evictions.ts';
-import { impactOf } from '../../shared/engine/rollout/impact.ts';
-import { planRollouts } from '../../shared/engine/rollout/plan.ts';
-import { rolloutsIn } from '../../shared/engine/rollout/setup.ts';
+import { evictionsIn } from '../../shared/engine/preview/evictions.ts';
+import { isInNamespace } from '../../shared/engine/workloads/names.ts';
 import { type LoadedCluster, loadCluster } from '../input/cluster.ts';
 import { readPolicy } from '../input/policy.ts';
 import { blastRadius } from '../insight/blast-radius.ts';
+import { previewsOf, sceneOfDump } from '../insight/scene.ts';
 import { describeFaults, describeRepairs } from '../output/faults.ts';
 import { describeBlastRadius } from '../output/plan/blast-radius.ts';
 import { describeCoverage } from '../output/plan/daemonsets.ts';
-import { describeEvictions, evictedPods, publicEviction } from '../output/plan/evictions.ts';
+import { describeEvictions, publicEviction } from '../output/plan/evictions.ts';
 import { describePools } from '../output/plan/pools.ts';
-import { describeRollout, withWorkloads } from '../output/plan/rollouts.ts';
+import { describeRollout } from '../output/plan/rollouts.ts';
+import { describeWorkloads, workloadsOf } from '../output/plan/workloads.ts';
 import { type Format, print } from '../output/print.ts';
 import { counted, paragraphs, printWarning } from '../output/terminal.ts';
 import type { DroverCommand } from './command.ts';
@@ -48,31 +45,33 @@ async function plan(options: PlanOptions): Promise<void> {
   const { snapshot } = cluster;
   const now = options.now ?? Math.floor(Date.now() / 1000) * 1000;
   const isInScope = (each: { namespace: string }) => !namespace || each.namespace === namespace;
-  const view = viewOfDump(snapshot, policy, now);
+  const view = sceneOfDump(snapshot, policy, now);
   // Rollouts and pools are of nodes, and depend on the pods of every namespace.
   const scoped = { ...snapshot, Pod: snapshot.Pod.filter(isInScope), DaemonSet: snapshot.DaemonSet.filter(isInScope) };
   const evictions = planEvictions(view, now).filter(isInScope);
   const radius = blastRadius(snapshot, evictions, proposedSources(cluster, options));
-  const byRollouts = [...rolloutEvictions(view).values()].filter(({ pod }) => isInScope(pod));
-  const byRepairs = [...repairEvictions(view, now).values()].filter(({ pod }) => isInScope(pod));
-  const repairs = planRepairs(view);
-  const impacts = new Map(rolloutsIn(view).map((each) => [each.name, impactOf(each, view, now)]));
+  const previews = previewsOf(view);
+  const planned = evictionsIn(previews).filter(({ pod }) => isInScope(pod));
   const data = {
     evictions: evictions.map(publicEviction),
     blastRadius: radius,
     faults: listFaults(view),
-    repairs: repairs && { ...repairs, evicts: evictedPods(byRepairs) },
-    rollouts: planRollouts(view, now).map((each) => withWorkloads(each, byRollouts, impacts.get(each.name), namespace)),
+    repairs: view.repairs && { ...view.repairs, ...workloadsOf(previews.repair, namespace) },
+    rollouts: view.rollouts.map((each, i) => ({
+      ...each,
+      protectedJobs: each.protectedJobs?.filter(({ workload }) => isInNamespace(workload, namespace)),
+      ...workloadsOf(previews.rollouts[i], namespace),
+    })),
     daemonSets: planCoverage(scoped),
     pools: planPools(view, now),
   };
   print(options.output, data, () =>
     paragraphs([
-      describeEvictions(evictions, byRepairs, byRollouts, scoped.Pod.length, now),
+      describeEvictions(evictions, planned, scoped.Pod.length, now),
       describeBlastRadius(radius),
       describeFaults(data.faults, !!policy.repair, now),
-      repairs && describeRepairs(repairs),
-      ...data.rollouts.map(describeRollout),
+      ...(data.repairs ? [describeRepairs(data.repairs), describeWorkloads(data.repairs)] : []),
+      ...data.rollouts.flatMap((each) => [describeRollout(each), describeWorkloads(each)]),
       describeCoverage(data.daemonSets),
       describePools(data.pools, view),
     ]),

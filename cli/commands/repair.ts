@@ -1,10 +1,13 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { releaseFaults, releaseNode, requestRepair } from '../../shared/controllers/repair/requests.ts';
+import { releaseFaults, releaseNode, requestRepair } from '../../shared/controllers/repair/commands.ts';
 import { freezeOf } from '../../shared/engine/disruption/gate.ts';
 import { seriousFaults } from '../../shared/engine/health/faults.ts';
+import { listStandings } from '../../shared/engine/preview/standing.ts';
 import { InputError } from '../../shared/model/errors.ts';
-import { nameFault } from '../../shared/model/fault.ts';
-import { isCallPending, isUnderRepair, type MachineRemedy } from '../../shared/model/repair.ts';
+import { type MachineRemedy, nameFault } from '../../shared/model/fault.ts';
+import { type NodeRow, operationOf } from '../../shared/model/node-row.ts';
+import { isCallPending } from '../../shared/model/operation.ts';
+import { REPAIR } from '../../shared/model/request.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { days, formatTime, type Instant, parseTime } from '../../shared/model/time.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
@@ -34,21 +37,23 @@ function deadline(value: string): Instant {
   return at;
 }
 
+const repairState = (row: NodeRow) => listStandings(REPAIR, [row])[0]?.state;
+
 const repair = (node: string, options: RepairOptions) =>
   withStack(options, async (ports, reached) => {
     const { remedy, before } = options;
     const was = await requestRepair(ports, node, { remedy, before }, whoOf(options));
     const controls = await loadControls(ports.table);
     const [gate, policy] = [closedGate({ controls, stored: true, now: ports.clock.now() }), controls.policy.repair];
-    if (gate && !isUnderRepair(was.repair)) printWarning(`the repair will not start yet: ${gate}`);
+    if (gate && !operationOf(was, REPAIR)) printWarning(`the repair will not start yet: ${gate}`);
     if (remedy === 'replace' && !policy?.replace)
       printWarning('repair.replace is not set, so the node will be drained and then held for you to replace');
     else if (policy?.provider === 'manual')
       printWarning(`the provider is manual, so the node will be drained and then held for you to ${remedy}`);
     const by = before === undefined ? undefined : formatTime(before);
     const done = `${remedy === 'reboot' ? 'rebooted' : 'replaced'}${by ? ` before ${by}, or as soon as it is idle` : ''}`;
-    printSwitch(options, reached, { node, remedy, before: by, previousState: was.repair?.state }, [
-      `Node ${node}${isUnderRepair(was.repair) ? `, whose repair is ${was.repair.state},` : ''} is to be drained and ${done}.`,
+    printSwitch(options, reached, { node, remedy, before: by, previousState: repairState(was) }, [
+      `Node ${node}${operationOf(was, REPAIR) ? `, whose repair is ${repairState(was)},` : ''} is to be drained and ${done}.`,
       `"drover why node/${node}" follows it, and "drover release ${node}" calls it off.`,
     ]);
   });
@@ -59,14 +64,14 @@ const releaseOne = (node: string, options: SwitchOptions) =>
     const [faults, controls] = [seriousFaults(was), await loadControls(ports.table)];
     const gate =
       freezeOf(controls, ports.clock.now()) && closedGate({ controls, stored: true, now: ports.clock.now() });
-    if (gate && isUnderRepair(was.repair)) printWarning(`the node stays cordoned for now: ${gate}`);
-    if (isCallPending(was.repair))
+    if (gate && operationOf(was, REPAIR)) printWarning(`the node stays cordoned for now: ${gate}`);
+    if (isCallPending(was.operation))
       printWarning(
-        `the provider has been asked to ${was.repair?.attempt?.remedy} the machine, and that cannot be taken back`,
+        `the provider has been asked to ${was.operation?.machine.attempt?.remedy} the machine, and that cannot be taken back`,
       );
-    const data = { node, previousState: was.repair?.state, faults: faults.map(({ code }) => code) };
+    const data = { node, previousState: repairState(was), faults: faults.map(({ code }) => code) };
     printSwitch(options, reached, data, [
-      `Node ${node} is released${isUnderRepair(was.repair) ? ' from its repair, with no proof that it is well' : ''}.`,
+      `Node ${node} is released${operationOf(was, REPAIR) ? ' from its repair, with no proof that it is well' : ''}.`,
       ...(faults.length > 0 ? [`Set aside until the signal changes: ${faults.map(nameFault).join(', ')}.`] : []),
     ]);
   });

@@ -1,6 +1,6 @@
 import { InputError } from '../../shared/model/errors.ts';
 import type { Instant } from '../../shared/model/time.ts';
-import { loadScene, type SceneOptions, sceneOptions } from '../insight/load-scene.ts';
+import { loadWholeScene, type SceneOptions, sceneOptions } from '../insight/load-scene.ts';
 import { FORMATS } from '../output/print.ts';
 import { reportPage } from '../output/report/page.ts';
 import { checkNotAnInput, writeReport } from '../output/report/write.ts';
@@ -19,7 +19,7 @@ async function report({
   }
   const inputs = [options.filename, options.policy, options.kubeconfig].flatMap((given) => given ?? []);
   if (output !== '-') checkNotAnInput(output, inputs);
-  const page = reportPage(await loadScene(options, undefined, { since }));
+  const page = reportPage(await loadWholeScene(options, { since }));
   if (output === '-') process.stdout.write(page);
   else await writeReport(output, page);
 }

@@ -1,8 +1,8 @@
 import { setTimeout } from 'node:timers/promises';
 import { devicesByPool } from '../../shared/controllers/fleet/devices.ts';
 import { InputError, messageOf } from '../../shared/model/errors.ts';
+import { surveyNodes } from '../insight/node-status.ts';
 import { loadStatus } from '../insight/status.ts';
-import { surveyNodes } from '../insight/stray-nodes.ts';
 import { describeStatus } from '../output/insight/status.ts';
 import { type Format, formatJson, formatYaml, print } from '../output/print.ts';
 import { redraw } from '../output/screen.ts';

@@ -4,7 +4,7 @@ import { keyOf } from '../../shared/model/kinds.ts';
 import { days, formatTime } from '../../shared/model/time.ts';
 import { loadKind } from '../../shared/projection/objects.ts';
 import { entriesAbout } from '../insight/history.ts';
-import { loadScene, type SceneOptions, sceneOptions } from '../insight/load-scene.ts';
+import { loadSceneAround, loadWholeScene, type SceneOptions, sceneOptions } from '../insight/load-scene.ts';
 import { assumption, type ObjectName, parseObjectName } from '../insight/object-name.ts';
 import type { Scene } from '../insight/scene.ts';
 import { nodeExplainer } from '../insight/why-node.ts';
@@ -68,13 +68,13 @@ async function why(words: string[], options: Options): Promise<void> {
   const named = parseObjectName(words, options.namespace, ['pod', 'workload', 'node'], await usualNamespace(options));
   const { kind, key } = named;
   if (kind === 'workload') {
-    const whole = await loadScene(options);
+    const whole = await loadWholeScene(options);
     const pods = podsOfWorkload(named.object, whole);
     if (pods.length === 0) return explainAbsent(named, whole, options);
     const answer = explainWorkload(named.object, pods, whole);
     return print(options.output, answer, () => describeWorkload(answer));
   }
-  const scene = await loadScene(options, kind === 'pod' ? { pod: key } : { node: key });
+  const scene = await loadSceneAround(options, kind === 'pod' ? { pod: key } : { node: key });
   if (kind === 'pod') {
     const pod = scene.snapshot.Pod.find((each) => keyOf(each) === key);
     if (!pod) return explainAbsent(named, scene, options);

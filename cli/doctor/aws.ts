@@ -1,8 +1,8 @@
 // Whether the provider aws would work with this user's credentials. Nothing here changes an instance.
 import { awsMachines, checkCredentials, dryRunReboot } from '../../shared/aws/machines.ts';
 import { regionOf } from '../../shared/aws/regions.ts';
+import { instanceOf, isAutoMode } from '../../shared/engine/actions/calls.ts';
 import { repairPolicyFor } from '../../shared/engine/health/faults.ts';
-import { instanceOf, isAutoMode } from '../../shared/engine/repair/calls.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import { NODE_POOL_LABEL } from '../../shared/model/labels.ts';
 import type { Node } from '../../shared/model/objects/node.ts';

@@ -14,7 +14,6 @@ import { checkDrivers, INSPECTED } from './drivers.ts';
 import { checkEscalation } from './escalation.ts';
 import { type Finding, findingsOf } from './finding.ts';
 import { checkHealth, findHealthSources } from './health.ts';
-import { checkJobs } from './jobs.ts';
 import { checkLease } from './lease.ts';
 import { connectProbe, type Probe } from './probe.ts';
 import { checkRollouts } from './rollouts.ts';
@@ -114,11 +113,7 @@ export async function examine(target: { file?: string; context?: string }, polic
         if (policy.rollouts.length === 0) return [];
         const [watched, Pod, NodePool] = await Promise.all([trimmed(KINDS), raw('Pod'), raw('NodePool')]);
         const snapshot = { ...snapshotOf(await readWorkloads(cluster, Pod)), ...watched };
-        return [
-          ...checkRollouts(snapshot, policy, Date.now()),
-          ...checkJobs(snapshot, policy, Date.now()),
-          ...checkSteering(snapshot, { Pod, NodePool }, policy),
-        ];
+        return [...checkRollouts(snapshot, policy, Date.now()), ...checkSteering(snapshot, { Pod, NodePool }, policy)];
       }),
     ]);
     return [finding, ...others.flat()];

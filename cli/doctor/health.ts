@@ -1,4 +1,6 @@
 // What tells of GPU faults in a cluster, and who else acts on them.
+
+import { instanceOf, isAutoMode } from '../../shared/engine/actions/calls.ts';
 import { devicesByNode } from '../../shared/engine/fleet-view.ts';
 import { repairPolicyFor } from '../../shared/engine/health/faults.ts';
 import { hasAccelerators } from '../../shared/engine/health/inventory.ts';
@@ -6,8 +8,7 @@ import { checksBy } from '../../shared/engine/health/reader.ts';
 import { MONITORS } from '../../shared/engine/health/signals.ts';
 import { nvsentinel } from '../../shared/engine/health/sources/nvsentinel.ts';
 import { acceleratorsIn } from '../../shared/engine/kube/accelerators.ts';
-import { NVSENTINEL_STATE_LABEL } from '../../shared/engine/maintenance/owners.ts';
-import { instanceOf, isAutoMode } from '../../shared/engine/repair/calls.ts';
+import { NVSENTINEL_STATE_LABEL } from '../../shared/engine/operation/owners.ts';
 import type { FaultSource } from '../../shared/model/fault.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import { HYPERPOD_HEALTH_LABEL, NODE_POOL_LABEL } from '../../shared/model/labels.ts';

@@ -1,18 +1,13 @@
 // What each rollout would do to the jobs that are running now.
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
-import { type Impact, impactOf } from '../../shared/engine/rollout/impact.ts';
-import { rolloutsIn } from '../../shared/engine/rollout/setup.ts';
-import type { Snapshot } from '../../shared/model/objects/parse.ts';
-import type { Policy } from '../../shared/model/policy.ts';
+import type { Impact } from '../../shared/engine/preview/impact.ts';
 import { someOf } from '../../shared/model/text.ts';
-import type { Instant } from '../../shared/model/time.ts';
 import { describeRisk, EXIT_ZERO, namesOf } from '../output/impact.ts';
 import { counted } from '../output/terminal.ts';
 import { type Finding, findingsOf } from './finding.ts';
 
 const { ok, info, warn } = findingsOf('jobs');
 
-function findingsAbout(rollout: string, workloads: Impact[]): Finding[] {
+export function checkJobs(rollout: string, workloads: Impact[]): Finding[] {
   const [unchecked, trusting] = [namesOf(workloads, 'unchecked'), namesOf(workloads, 'trustsExitZero')];
   const split = workloads.filter(({ reason, interruptions }) => reason && interruptions > 1);
   const risks = workloads.flatMap(({ workload, risk }) =>
@@ -39,11 +34,4 @@ function findingsAbout(rollout: string, workloads: Impact[]): Finding[] {
   ].flatMap((finding) => finding || []);
   const safe = `the rollout ${rollout} would fail no Job, among the ${counted(workloads.length, 'workload')} on its nodes`;
   return [...(risks.length + unchecked.length > 0 ? risks : [ok(safe)]), ...others];
-}
-
-export function checkJobs(snapshot: Snapshot, policy: Policy, now: Instant): Finding[] {
-  const view = viewOfDump(snapshot, policy, now);
-  return rolloutsIn(view)
-    .filter(({ drivers }) => drivers.length > 0)
-    .flatMap((rollout) => findingsAbout(rollout.name, impactOf(rollout, view, now).workloads));
 }

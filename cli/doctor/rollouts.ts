@@ -1,8 +1,10 @@
 // Whether each rollout can empty the nodes that it takes.
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
+
+import { type Rollout, rolloutsIn } from '../../shared/engine/drivers/setup.ts';
 import { isLeaving } from '../../shared/engine/kube/pods.ts';
-import { type Impact, impactOf } from '../../shared/engine/rollout/impact.ts';
-import { rolloutsIn } from '../../shared/engine/rollout/setup.ts';
+import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
+import { previewSources } from '../../shared/engine/preview/evictions.ts';
+import { type Impact, impactOf } from '../../shared/engine/preview/impact.ts';
 import { workloadKeyOf } from '../../shared/engine/workloads/names.ts';
 import { budgetsOver, type Workloads, workloadsIn } from '../../shared/engine/workloads/workloads.ts';
 import { groupBy } from '../../shared/model/collections.ts';
@@ -14,6 +16,7 @@ import { someOf } from '../../shared/model/text.ts';
 import type { Instant } from '../../shared/model/time.ts';
 import { counted } from '../output/terminal.ts';
 import { type Finding, findingsOf } from './finding.ts';
+import { checkJobs } from './jobs.ts';
 
 const MAX_OBSTACLES = 10;
 
@@ -34,23 +37,29 @@ function obstacleOf({ refusal, risk, nodes }: Impact, pods: Pod[], workloads: Wo
     .find(Boolean);
 }
 
+function checkEvictions(rollout: Rollout, impacts: Impact[], snapshot: Snapshot): Finding[] {
+  const { ok, warn } = findingsOf(`rollout ${rollout.name}`);
+  const workloads = workloadsIn(snapshot);
+  const podsOf = groupBy(snapshot.Pod, workloadKeyOf);
+  const stuck = impacts.flatMap((impact) => {
+    const obstacle = obstacleOf(impact, podsOf.get(impact.workload) ?? [], workloads);
+    const message = `cannot empty ${someOf(impact.nodes, 3)}, as ${impact.workload} cannot be evicted`;
+    return obstacle ? warn(message, obstacle) : [];
+  });
+  if (stuck.length === 0) return rollout.blocker || rollout.off ? [] : [ok('ready')];
+  if (stuck.length <= MAX_OBSTACLES) return stuck;
+  const more = `${counted(stuck.length - MAX_OBSTACLES, 'more workload')} cannot be evicted`;
+  return [...stuck.slice(0, MAX_OBSTACLES), warn(more, 'see to those above, and run "drover doctor" again')];
+}
+
 /** The pods that run now stand for those of the next upgrade. */
 export function checkRollouts(snapshot: Snapshot, policy: Policy, now: Instant): Finding[] {
   const view = viewOfDump(snapshot, policy, now);
-  const workloads = workloadsIn(snapshot);
-  const podsOf = groupBy(snapshot.Pod, workloadKeyOf);
-  return rolloutsIn(view)
-    .filter(({ drivers }) => drivers.length > 0)
-    .flatMap((rollout) => {
-      const { ok, warn } = findingsOf(`rollout ${rollout.name}`);
-      const stuck = impactOf(rollout, view, now).workloads.flatMap((impact) => {
-        const obstacle = obstacleOf(impact, podsOf.get(impact.workload) ?? [], workloads);
-        const message = `cannot empty ${someOf(impact.nodes, 3)}, as ${impact.workload} cannot be evicted`;
-        return obstacle ? warn(message, obstacle) : [];
-      });
-      if (stuck.length === 0) return rollout.blocker || rollout.off ? [] : [ok('ready')];
-      if (stuck.length <= MAX_OBSTACLES) return stuck;
-      const more = `${counted(stuck.length - MAX_OBSTACLES, 'more workload')} cannot be evicted`;
-      return [...stuck.slice(0, MAX_OBSTACLES), warn(more, 'see to those above, and run "drover doctor" again')];
-    });
+  return previewSources(view, now).rollouts.flatMap((preview, i) => {
+    const rollout = rolloutsIn(view)[i];
+    const impacts = impactOf(preview);
+    return rollout?.drivers.length
+      ? [...checkEvictions(rollout, impacts, snapshot), ...checkJobs(rollout.name, impacts)]
+      : [];
+  });
 }

@@ -1,5 +1,5 @@
+import { whyNoReboot } from '../../shared/engine/actions/calls.ts';
 import { placementOf } from '../../shared/engine/placement/should-run.ts';
-import { whyNoReboot } from '../../shared/engine/repair/calls.ts';
 import { DEFAULT_POLICY, DEFAULT_REPAIR } from '../../shared/model/default-policy.ts';
 import { findHealthSources, type HealthObjects, otherRepairers } from '../doctor/health.ts';
 import { counted, lines } from '../output/terminal.ts';

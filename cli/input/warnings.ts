@@ -1,4 +1,4 @@
-import { ruleWarning } from '../../shared/engine/disruption/device-taints.ts';
+import { ruleWarning } from '../../shared/engine/kube/device-taints.ts';
 import { isLeaving } from '../../shared/engine/kube/pods.ts';
 import { KINDS, keyOf } from '../../shared/model/kinds.ts';
 import { NODE_POOL_LABEL } from '../../shared/model/labels.ts';

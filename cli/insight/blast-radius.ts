@@ -1,4 +1,4 @@
-import { currentSlices, devicesIn, indexTaints } from '../../shared/engine/disruption/device-taints.ts';
+import { currentSlices, devicesIn, indexTaints } from '../../shared/engine/kube/device-taints.ts';
 import { workloadKey } from '../../shared/engine/workloads/names.ts';
 import { compareText, unique } from '../../shared/model/collections.ts';
 import { deviceKey, type Eviction } from '../../shared/model/eviction.ts';

@@ -7,7 +7,7 @@ import { poolId } from '../../shared/model/fleet.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { isSerious } from '../output/faults.ts';
 import { pluginDevices } from './plugin-devices.ts';
-import type { Scene } from './scene.ts';
+import type { WholeScene } from './scene.ts';
 import { type NodeAnswer, nodeExplainer } from './why-node.ts';
 
 /** A device plugin's GPU is `missing` if it is not allocatable, and `untracked` if the input does not show its use. */
@@ -52,7 +52,7 @@ function conditionOf({
 }
 
 /** Every node with its devices, by pool and name, and every eviction, soonest first. */
-export function surveyFleet(scene: Scene): { nodes: NodeTile[]; evictions: Eviction[] } {
+export function surveyFleet(scene: WholeScene): { nodes: NodeTile[]; evictions: Eviction[] } {
   const { snapshot, controls, now } = scene;
   const evictions = planEvictions(scene, now);
   const evicting = new Set(evictions.flatMap(({ causes }) => causes.map(deviceKey)));

@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
 import { loadViewAround, loadWholeView } from '../../shared/controllers/load-view.ts';
 import { loadMemory } from '../../shared/controllers/repair/memory.ts';
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
+import type { NodesView } from '../../shared/engine/fleet-view.ts';
 import { failingWatches, projectionAge } from '../../shared/engine/freshness.ts';
-import { planRepairs } from '../../shared/engine/repair/plan.ts';
-import { planRollouts } from '../../shared/engine/rollout/plan.ts';
+import { storedPicture } from '../../shared/engine/preview/plan.ts';
 import { InputError } from '../../shared/model/errors.ts';
 import { KINDS } from '../../shared/model/kinds.ts';
 import type { Instant } from '../../shared/model/time.ts';
@@ -16,8 +15,8 @@ import { readPolicy } from '../input/policy.ts';
 import { printWarning } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
 import { type StackOptions, stackOptions } from '../stack/options.ts';
-import { storedRepairs } from './repair-status.ts';
-import type { Focus, Scene } from './scene.ts';
+import type { WholeScene } from './scene.ts';
+import { type Scene, sceneOfDump } from './scene.ts';
 import { stalenessOf } from './staleness.ts';
 import { loadSummary, spanUntil } from './summary/load.ts';
 
@@ -27,55 +26,63 @@ export type SceneOptions = StackOptions & InputOptions;
 export const sceneOptions = <C extends Command>(command: C): C =>
   inputOptions(stackOptions(command), ['state', 'stage', 'region']);
 
-export async function storedScene(table: Table, source: string, now: Instant, focus?: Focus): Promise<Scene> {
-  const [view, checkpoints] = await Promise.all([
-    focus ? loadViewAround(table, focus) : loadWholeView(table),
-    loadCheckpoints(table),
-  ]);
-  const [node] = focus && 'node' in focus ? view.snapshot.Node : [];
+export async function storedScene<View extends NodesView>(table: Table, view: View, source: string, now: Instant) {
+  const checkpoints = await loadCheckpoints(table);
+  const age = projectionAge(checkpoints, KINDS, now);
   return {
     ...view,
+    ...storedPicture(view),
     source,
-    repairs: storedRepairs(view.rows, view.repairRecord, view.controls),
-    machine: node && (await loadMemory(table, node, view.controls.policy)).machine,
     stored: true,
     now,
-    age: projectionAge(checkpoints, KINDS, now),
+    age,
     failingWatches: failingWatches(checkpoints),
-    rollouts: view.rolloutRecords.flatMap(({ name, status }) => (status ? [{ name, ...status }] : [])),
   };
 }
 
 const WITHOUT_STATE = 'Or ask a cluster with --context NAME or --kubeconfig FILE, or a dump with -f FILE';
 
-/** With `sums`, stored state comes with its summary. */
-export async function loadScene(options: SceneOptions, focus?: Focus, sums?: { since?: Instant }): Promise<Scene> {
+type Loader<View> = (table: Table, now: Instant) => Promise<View & Pick<Scene, 'machine' | 'summary'>>;
+
+/** The whole fleet. With `sums`, stored state comes with its summary. */
+export function loadWholeScene(options: SceneOptions, sums?: { since?: Instant }): Promise<WholeScene> {
+  if (sums?.since !== undefined && !readsTable(options))
+    throw new InputError('--since goes with --state or --stage; a dump or a live cluster has no history');
+  return loadScene(options, async (table, now) => ({
+    ...(await loadWholeView(table)),
+    summary: sums && (await loadSummary(table, spanUntil(now, sums.since))),
+  }));
+}
+
+/** Of stored state, only what one pod or one node needs is read. */
+export function loadSceneAround(options: SceneOptions, focus: { pod: string } | { node: string }): Promise<Scene> {
+  return loadScene(options, async (table) => {
+    const view = await loadViewAround(table, focus);
+    const [node] = 'node' in focus ? view.snapshot.Node : [];
+    return { ...view, machine: node && (await loadMemory(table, node, view.controls.policy)).machine };
+  });
+}
+
+const readsTable = ({ filename, kubeconfig, context }: SceneOptions) =>
+  (filename ?? kubeconfig ?? context) === undefined;
+
+async function loadScene<View extends NodesView>(options: SceneOptions, load: Loader<View>) {
   const { filename: files, kubeconfig, context } = options;
-  if ((files ?? kubeconfig ?? context) === undefined) {
+  if (readsTable(options)) {
     if ((options.policy ?? options.now) !== undefined)
       throw new InputError('--policy and --now go with -f, --kubeconfig or --context; stored state has its own');
-    const scene = await withStack({ ...options, otherwise: WITHOUT_STATE }, async ({ table, clock }, { name }) => ({
-      ...(await storedScene(table, name, clock.now(), focus)),
-      summary: sums && (await loadSummary(table, spanUntil(clock.now(), sums.since))),
-    }));
+    const scene = await withStack({ ...options, otherwise: WITHOUT_STATE }, async ({ table, clock }, { name }) =>
+      storedScene(table, await load(table, clock.now()), name, clock.now()),
+    );
     const staleness = stalenessOf(scene);
     if (staleness) printWarning(staleness);
     return scene;
   }
-  if (sums?.since !== undefined)
-    throw new InputError('--since goes with --state or --stage; a dump or a live cluster has no history');
   const policy = await readPolicy(options.policy);
   const { snapshot, warnings } = await loadCluster(options);
   for (const warning of warnings) printWarning(warning);
   const now = options.now ?? Math.floor(Date.now() / 1000) * 1000;
   const live = (kubeconfig ?? context) === undefined ? [] : [context ? `the cluster ${context}` : 'the live cluster'];
-  const view = viewOfDump(snapshot, policy, now);
-  return {
-    ...view,
-    source: [...live, ...(files ?? []).map((file) => (file === '-' ? 'standard input' : file))].join(', '),
-    stored: false,
-    repairs: planRepairs(view),
-    now,
-    rollouts: planRollouts(view, now).map(({ nodes, admit, ...status }) => status),
-  };
+  const names = (files ?? []).map((file) => (file === '-' ? 'standard input' : file));
+  return sceneOfDump(snapshot, policy, now, [...live, ...names].join(', '));
 }

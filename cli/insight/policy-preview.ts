@@ -1,6 +1,6 @@
 import { loadWholeView } from '../../shared/controllers/load-view.ts';
 import { areListed, isStale, projectionAge } from '../../shared/engine/freshness.ts';
-import { newEffects } from '../../shared/engine/policy-effects.ts';
+import { newEffects } from '../../shared/engine/preview/policy-effects.ts';
 import { KINDS } from '../../shared/model/kinds.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { diffPolicies } from '../../shared/model/policy-diff.ts';

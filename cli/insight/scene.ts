@@ -1,13 +1,20 @@
-import type { FleetView } from '../../shared/engine/fleet-view.ts';
+import type { NodesView } from '../../shared/engine/fleet-view.ts';
+import { derived, type FleetView } from '../../shared/engine/fleet-view.ts';
 import type { failingWatches } from '../../shared/engine/freshness.ts';
+import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
+import { evictionsIn, previewSources } from '../../shared/engine/preview/evictions.ts';
+import { type Picture, plannedPicture } from '../../shared/engine/preview/plan.ts';
+import { groupBy } from '../../shared/model/collections.ts';
+import { keyOf } from '../../shared/model/kinds.ts';
+import type { Snapshot } from '../../shared/model/objects/parse.ts';
+import type { Policy } from '../../shared/model/policy.ts';
 import type { MachineRecord } from '../../shared/model/repair.ts';
+import { REPAIR, rolloutSource } from '../../shared/model/request.ts';
 import type { Instant } from '../../shared/model/time.ts';
-import type { RolloutStatus } from '../../shared/model/upgrade.ts';
-import type { Repairs } from './repair-status.ts';
 import type { Summary } from './summary/summary.ts';
 
-/** What `why` and `report` explain: a view, and where and when it is from. */
-export interface Scene extends FleetView {
+/** What `plan`, `why` and `report` explain: a view with its picture, and where and when it is from. */
+export interface Scene extends NodesView, Picture {
   source: string;
   /** It comes from a running Drover's table, and not from a dump or the API server. */
   stored: boolean;
@@ -15,13 +22,32 @@ export interface Scene extends FleetView {
   /** The time since the table last heard from the cluster. */
   age?: number;
   failingWatches?: ReturnType<typeof failingWatches>;
-  rollouts: (RolloutStatus & { name: string })[];
-  repairs?: Repairs;
   /** What is remembered of the machine, if the focus is a node. */
   machine?: MachineRecord;
   /** Of the history, if there is one and it was asked for. */
   summary?: Summary;
 }
 
-/** Narrows a scene to what one pod or one node needs, which spares reading a whole table. */
-export type Focus = { pod: string } | { node: string };
+export type WholeScene = Scene & FleetView;
+
+export function sceneOfDump(snapshot: Snapshot, policy: Policy, now: Instant, source = 'the cluster'): WholeScene {
+  const view = viewOfDump(snapshot, policy, now);
+  return { ...view, ...plannedPicture(view, now), source, stored: false, now };
+}
+
+export const previewsOf = derived((scene: Scene) => previewSources(scene, scene.now));
+
+/** A scene's parts by the node's name, and its evictions by the pod's. */
+export const indexOf = derived((scene: Scene) => {
+  const { rows, snapshot, repairs, rollouts } = scene;
+  const standings = [
+    ...(repairs?.nodes ?? []).map((standing) => ({ source: REPAIR, standing })),
+    ...rollouts.flatMap(({ name, nodes }) => nodes.map((standing) => ({ source: rolloutSource(name), standing }))),
+  ];
+  return {
+    rows: new Map(rows.map((row) => [row.name, row])),
+    nodes: new Map(snapshot.Node.map((node) => [node.name, node])),
+    standings: groupBy(standings, ({ standing }) => standing.name),
+    evictions: groupBy(evictionsIn(previewsOf(scene)), ({ pod }) => keyOf(pod)),
+  };
+});

@@ -3,27 +3,19 @@ import { countedNodes } from '../../shared/engine/disruption/breaker.ts';
 import { describeCause } from '../../shared/engine/disruption/explain.ts';
 import { describeGate, gateOf } from '../../shared/engine/disruption/gate.ts';
 import { failingWatches, isCatchingUp, projectionAge } from '../../shared/engine/freshness.ts';
-import { refusedEviction } from '../../shared/engine/rollout/evictions.ts';
-import { estimateEnd } from '../../shared/engine/rollout/pace.ts';
-import { isInNamespace } from '../../shared/engine/workloads/names.ts';
-import { compareText, entryOf, unique } from '../../shared/model/collections.ts';
-import { type Controls, pauseOf, type Signature } from '../../shared/model/controls.ts';
+import { compareText, unique } from '../../shared/model/collections.ts';
+import { type Controls, publicSignature } from '../../shared/model/controls.ts';
 import { type EvictionRecord, publicCause } from '../../shared/model/eviction.ts';
 import { poolId } from '../../shared/model/fleet.ts';
 import { KINDS, keyOf } from '../../shared/model/kinds.ts';
-import { formatTime, type Instant, seconds } from '../../shared/model/time.ts';
-import { isInProgress } from '../../shared/model/upgrade.ts';
+import { formatTime, type Instant } from '../../shared/model/time.ts';
 import { loadCheckpoints } from '../../shared/projection/checkpoints.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
 import { loadCoverage, loadPoolCounts } from '../../shared/projection/fleet-totals.ts';
-import { loadSlotHolders, readRolloutRecords } from '../../shared/projection/operations.ts';
 import type { Table } from '../../shared/projection/table.ts';
 import { leaseStatus } from './lease.ts';
-import { loadRepairStatus } from './repair-status.ts';
-import { loadStrayNodes, surveyNodes } from './stray-nodes.ts';
-
-const signed = (signature?: Signature) => signature && { ...signature, at: formatTime(signature.at) };
+import { loadNodeStatus, surveyNodes } from './node-status.ts';
 
 function policyFileStatus({ policyFile }: Controls) {
   if (!policyFile) return undefined;
@@ -40,7 +32,7 @@ export function breakerStatus({ policy, breaker }: Controls, now: Instant) {
     ...settings,
     nodes: Object.keys(countedNodes(breaker, settings.windowSeconds, now)).length,
     tripped: tripped && { ...tripped, at: formatTime(tripped.at) },
-    lastReset: signed(lastReset),
+    lastReset: publicSignature(lastReset),
   } as const;
 }
 
@@ -61,58 +53,6 @@ function evictionStatus({ namespace, name, uid, node, at, causes, state, blocked
   };
 }
 
-async function rolloutStatuses(table: Table, { pauses }: Controls, now: Instant, namespace?: string) {
-  const records = (await readRolloutRecords(table)).flatMap(({ data }) => data ?? []);
-  return Promise.all(
-    records.map(async (record) => {
-      const { name, slots, status } = record;
-      const nodes = (await loadSlotHolders(table, slots)).flatMap((row) => {
-        const upgrade = entryOf(row.rollouts, name);
-        if (!upgrade?.state || !isInProgress(upgrade)) return [];
-        const refusal = refusedEviction(upgrade);
-        return [
-          {
-            name: row.name,
-            state: upgrade.state,
-            since: formatTime(upgrade.since),
-            reason: row.trouble?.message ?? upgrade.reason,
-            blockedEviction: !namespace || refusal?.pod.startsWith(`${namespace}/`) ? refusal : undefined,
-          },
-        ];
-      });
-      // A rollout that has left the policy has no counts, only the nodes that are still cordoned for it.
-      const { recheckAt, ...counts } = status ?? {
-        phase: 'off',
-        total: 0,
-        done: 0,
-        inProgress: 0,
-        failed: 0,
-        pending: 0,
-        limit: 'it is no longer in the policy',
-        recheckAt: undefined,
-      };
-      const failedFirst = (node: { state: string }) => (node.state === 'upgrade-failed' ? 0 : 1);
-      nodes.sort((a, b) => failedFirst(a) - failedFirst(b) || compareText(a.name, b.name));
-      // The counts are up to 5 s older than the rows, and the screen shows both.
-      const failed =
-        nodes.length === counts.inProgress
-          ? nodes.filter(({ state }) => state === 'upgrade-failed').length
-          : counts.failed;
-      const [paused, end] = [signed(pauseOf(pauses, name)), estimateEnd(record, now)];
-      return {
-        name,
-        ...counts,
-        failed,
-        protectedJobs: status?.protectedJobs?.filter(({ workload }) => isInNamespace(workload, namespace)),
-        uncheckedJobs: status?.uncheckedJobs?.filter((workload) => isInNamespace(workload, namespace)),
-        estimatedEnd: end === undefined || paused || pauses.all ? undefined : formatTime(end - (end % seconds(1))),
-        paused,
-        nodes,
-      };
-    }),
-  );
-}
-
 /** What the API server has refused for want of a role, as in `patch nodes`. */
 const missingRightsIn = (errors: (string | undefined)[]) =>
   errors.flatMap(
@@ -125,7 +65,7 @@ const missingRightsIn = (errors: (string | undefined)[]) =>
 
 interface StatusOptions {
   namespace?: string;
-  /** The stored count of devices can be minutes old, and would gainsay the evictions beside it. */
+  /** The stored count of devices can be minutes old, and would contradict the evictions beside it. */
   countDevices?: typeof devicesByPool;
   survey?: typeof surveyNodes;
 }
@@ -141,12 +81,9 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
     loadCoverage(table),
   ]);
   const devices = await countDevices(table, controls.policy.pools);
-  const rollouts = await rolloutStatuses(table, controls, now, namespace);
-  const { strays, faulty } = await survey(table);
-  const { faults, repairs } = await loadRepairStatus(table, controls, faulty, namespace);
-  const operating = [...rollouts.flatMap(({ nodes }) => nodes), ...(repairs?.nodes ?? [])];
-  const holders = new Set(operating.flatMap(({ name, state }) => (state === 'pending' ? [] : name)));
-  const others = strays.filter((name) => !holders.has(name));
+  const nodes = await loadNodeStatus(table, controls, await survey(table), now, namespace);
+  const { repairs, rollouts } = nodes;
+  const operating = [...rollouts.flatMap((each) => each.nodes), ...(repairs?.nodes ?? [])];
   const failing = failingWatches(checkpoints);
   const errors = [
     ...failing.map(({ error }) => error),
@@ -160,7 +97,7 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
     at: formatTime(now),
     mode: controls.policy.mode,
     policyFile: policyFileStatus(controls),
-    paused: signed(controls.pauses.all),
+    paused: publicSignature(controls.pauses.all),
     lease: leaseStatus(controls, now),
     dataAgeSeconds: age === undefined ? undefined : Math.floor(age / 1000),
     listing: KINDS.filter((kind) => isCatchingUp(checkpoints[kind]) || checkpoints[kind]?.listedAt === undefined),
@@ -171,10 +108,7 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
       .filter((record) => here(record) && record.state !== 'done' && record.state !== 'cancelled')
       .sort((a, b) => a.at - b.at || compareText(keyOf(a), keyOf(b)))
       .map((record) => evictionStatus(record, describeGate(gateOf(controls, now)))),
-    faults,
-    repairs,
-    rollouts,
-    ...(await loadStrayNodes(table, others)),
+    ...nodes,
     pools: (pools ?? []).map((pool) => ({ ...pool, devices: devices[poolId(pool)] ?? [] })),
     coverageGaps: coverage.filter(here).flatMap(({ namespace: where, name, shouldRun, gaps }) => {
       const nodes = gaps.filter(({ reported }) => reported).map(({ node }) => node);

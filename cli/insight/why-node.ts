@@ -1,33 +1,43 @@
-import { currentSlices, devicesIn } from '../../shared/engine/disruption/device-taints.ts';
 import { taintsIn } from '../../shared/engine/disruption/judge.ts';
+import { currentSlices, devicesIn } from '../../shared/engine/kube/device-taints.ts';
 import { isFinished } from '../../shared/engine/kube/pods.ts';
-import { cordonOwner } from '../../shared/engine/maintenance/cordon.ts';
+import { cordonOwner } from '../../shared/engine/operation/cordon.ts';
 import { explainCoverage } from '../../shared/engine/placement/coverage.ts';
+import type { Standing } from '../../shared/engine/preview/standing.ts';
 import { groupBy, uniqueData } from '../../shared/model/collections.ts';
 import { deviceKey, spellTaint } from '../../shared/model/eviction.ts';
+import { type PublicFault, publicFault } from '../../shared/model/fault.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
-import type { NodeRow } from '../../shared/model/node-row.ts';
+import { lacksReadyDriver, type NodeRow } from '../../shared/model/node-row.ts';
 import type { DeviceId, ResourceSlice } from '../../shared/model/objects/devices.ts';
 import type { Node } from '../../shared/model/objects/node.ts';
 import type { StoredPod } from '../../shared/model/objects/pod.ts';
 import { nodeOf } from '../../shared/model/pod-links.ts';
+import { REPAIR, type RequestSource, rolloutSource } from '../../shared/model/request.ts';
+import { isHeldState, UPGRADE_DONE } from '../../shared/model/states.ts';
 import { formatTime } from '../../shared/model/time.ts';
-import type { Scene } from './scene.ts';
-import { lacksReadyDriver } from './stray-nodes.ts';
-import { explainPod, heldDevices, type PodAnswer, rolloutHolds } from './why-pod.ts';
-import { explainHealth, type HealthAnswer, repairEvictionOf } from './why-repair.ts';
+import { indexOf, type Scene } from './scene.ts';
+import { whyUnrepaired } from './why-faults.ts';
+import { holdsOn, standingIn } from './why-operation.ts';
+import { explainPod, heldDevices, type PodAnswer } from './why-pod.ts';
+
+export type StandingAnswer = Omit<Standing, 'since'> & { since?: string; blockedBy: string[] };
 
 export interface DeviceAnswer extends DeviceId {
   taints: string[];
   pods: string[];
 }
 
-export interface NodeAnswer extends HealthAnswer {
+export interface NodeAnswer {
   object: string;
   /** Absent if only its pods or slices are known. */
   ready?: boolean;
   cordon?: string;
-  upgrades: { rollout: string; state: string; since?: string; reason: string; notReady?: true; blockedBy: string[] }[];
+  faults: PublicFault[];
+  repair?: StandingAnswer;
+  unrepaired?: string;
+  machine?: { faults: { at: string; code: string }[]; reboots: { at: string; codes: string[] }[] };
+  upgrades: (StandingAnswer & { rollout: string; notReady?: true })[];
   devices: DeviceAnswer[];
   /** Its pods that hold a tainted device, or that its repair will evict. */
   pods: PodAnswer[];
@@ -49,26 +59,25 @@ function devicesOf(slices: ResourceSlice[], pods: StoredPod[], scene: Scene): De
   }));
 }
 
-function upgradesOf(row: NodeRow | undefined, scene: Scene): NodeAnswer['upgrades'] {
-  if (!row) return [];
-  return Object.entries(row.rollouts).map(([rollout, upgrade]) => {
-    const { state, since, reason, off } = upgrade;
-    const blockedBy = [
-      ...rolloutHolds(rollout, state, row, scene),
-      state === 'upgrade-failed' &&
-        !off &&
-        `it keeps its slot until the driver recovers, the DaemonSet changes, or "drover retry ${row.name}"`,
-    ].filter((each): each is string => !!each && state !== 'upgrade-done');
-    return {
-      rollout,
-      state: state ?? 'unknown',
-      since: scene.stored ? formatTime(since) : undefined,
-      reason,
-      notReady: lacksReadyDriver(upgrade) || undefined,
-      blockedBy,
-    };
+function explainStanding(source: RequestSource, row: NodeRow, scene: Scene): StandingAnswer | undefined {
+  const standing = standingIn(source, row, scene);
+  if (!standing) return undefined;
+  const blockedBy = standing.state === UPGRADE_DONE ? [] : holdsOn(source, row, standing, scene);
+  return { ...standing, since: scene.stored ? standing.since : undefined, blockedBy };
+}
+
+function upgradesOf(row: NodeRow, scene: Scene): NodeAnswer['upgrades'] {
+  return Object.entries(row.drivers).flatMap(([rollout, { off }]) => {
+    const answer = explainStanding(rolloutSource(rollout), row, scene);
+    if (answer && isHeldState(answer.state) && !off)
+      answer.blockedBy.push(
+        `it keeps its slot until that clears, the DaemonSet changes, or "drover retry ${row.name}"`,
+      );
+    return answer ? { rollout, ...answer, notReady: lacksReadyDriver(row, rollout) || undefined } : [];
   });
 }
+
+const dated = <T extends { at: number }>(entries: T[]) => entries.map((each) => ({ ...each, at: formatTime(each.at) }));
 
 function absentDaemonSets(node: Node, pods: StoredPod[], { snapshot }: Scene): NodeAnswer['daemonSets'] {
   return explainCoverage(node, pods, snapshot.DaemonSet)
@@ -85,9 +94,8 @@ function absentDaemonSets(node: Node, pods: StoredPod[], { snapshot }: Scene): N
 
 /** Indexes a scene once. `names` are the nodes that anything in it mentions. */
 export function nodeExplainer(scene: Scene) {
-  const { snapshot } = scene;
-  const nodes = new Map(snapshot.Node.map((node) => [node.name, node]));
-  const rows = new Map(scene.rows.map((row) => [row.name, row]));
+  const { snapshot, machine } = scene;
+  const { nodes, rows, evictions } = indexOf(scene);
   const podsOn = groupBy(snapshot.Pod, nodeOf);
   const slicesOn = groupBy([...currentSlices(snapshot.ResourceSlice).values()].flat(), ({ nodeName }) => nodeName);
   const names = [...new Set([...nodes.keys(), ...podsOn.keys(), ...slicesOn.keys()])].flatMap((name) => name ?? []);
@@ -103,11 +111,14 @@ export function nodeExplainer(scene: Scene) {
           ? `by Drover, for ${owner.kind === 'repair' ? 'its repair' : `the ${owner.kind} ${owner.name}`}`
           : 'by someone else, so Drover never lifts it'
         : undefined,
-      ...explainHealth(name, scene),
-      upgrades: upgradesOf(row, scene),
+      faults: row?.health?.faults.map((fault) => publicFault(name, fault)) ?? [],
+      repair: row && explainStanding(REPAIR, row, scene),
+      unrepaired: row && whyUnrepaired(row, scene),
+      machine: machine && { faults: dated(machine.faults), reboots: dated(machine.reboots) },
+      upgrades: row ? upgradesOf(row, scene) : [],
       devices: devicesOf(slicesOn.get(name) ?? [], pods, scene),
       pods: pods.flatMap((pod) => {
-        const evicted = repairEvictionOf(pod, scene);
+        const evicted = evictions.get(keyOf(pod))?.some(({ request }) => request.source.kind === 'repair');
         const answer = (evicted || pod.claims.length > 0) && explainPod(pod, scene);
         return answer && (evicted || answer.chain.length > 0) ? answer : [];
       }),

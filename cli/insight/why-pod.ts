@@ -1,20 +1,21 @@
 import { EXEMPTIONS } from '../../shared/engine/disruption/explain.ts';
-import { gateOf } from '../../shared/engine/disruption/gate.ts';
 import { judge } from '../../shared/engine/disruption/judge.ts';
 import { claimsIn } from '../../shared/engine/fleet-view.ts';
+import { seriousFaults } from '../../shared/engine/health/faults.ts';
 import { claimsHeldBy, isFinished } from '../../shared/engine/kube/pods.ts';
-import { type RolloutEviction, refusedEviction, rolloutEvictions } from '../../shared/engine/rollout/evictions.ts';
 import { shortName, workloadKeyOf } from '../../shared/engine/workloads/names.ts';
-import { describeSignature, pauseOf } from '../../shared/model/controls.ts';
 import { type Cause, deviceKey, type Eviction, type HeldTaint, spellTaint } from '../../shared/model/eviction.ts';
+import { nameFault } from '../../shared/model/fault.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
-import type { NodeRow } from '../../shared/model/node-row.ts';
 import type { StoredPod } from '../../shared/model/objects/pod.ts';
 import { claimKeysOf } from '../../shared/model/pod-links.ts';
+import { REPAIR } from '../../shared/model/request.ts';
+import { UPGRADE_DONE } from '../../shared/model/states.ts';
 import { formatDuration, formatTime, relative, seconds } from '../../shared/model/time.ts';
 import { closedGate } from './gate.ts';
-import type { Scene } from './scene.ts';
-import { faultsUnder, hasSlot, leavingForRepair, repairEvictionOf } from './why-repair.ts';
+import { indexOf, type Scene } from './scene.ts';
+import { whyUnrepaired } from './why-faults.ts';
+import { explainEviction, hasSlot, standingIn } from './why-operation.ts';
 
 /** From one taint to the pod, and what comes of it. */
 export interface Link {
@@ -85,43 +86,29 @@ function whyItStays(pod: StoredPod, { snapshot }: Scene, held: string[], spared:
     : 'none of its claims is allocated, owned and reserved for it';
 }
 
-function rolloutNotes(pod: StoredPod, { rows }: Scene): string[] {
-  if (pod.agent || pod.claims.length + pod.extendedResources.length === 0) return [];
-  return Object.entries(rows.find(({ name }) => name === pod.nodeName)?.rollouts ?? {})
-    .filter(([, { state, off }]) => state && state !== 'upgrade-done' && !off)
-    .map(
-      ([name, { state, reason }]) => `its node is ${state} in the rollout ${name}, which evicts GPU pods (${reason})`,
-    );
-}
-
-/** What keeps a node from going on in a rollout. */
-export function rolloutHolds(rollout: string, state: string | undefined, row: NodeRow, scene: Scene): string[] {
-  const { pauses, policy } = scene.controls;
-  const pause = pauses.all ?? pauseOf(pauses, rollout);
+function nodeNotes(pod: StoredPod, scene: Scene): string[] {
+  const { rows, standings } = indexOf(scene);
+  const row = rows.get(pod.nodeName ?? '');
+  const faults = seriousFaults(row).map(nameFault);
+  const holdsDevices = !pod.agent && pod.claims.length + pod.extendedResources.length > 0;
+  const upgrades = ((holdsDevices && row && standings.get(row.name)) || []).filter(
+    ({ source, standing: { state } }) =>
+      source.kind === 'rollout' && state !== UPGRADE_DONE && state !== 'unknown' && !row?.drivers[source.name]?.off,
+  );
   return [
-    scene.stored && policy.mode === 'observe' && 'the mode is observe',
-    gateOf(scene.controls, scene.now) === 'standby' && closedGate(scene),
-    pause && `paused ${describeSignature(pause)}`,
-    state === 'upgrade-required' && scene.rollouts.find(({ name }) => name === rollout)?.limit,
-    row.trouble && `its last step failed: ${row.trouble.message}`,
-  ].filter((each): each is string => !!each);
+    ...(faults.length > 0 ? [`its node has ${faults.join(', ')}; see "drover why node/${row?.name}"`] : []),
+    ...upgrades.map(
+      ({ source, standing: { state, reason } }) =>
+        `its node is ${state} in the rollout ${source.name}, which evicts GPU pods (${reason})`,
+    ),
+  ];
 }
 
-function leavingForRollout({ pod, rollout, row, upgrade, begun, obstacle, spared }: RolloutEviction, scene: Scene) {
-  if (spared) return { outcome: 'stays' as const, summary: `stays where it is: the rollout ${rollout} is ${obstacle}` };
-  const refusal = refusedEviction(upgrade);
-  const turn = upgrade.state === 'upgrade-required' ? "when its node's turn comes" : 'unless it finishes first';
-  return {
-    outcome: 'evicted' as const,
-    summary: begun
-      ? `is being evicted by the rollout ${rollout}`
-      : `is due for eviction by the rollout ${rollout}, ${turn}`,
-    blockedBy: [
-      ...rolloutHolds(rollout, upgrade.state, row, scene),
-      ...(obstacle ? [obstacle] : refusal?.pod === keyOf(pod) ? [refusal.by] : []),
-    ],
-    actors: ['Drover asks the Eviction API, so PodDisruptionBudgets hold'],
-  };
+/** Why nothing is done about the faults of the pod's node, if it has any. */
+function whyLeftOnFault({ nodeName = '' }: StoredPod, scene: Scene): string | undefined {
+  const row = indexOf(scene).rows.get(nodeName);
+  const repair = row && standingIn(REPAIR, row, scene);
+  return repair?.state === 'pending' ? repair.reason : row && whyUnrepaired(row, scene);
 }
 
 export const heldDevices = (pod: StoredPod, { snapshot }: Scene) =>
@@ -131,7 +118,6 @@ export function explainPod(pod: StoredPod, scene: Scene): PodAnswer {
   const { now } = scene;
   const { eviction, spared } = judge(pod, scene, now);
   const devices = heldDevices(pod, scene).map(deviceKey);
-  const faults = faultsUnder(pod, scene);
   const answer = {
     object: `pod/${keyOf(pod)}`,
     node: pod.nodeName,
@@ -147,7 +133,7 @@ export function explainPod(pod: StoredPod, scene: Scene): PodAnswer {
     ],
     blockedBy: [],
     actors: [],
-    notes: [...faults.notes, ...rolloutNotes(pod, scene)],
+    notes: nodeNotes(pod, scene),
   };
   if (pod.terminating || isFinished(pod)) {
     return {
@@ -157,17 +143,19 @@ export function explainPod(pod: StoredPod, scene: Scene): PodAnswer {
       summary: `is ${pod.terminating ? 'terminating' : 'finished'}, so there is nothing left to evict`,
     };
   }
-  const [byRepair, byRollout] = [repairEvictionOf(pod, scene), rolloutEvictions(scene).get(keyOf(pod))];
-  const repairAt = byRepair?.drainsAt ?? now;
-  const repairIsFirst = eviction
-    ? eviction.at > repairAt && !!byRepair && hasSlot(byRepair, scene)
-    : repairAt <= now || !byRollout;
-  if (byRepair && repairIsFirst && !byRollout?.begun) return { ...answer, ...leavingForRepair(byRepair, scene) };
-  if (byRepair) answer.notes.push(`it ${leavingForRepair(byRepair, scene).summary.replace('is ', 'is also ')}`);
-  if (byRollout && (!eviction || (byRollout.begun && eviction.at > now)))
-    return { ...answer, ...leavingForRollout(byRollout, scene) };
-  if (!eviction && faults.unrepaired)
-    return { ...answer, outcome: 'stays', summary: `stays where it is, on a node with a fault: ${faults.unrepaired}` };
+  const planned = indexOf(scene).evictions.get(keyOf(pod)) ?? [];
+  const comesFirst = planned.filter((each) => {
+    const at = each.drainsAt ?? now;
+    if (!eviction) return at <= now || planned.length === 1;
+    return eviction.at > at && (each.request.source.kind === 'repair' ? hasSlot(each, scene) : each.begun);
+  });
+  const first = comesFirst.find(({ begun }) => begun) ?? comesFirst[0];
+  for (const other of planned.filter((each) => each !== first && each.request.source.kind === 'repair'))
+    answer.notes.push(`it ${explainEviction(other, scene).summary.replace('is due', 'is also due')}`);
+  if (first) return { ...answer, ...explainEviction(first, scene) };
+  const unrepaired = !eviction && whyLeftOnFault(pod, scene);
+  if (unrepaired)
+    return { ...answer, outcome: 'stays', summary: `stays where it is, on a node with a fault: ${unrepaired}` };
   if (!eviction)
     return {
       ...answer,

@@ -1,28 +1,31 @@
 import { isLeaving } from '../../shared/engine/kube/pods.ts';
-import { type Impact, impactOf } from '../../shared/engine/rollout/impact.ts';
-import { rolloutsIn } from '../../shared/engine/rollout/setup.ts';
+import type { SourcePreview } from '../../shared/engine/preview/evictions.ts';
+import { type Impact, impactOf } from '../../shared/engine/preview/impact.ts';
+import { listStandings } from '../../shared/engine/preview/standing.ts';
 import { gangKey, workloadKeyOf, workloadNames } from '../../shared/engine/workloads/names.ts';
-import { compareText, entryOf, unique } from '../../shared/model/collections.ts';
+import { compareText, unique } from '../../shared/model/collections.ts';
 import type { StoredPod } from '../../shared/model/objects/pod.ts';
-import { isInProgress } from '../../shared/model/upgrade.ts';
 import { counted } from '../output/terminal.ts';
-import type { Scene } from './scene.ts';
+import { previewsOf, type Scene } from './scene.ts';
 import { explainPod, type PodAnswer } from './why-pod.ts';
+
+/** What a repair or a rollout does to a workload. */
+export interface SourceAnswer {
+  underWay: boolean;
+  /** More than one if the object is a gang of several. */
+  workloads: Impact[];
+  /** Its nodes that have a slot. */
+  nodes: { name: string; state: string; reason: string }[];
+}
 
 export interface WorkloadAnswer {
   object: string;
   outcome: 'evicted' | 'stays';
   summary: string;
   gangs: string[];
+  repair?: SourceAnswer;
   /** Those that are to empty its nodes, and those whose next run would put it at risk. */
-  rollouts: {
-    rollout: string;
-    underWay: boolean;
-    /** More than one if the object is a gang of several. */
-    workloads: Impact[];
-    /** Its nodes that have a slot. */
-    nodes: { name: string; state: string; reason: string }[];
-  }[];
+  rollouts: (SourceAnswer & { rollout: string })[];
   pods: PodAnswer[];
 }
 
@@ -32,40 +35,48 @@ export const namesOfPod = (pod: StoredPod): string[] =>
 export const podsOfWorkload = (object: string, { snapshot }: Scene): StoredPod[] =>
   snapshot.Pod.filter((pod) => namesOfPod(pod).includes(object));
 
-function rolloutsOver(pods: StoredPod[], scene: Scene): WorkloadAnswer['rollouts'] {
-  const [names, hosts] = [new Set(pods.map(workloadKeyOf)), new Set(pods.map(({ nodeName }) => nodeName))];
-  return rolloutsIn(scene).flatMap((each) => {
-    const { underWay, workloads: all } = impactOf(each, scene, scene.now);
-    const workloads = all.filter(({ workload, risk }) => names.has(workload) && (underWay || risk));
-    const nodes = scene.rows.flatMap(({ name, rollouts }) => {
-      const upgrade = entryOf(rollouts, each.name);
-      return hosts.has(name) && upgrade?.state && isInProgress(upgrade)
-        ? { name, state: upgrade.state, reason: upgrade.reason }
-        : [];
-    });
-    nodes.sort((a, b) => compareText(a.name, b.name));
-    return workloads.length > 0 ? { rollout: each.name, underWay, workloads, nodes } : [];
-  });
+function answerFor(preview: SourcePreview, pods: StoredPod[], { rows }: Scene): SourceAnswer | undefined {
+  const { source, underWay } = preview;
+  const names = new Set(pods.map(workloadKeyOf));
+  const hosts = new Set(pods.map(({ nodeName }) => nodeName));
+  const workloads = impactOf(preview).filter(({ workload, risk }) => names.has(workload) && (underWay || risk));
+  const holders = listStandings(source, rows, {}, ({ row, operation }) => hosts.has(row.name) && !!operation);
+  const nodes = holders.map(({ name, state, reason }) => ({ name, state, reason }));
+  return workloads.length > 0 ? { underWay, workloads, nodes } : undefined;
 }
 
-function summarize(staying: number, due: number, rollouts: WorkloadAnswer['rollouts']): string {
-  const waiting = rollouts.find(
-    ({ underWay, workloads }) => underWay && workloads.some(({ risk }) => risk?.outcome === 'waits'),
-  );
-  if (due > 0) return `has ${due < staying ? `${due} of ` : ''}its ${counted(staying, 'pod')} due for eviction`;
-  if (waiting) return `keeps its ${counted(staying, 'pod')}: the rollout ${waiting.rollout} waits for it to end`;
-  return staying > 0 ? `keeps its ${counted(staying, 'pod')}: none is due for eviction` : 'has no pod left to evict';
+const waitsForJob = (answer?: SourceAnswer) =>
+  answer?.underWay && answer.workloads.some(({ risk }) => risk?.outcome === 'waits');
+
+function summarize(
+  staying: number,
+  due: number,
+  { repair, rollouts }: Pick<WorkloadAnswer, 'repair' | 'rollouts'>,
+): string {
+  const pods = counted(staying, 'pod');
+  const rollout = rollouts.find(waitsForJob)?.rollout;
+  if (due > 0) return `has ${due < staying ? `${due} of ` : ''}its ${pods} due for eviction`;
+  if (waitsForJob(repair)) return `keeps its ${pods}: a repair waits for it to end`;
+  if (rollout) return `keeps its ${pods}: the rollout ${rollout} waits for it to end`;
+  return staying > 0 ? `keeps its ${pods}: none is due for eviction` : 'has no pod left to evict';
 }
 
 export function explainWorkload(object: string, all: StoredPod[], scene: Scene): WorkloadAnswer {
   const staying = all.filter((pod) => !isLeaving(pod)).sort((a, b) => compareText(a.name, b.name));
   const pods = staying.map((pod) => explainPod(pod, scene));
-  const [due, rollouts] = [pods.filter(({ outcome }) => outcome === 'evicted').length, rolloutsOver(staying, scene)];
+  const due = pods.filter(({ outcome }) => outcome === 'evicted').length;
+  const { repair: ofRepair, rollouts: ofRollouts } = previewsOf(scene);
+  const repair = answerFor(ofRepair, staying, scene);
+  const rollouts = ofRollouts.flatMap((preview) => {
+    const answer = answerFor(preview, staying, scene);
+    return answer ? { rollout: preview.source.name, ...answer } : [];
+  });
   return {
     object,
     outcome: due > 0 ? 'evicted' : 'stays',
-    summary: summarize(staying.length, due, rollouts),
+    summary: summarize(staying.length, due, { repair, rollouts }),
     gangs: unique(all.flatMap((pod) => gangKey(pod) ?? [])).sort(),
+    repair,
     rollouts,
     pods,
   };

@@ -1,8 +1,12 @@
 // Faults and repairs, as `plan`, `status`, `why` and the report word them.
+
+import type { RepairPicture } from '../../shared/engine/preview/plan.ts';
+import type { Standing } from '../../shared/engine/preview/standing.ts';
+import { sortBy } from '../../shared/model/collections.ts';
 import type { PublicFault } from '../../shared/model/fault.ts';
+import { isHeldState, isQueuedState } from '../../shared/model/states.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { type Instant, relative } from '../../shared/model/time.ts';
-import type { Repairs } from '../insight/repair-status.ts';
 import { type Cell, formatTable } from './table.ts';
 import { counted, lines, paint } from './terminal.ts';
 
@@ -50,20 +54,24 @@ export function describeFaults(faults: PublicFault[], repairing: boolean, now: I
   ]);
 }
 
-export const countRepairs = ({ inProgress, held, pending }: Repairs): string =>
+export const countRepairs = ({ inProgress, held, pending }: RepairPicture): string =>
   inProgress + pending === 0 ? 'none' : `${inProgress - held} in progress, ${held} held, ${pending} waiting`;
 
-const turnOf = ({ state }: Repairs['nodes'][number]) => (state === 'held' ? 0 : state === 'pending' ? 2 : 1);
+/** The nodes that need a person first, and those that wait for a slot last. */
+export const heldFirst = (nodes: Standing[]) =>
+  sortBy(nodes, ({ state }) => [!isHeldState(state), isQueuedState(state)]);
 
-/** Those that need a person first. */
-export const heldFirst = ({ nodes }: Repairs) => nodes.toSorted((a, b) => turnOf(a) - turnOf(b));
+export const stateCell = ({ state }: Standing): Cell => ({
+  text: state,
+  style: isHeldState(state) ? 'red' : undefined,
+});
 
-export function describeRepairs(repairs: Repairs, table: Tabulate = formatTable): string {
-  const rows = heldFirst(repairs).map(({ name, state, codes, reason }): Cell[] => [
-    name,
-    { text: state, style: state === 'held' ? 'red' : undefined },
-    someOf(codes, 2) || '-',
-    reason,
+export function describeRepairs(repairs: RepairPicture, table: Tabulate = formatTable): string {
+  const rows = heldFirst(repairs.nodes).map((node) => [
+    node.name,
+    stateCell(node),
+    someOf(node.codes ?? [], 2) || '-',
+    node.reason,
   ]);
   return lines([
     `${paint('bold', 'Repairs')}: ${countRepairs(repairs)}`,

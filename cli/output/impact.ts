@@ -1,19 +1,20 @@
-// The words for what a rollout does to a workload.
+// The words for what a repair or a rollout does to a workload.
 
-import type { Impact } from '../../shared/engine/rollout/impact.ts';
-import type { JobOutcome } from '../../shared/engine/rollout/jobs-at-risk.ts';
+import type { Risk } from '../../shared/engine/preview/evictions.ts';
+import type { Impact } from '../../shared/engine/preview/impact.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { plain } from './terminal.ts';
 
-const OUTCOMES: Record<JobOutcome, string> = {
-  waits: 'is waited for until it ends',
-  'waits-then-fails': 'is waited for until waitForCompletion.timeoutSeconds, and then FAILED',
-  fails: 'is FAILED, with protectJobs off',
+const FAILURES: Record<NonNullable<Risk['because']>, string> = {
+  'protect-jobs-off': 'is FAILED, with protectJobs off',
+  'urgent-fault': 'is FAILED by the urgent repair',
+  deadline: 'is waited for until the deadline, and then FAILED',
+  'wait-for-completion': 'is waited for until waitForCompletion.timeoutSeconds, and then FAILED',
 };
 
 /** Follows the Job's name. */
-export const describeRisk = ({ outcome, reason }: NonNullable<Impact['risk']>): string =>
-  `${OUTCOMES[outcome]}, as ${reason}`;
+export const describeRisk = ({ because, reason }: Risk): string =>
+  `${because ? FAILURES[because] : 'is waited for until it ends'}, as ${reason}`;
 
 export function describeWay({ way, reason, refusal, risk }: Impact): string {
   if (refusal) return `cannot go: ${refusal}`;

@@ -16,6 +16,7 @@ export const NOTICE_STYLES: Record<string, Style> = {
   RepairFinished: 'green',
   NodeUpgradeFailed: 'yellow',
   RolloutChanged: 'bold',
+  RolloutStalled: 'yellow',
   EvictionCancelled: 'green',
   BreakerTripped: 'yellow',
   EvictionBlocked: 'yellow',

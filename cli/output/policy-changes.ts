@@ -1,4 +1,4 @@
-import type { Effect } from '../../shared/engine/policy-effects.ts';
+import type { Effect } from '../../shared/engine/preview/policy-effects.ts';
 import { isRecord } from '../../shared/model/json.ts';
 import type { PolicyChange } from '../../shared/model/policy-diff.ts';
 import { type Instant, relative } from '../../shared/model/time.ts';

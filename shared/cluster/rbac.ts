@@ -49,7 +49,7 @@ export const ACCESS: Record<string, Access> = {
   },
   recount: {
     group: 'drover:recounters',
-    read: { Node: ['get'], Pod: ['list'], NodePool: ['get'] },
+    read: { Node: ['get'], Pod: ['list'], PodDisruptionBudget: ['list'], NodePool: ['get'] },
     act: { Event: ['create'], 'NodePool/status': ['patch'] },
   },
 };

@@ -1,9 +1,11 @@
 import { type Pauses, pauseOf, type Signature } from '../model/controls.ts';
 import { InputError } from '../model/errors.ts';
-import type { NodeRow } from '../model/node-row.ts';
+import { type NodeRow, operationOf, withOperation } from '../model/node-row.ts';
 import type { Notice } from '../model/notices.ts';
 import type { Policy } from '../model/policy.ts';
 import { diffPolicies } from '../model/policy-diff.ts';
+import { rolloutSource } from '../model/request.ts';
+import { idleState, stateName } from '../model/states.ts';
 import { loadCheckpoints } from '../projection/checkpoints.ts';
 import { hasStoredPolicy, loadControls, storePolicy, updateBreaker, updatePauses } from '../projection/controls.ts';
 import { fitsInItem } from '../projection/dynamo-items.ts';
@@ -115,19 +117,21 @@ export async function resetBreaker(ports: ControlPorts, who: Who): Promise<boole
 
 /** Sends a failed node round again, in the slot that it holds. Returns the rollout's name. */
 export async function retryNode(ports: ControlPorts, node: string, who: Who): Promise<string> {
-  const failedIn = (row?: NodeRow) =>
-    Object.entries(row?.rollouts ?? {}).find(([, { state, off }]) => state === 'upgrade-failed' && !off);
+  const failedIn = (row?: NodeRow) => {
+    const { source, phase } = row?.operation ?? {};
+    return source?.kind === 'rollout' && phase?.kind === 'held' && !row?.drivers[source.name]?.off ? source : undefined;
+  };
   const { after } = await nodeRows.update(ports.table, node, (row) => {
-    const [name, upgrade] = failedIn(row) ?? [];
-    return row && name && upgrade
-      ? { ...row, rollouts: { ...row.rollouts, [name]: { ...upgrade, retry: true } } }
-      : row;
+    const source = failedIn(row);
+    return source ? withOperation(row, source, () => ({ command: { kind: 'retry' } })) : row;
   });
-  const [rollout] = failedIn(after) ?? [];
+  const rollout = failedIn(after)?.name;
   if (!rollout) {
-    const states = Object.entries(after?.rollouts ?? {}).map(([name, { state, off }]) =>
-      off ? `${name} is switched off` : `it is ${state ?? 'not judged yet'} in ${name}`,
-    );
+    const states = Object.entries(after?.drivers ?? {}).map(([name, status]) => {
+      const operation = operationOf(after, rolloutSource(name));
+      const state = operation ? stateName(operation) : idleState(status);
+      return status.off ? `${name} is switched off` : `it is ${state ?? 'not judged yet'} in ${name}`;
+    });
     throw new InputError(`node ${node} has no failed upgrade to retry: ${states.join(', ') || 'it is in no rollout'}`);
   }
   await announce(ports, { object: `node/${node}`, message: `${rollout}: retried` }, who);

@@ -1,6 +1,7 @@
 // Loads a view from the table: the whole fleet, or as little as one kind of decision needs.
-import { type FleetView, fleetView } from '../engine/fleet-view.ts';
-import { daemonSetsOf } from '../engine/rollout/setup.ts';
+
+import { daemonSetsOf } from '../engine/drivers/setup.ts';
+import type { DriversView, FleetView, NodesView, PodsView } from '../engine/fleet-view.ts';
 import { unique } from '../model/collections.ts';
 import { devicePoolKey } from '../model/eviction.ts';
 import { type Key, KINDS, keyOf } from '../model/kinds.ts';
@@ -17,7 +18,7 @@ import { loadNodeRows, nodeRows, readRolloutRecords, repairRecords } from '../pr
 import type { Table } from '../projection/table.ts';
 
 /** What decides the eviction of these pods. `idlePools` are device pools to load although no claim of theirs uses them. */
-export async function loadViewOfPods(table: Table, pods: StoredPod[], idlePools: string[] = []): Promise<FleetView> {
+export async function loadViewOfPods(table: Table, pods: StoredPod[], idlePools: string[] = []): Promise<PodsView> {
   const [controls, claims] = await Promise.all([
     loadControls(table),
     loadObjects(table, 'ResourceClaim', pods.flatMap(claimKeysOf)),
@@ -37,20 +38,21 @@ export async function loadViewOfPods(table: Table, pods: StoredPod[], idlePools:
     table,
     escalating ? unique([...devices, ...slices.values()].map(devicePoolKey)) : [],
   );
-  const objects = {
+  const snapshot = {
     Pod: pods,
     ResourceClaim: [...claims.values()],
     ResourceSlice: [...slices.values()],
     DeviceTaintRule: [...rules.values()],
   };
-  return fleetView(controls, objects, { firstSeen, rows: dataOf(rows) });
+  return { controls, snapshot, firstSeen, rows: dataOf(rows) };
 }
 
 /** What decides a step on any node, beside the node itself: the switches, and the drivers of the policy's rollouts. */
-export async function loadViewOfDrivers(table: Table): Promise<FleetView> {
+export async function loadViewOfDrivers(table: Table): Promise<DriversView> {
   const controls = await loadControls(table);
   const { rollouts } = controls.policy;
-  if (rollouts.length === 0) return fleetView(controls);
+  if (rollouts.length === 0)
+    return { controls, snapshot: { DaemonSet: [], ControllerRevision: [], ClusterPolicy: [], NVIDIADriver: [] } };
   const [all, ClusterPolicy, NVIDIADriver] = await Promise.all([
     loadCatalog(table, 'DaemonSet'),
     loadCatalog(table, 'ClusterPolicy'),
@@ -60,11 +62,11 @@ export async function loadViewOfDrivers(table: Table): Promise<FleetView> {
   const revisions = await Promise.all(
     DaemonSet.map((each) => loadBy(table, 'ControllerRevision', 'revisions', keyOf(each))),
   );
-  return fleetView(controls, { DaemonSet, ControllerRevision: revisions.flat(), ClusterPolicy, NVIDIADriver });
+  return { controls, snapshot: { DaemonSet, ControllerRevision: revisions.flat(), ClusterPolicy, NVIDIADriver } };
 }
 
 /** One pod or one node, and all that bears on it. */
-export async function loadViewAround(table: Table, focus: { pod: Key } | { node: string }): Promise<FleetView> {
+export async function loadViewAround(table: Table, focus: { pod: Key } | { node: string }): Promise<NodesView> {
   const pod = 'pod' in focus ? await loadObject(table, 'Pod', focus.pod) : undefined;
   const names = ['node' in focus ? focus.node : (pod?.nodeName ?? [])].flat();
   const [[host], rows, drivers, DaemonSet, records, repairs] = await Promise.all([
@@ -81,17 +83,9 @@ export async function loadViewAround(table: Table, focus: { pod: Key } | { node:
     loadViewOfPods(table, pods, names),
     evictionRecords.readAll(table, pods.map(keyOf)),
   ]);
-  const { ControllerRevision, ClusterPolicy, NVIDIADriver } = drivers.snapshot;
   return {
     ...view,
-    snapshot: {
-      ...view.snapshot,
-      Node: host?.node ? [host.node] : [],
-      DaemonSet,
-      ControllerRevision,
-      ClusterPolicy,
-      NVIDIADriver,
-    },
+    snapshot: { ...view.snapshot, ...drivers.snapshot, Node: host?.node ? [host.node] : [], DaemonSet },
     rows: dataOf(rows),
     rolloutRecords: dataOf(records),
     repairRecord: repairs.data,
@@ -110,11 +104,13 @@ export async function loadWholeView(table: Table): Promise<FleetView> {
     loadOpenEvictions(table),
     loadFirstSeen(table, unique(objects.ResourceSlice.map(devicePoolKey))),
   ]);
-  return fleetView(controls, objects, {
+  return {
+    controls,
+    snapshot: objects,
     firstSeen,
     rows,
     rolloutRecords: dataOf(records),
     repairRecord: repairs.data,
     evictions,
-  });
+  };
 }

@@ -5,7 +5,7 @@ import { keysInShard } from '../projection/objects.ts';
 import { nodeRows } from '../projection/operations.ts';
 import { inRuns } from '../projection/shards.ts';
 import { reviseFleetRows } from './fleet/rows.ts';
-import { reviseNodeRows } from './maintenance/sync.ts';
+import { reviseNodeRows } from './operation/sync.ts';
 import type { Ports } from './ports.ts';
 
 type Page = Extract<MessageOf<'recount'>, { type: 'nodes' }>;

@@ -7,8 +7,8 @@ import { reviewShortGangs } from './disruption/gang-recounts.ts';
 import { reviewEvictions } from './disruption/review.ts';
 import { reviewFleet } from './fleet/fleet.ts';
 import { measureProjection } from './gauges.ts';
-import { reviewRollouts } from './maintenance/sync.ts';
 import { queueNodes } from './nodes.ts';
+import { reviewBudgets } from './operation/sync.ts';
 import type { Ports } from './ports.ts';
 
 const PERIOD = minutes(2);
@@ -25,7 +25,7 @@ export async function reconcile(ports: Ports, { everyNode }: { everyNode: boolea
   await Promise.all([
     measureProjection(ports),
     reviewEvictions(ports, controls),
-    reviewRollouts(ports, controls, turn),
+    reviewBudgets(ports, controls, turn),
     reviewShortGangs(ports),
     reviewFleet(ports, controls, turn),
     queueNodes(ports, everyNode ? ALL_SHARDS : [shard]),

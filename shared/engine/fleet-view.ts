@@ -1,18 +1,18 @@
 import { groupBy } from '../model/collections.ts';
 import type { Controls } from '../model/controls.ts';
 import type { EvictionRecord, FirstSeen } from '../model/eviction.ts';
-import { type Key, KINDS, keyOf } from '../model/kinds.ts';
+import { type Key, type Kind, keyOf } from '../model/kinds.ts';
 import type { NodeRow } from '../model/node-row.ts';
 import type { ResourceClaim } from '../model/objects/claim.ts';
 import type { DeviceId, ResourceSlice } from '../model/objects/devices.ts';
 import type { Node } from '../model/objects/node.ts';
-import type { StoredSnapshot } from '../model/objects/parse.ts';
+import type { SnapshotOf } from '../model/objects/parse.ts';
 import type { StoredPod } from '../model/objects/pod.ts';
-import type { AcceleratorNames } from '../model/policy.ts';
+import type { AcceleratorNames, Policy } from '../model/policy.ts';
 import type { MachineMemory, RemediationError, RepairRecord } from '../model/repair.ts';
 import type { RolloutRecord } from '../model/upgrade.ts';
-import { currentSlices, devicesIn, indexTaints, type StandingTaint } from './disruption/device-taints.ts';
 import { isAcceleratorDriver } from './kube/accelerators.ts';
+import { currentSlices, devicesIn, indexTaints, type StandingTaint } from './kube/device-taints.ts';
 import { type Workloads, workloadsIn } from './workloads/workloads.ts';
 
 /** What Drover remembers, beside the cluster's own objects. */
@@ -26,24 +26,26 @@ interface Memory {
 }
 
 /**
- * All that the engine sees, for handlers and commands alike. `controllers/load-view.ts` loads one from the table, and
- * `dump-view.ts` makes one from a dump. A handler's holds only what its event touches. A view is never changed.
+ * What the engine sees. The type names the kinds and the records that were loaded, so a part that was left out cannot
+ * be taken for an empty one. A handler's view holds only the objects that its event touches. A view is never changed.
  */
-export interface FleetView extends Memory {
+export type ViewOf<Kinds extends Kind, Records extends keyof Memory = never> = Pick<Memory, Records> & {
   controls: Controls;
-  snapshot: StoredSnapshot;
-}
+  snapshot: SnapshotOf<Kinds>;
+};
 
-const NO_OBJECTS = Object.fromEntries(KINDS.map((kind) => [kind, []])) as unknown as StoredSnapshot;
+type DriverKind = 'DaemonSet' | 'ControllerRevision' | 'ClusterPolicy' | 'NVIDIADriver';
+type TaintKind = 'Pod' | 'ResourceClaim' | 'ResourceSlice' | 'DeviceTaintRule';
 
-export function fleetView(
-  controls: Controls,
-  objects: Partial<StoredSnapshot> = {},
-  memory: Partial<Memory> = {},
-): FleetView {
-  const snapshot = { ...NO_OBJECTS, ...objects };
-  return { controls, snapshot, firstSeen: new Map(), rows: [], rolloutRecords: [], evictions: [], ...memory };
-}
+/** What a node's step needs beside the node. */
+export type DriversView = ViewOf<DriverKind>;
+/** What decides the eviction of some pods for device taints. */
+export type PodsView = ViewOf<TaintKind, 'firstSeen' | 'rows'>;
+/** What admission counts. */
+export type BudgetsView = ViewOf<DriverKind, 'rows' | 'rolloutRecords' | 'repairRecord'>;
+/** Some nodes, and all that bears on them. */
+export type NodesView = ViewOf<DriverKind | TaintKind | 'Node', keyof Memory>;
+export type FleetView = ViewOf<Kind, keyof Memory>;
 
 /** Something that follows from a view, or from a part of one, and is worked out once for it. */
 export function derived<From extends object, T>(derive: (from: From) => T): (from: From) => T {
@@ -55,10 +57,10 @@ export function derived<From extends object, T>(derive: (from: From) => T): (fro
 }
 
 export const claimsIn = derived(
-  ({ ResourceClaim: claims }: StoredSnapshot) => new Map(claims.map((claim) => [keyOf(claim), claim])),
+  ({ ResourceClaim: claims }: SnapshotOf<'ResourceClaim'>) => new Map(claims.map((claim) => [keyOf(claim), claim])),
 );
 
-const podsByNode = derived(({ Pod: pods }: StoredSnapshot) => groupBy(pods, ({ nodeName }) => nodeName));
+const podsByNode = derived(({ Pod: pods }: SnapshotOf<'Pod'>) => groupBy(pods, ({ nodeName }) => nodeName));
 
 /** A node and what is on it, from the API server, the table or a dump. */
 export interface NodeState {
@@ -71,7 +73,7 @@ export interface NodeState {
   memory?: MachineMemory;
   /** Read only while a repair waits for a remediation operator. */
   remediationError?: RemediationError;
-  /** Loaded only for a node that a rollout is to empty. */
+  /** Loaded only for a node that has a request. */
   workloads?: Workloads;
   /** Nothing is remembered of it, so the cluster's own times and labels stand in. */
   fromDump?: boolean;
@@ -93,16 +95,24 @@ export function devicesByNode(
   );
 }
 
-const devicesOfView = derived(({ snapshot, firstSeen, controls }: FleetView) =>
+const devicesOfView = derived(({ snapshot, firstSeen, controls }: PodsView) =>
   devicesByNode(snapshot.ResourceSlice, firstSeen, controls.policy.accelerators),
 );
 
 const workloadsOfView = derived(workloadsIn);
 
-export const stateOf = (node: Node, view: FleetView): NodeState => ({
+export const stateOf = (node: Node, view: PodsView): NodeState => ({
   node,
   pods: podsByNode(view.snapshot).get(node.name) ?? [],
   claims: claimsIn(view.snapshot),
   devices: devicesOfView(view).get(node.name),
   workloads: view.snapshot.Job && workloadsOfView(view.snapshot),
 });
+
+/** The same fleet in another mode, with nothing paused and no Lease to wait for. */
+export function inMode<View extends { controls: Controls }>(view: View, mode: Policy['mode']): View {
+  return {
+    ...view,
+    controls: { breaker: view.controls.breaker, policy: { ...view.controls.policy, mode }, pauses: { rollouts: {} } },
+  };
+}

@@ -7,6 +7,7 @@ export const CHAT_EVENTS = [
   'BreakerTripped',
   'NodeUpgradeFailed',
   'RolloutChanged',
+  'RolloutStalled',
   'RepairBlocked',
   'RepairStarted',
   'RepairHeld',

@@ -43,3 +43,13 @@ export function sameData(a: unknown, b: unknown): boolean {
 export function entryOf<T>(entries: Record<string, T> | undefined, name: string): T | undefined {
   return entries && Object.hasOwn(entries, name) ? entries[name] : undefined;
 }
+
+/** Sorts by the first key, then by the second, and so on. False comes before true, and equal items keep their order. */
+export function sortBy<T>(items: readonly T[], keysOf: (item: T) => (number | boolean)[]): T[] {
+  const compare = (a: (number | boolean)[], b: (number | boolean)[]) =>
+    a.map((key, i) => Number(key) - Number(b[i])).find(Boolean) ?? 0;
+  return items
+    .map((item) => ({ item, keys: keysOf(item) }))
+    .sort((a, b) => compare(a.keys, b.keys))
+    .map(({ item }) => item);
+}

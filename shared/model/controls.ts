@@ -59,3 +59,5 @@ export function pauseOf(pauses: Pauses, rollout?: string): Signature | undefined
 export function describeSignature({ by, reason, at }: Signature): string {
   return `by ${by} at ${formatTime(at)}${reason ? `: ${reason}` : ''}`;
 }
+
+export const publicSignature = (signature?: Signature) => signature && { ...signature, at: formatTime(signature.at) };

@@ -4,6 +4,8 @@ import { formatTime, type Instant } from './time.ts';
 
 export type Remedy = (typeof REMEDIES)[number];
 
+export type MachineRemedy = Exclude<Remedy, 'none'>;
+
 export type FaultSource =
   'eks' | 'nvsentinel' | 'gke' | 'aks' | 'oke' | 'hyperpod' | 'policy' | 'device-plugin' | 'dra' | 'aws' | 'person';
 
@@ -79,7 +81,7 @@ export interface Inventory {
   noneAllocatableSince?: Instant;
 }
 
-export type RepairRequest = Signature & { remedy: Exclude<Remedy, 'none'>; before?: Instant };
+export type RepairRequest = Signature & { remedy: MachineRemedy; before?: Instant };
 
 /** Kept for each node that has, or had, accelerators. */
 export interface NodeHealth {
@@ -118,3 +120,6 @@ export type PublicFault = ReturnType<typeof publicFault>;
 
 /** `XID 48 (eks)` */
 export const nameFault = ({ code, source }: Pick<Signal, 'code' | 'source'>): string => `${code} (${source})`;
+
+/** Whether the cloud does the work that ends the fault, so that the node is only emptied. */
+export const isProviderMaintenance = ({ cloudActsBy }: Signal): boolean => cloudActsBy !== undefined;

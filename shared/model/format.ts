@@ -1,5 +1,8 @@
-/** The version of every stored item, event and message. It rises only with a change that older readers would misread. */
+/** The version of every event and message. It rises only with a change that older readers would misread. */
 export const FORMAT = 1;
 
-/** Whatever an earlier release wrote is read, and brought into today's form as it is loaded. */
-export const isReadable = (format: unknown): boolean => typeof format === 'number' && format >= 1 && format <= FORMAT;
+/** The same for stored items. Whatever an earlier release wrote is brought into today's form as it is loaded. */
+export const ITEM_FORMAT = 2;
+
+export const isReadable = (format: unknown, latest = FORMAT): boolean =>
+  typeof format === 'number' && format >= 1 && format <= latest;

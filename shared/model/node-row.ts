@@ -1,32 +1,40 @@
-import { entryOf } from './collections.ts';
+import type { Blocker } from './blocker.ts';
 import type { NodeHealth } from './fault.ts';
 import type { GpusInUse } from './lost-time.ts';
-import type { NodeOperation, OperationRef } from './operation.ts';
-import { isUnderRepair, type NodeRepair, REPAIR } from './repair.ts';
+import type { Node } from './objects/node.ts';
+import { isPastDrain, type Operation } from './operation.ts';
+import { isBinding, isSameSource, type RequestSource, rolloutSource, type StoredRequest } from './request.ts';
 import type { Instant } from './time.ts';
-import { isInProgress, type NodeUpgrade } from './upgrade.ts';
+import type { DriverStatus } from './upgrade.ts';
 
 /** What a budget needs to know of a node. */
 export interface NodeSummary {
   cordoned: boolean;
   notReady: boolean;
-  /** Why no upgrade may start on it, if none may. */
-  barred?: string;
 }
 
-/** One node's part in every operation. They share an item, which is what keeps a node to one at a time. */
+export const summaryOf = (node: Node): NodeSummary => ({ cordoned: node.unschedulable, notReady: node.notReady });
+
+/** All that Drover remembers of one node. */
 export interface NodeRow {
   name: string;
   uid: string;
   summary: NodeSummary;
-  rollouts: Record<string, NodeUpgrade>;
   health?: NodeHealth;
-  repair?: NodeRepair;
+  /** By rollout. */
+  drivers: Record<string, DriverStatus>;
+  /** At most one for each source. */
+  requests: StoredRequest[];
+  operation?: Operation;
   inUse?: GpusInUse;
-  /** When time alone will next confirm a fault or make a repair due. */
+  /** A rollout is replacing its driver, or that is still coming up, so its health signals mean nothing. */
+  driverRestarting?: boolean;
+  /** When time alone will next confirm a fault or make a request due. */
   reviewAt?: Instant;
   /** When its Node was found deleted in the middle of a repair. */
   deletedAt?: Instant;
+  /** Pods on it may bear a notice of eviction, which is taken back if they are to stay. */
+  warnedPods?: boolean;
   /** A cordon of Drover's that someone lifted. Should the node be cordoned again, that one is theirs. */
   liftedCordon?: string;
   /** NVSentinel's marks as they were when the node was last seen in service. */
@@ -37,37 +45,61 @@ export interface NodeRow {
   trouble?: { message: string; failures: number };
 }
 
-/** The operation that has the node, if one does. A failed one keeps it. */
-export function activeOperation(row: NodeRow | undefined): { ref: OperationRef; operation: NodeOperation } | undefined {
-  if (isUnderRepair(row?.repair)) return { ref: REPAIR, operation: row.repair };
-  const [name, operation] = Object.entries(row?.rollouts ?? {}).find(([, each]) => isInProgress(each)) ?? [];
-  return name && operation ? { ref: { kind: 'rollout', name }, operation } : undefined;
+export const requestOf = (row: NodeRow | undefined, source: RequestSource): StoredRequest | undefined =>
+  row?.requests.find((request) => isSameSource(request.source, source));
+
+/** The node's operation, if it serves this source. */
+export const operationOf = (row: NodeRow | undefined, source: RequestSource): Operation | undefined =>
+  isSameSource(row?.operation?.source, source) ? row?.operation : undefined;
+
+export function withRequest(row: NodeRow, source: RequestSource, changes: Partial<StoredRequest>): NodeRow {
+  const requests = row.requests.map((each) => (isSameSource(each.source, source) ? { ...each, ...changes } : each));
+  return { ...row, requests };
 }
 
-export const operationOf = (row: NodeRow | undefined, { kind, name }: OperationRef): NodeOperation | undefined =>
-  kind === 'repair' ? row?.repair : entryOf(row?.rollouts, name);
-
-/** The row with some of an operation's fields changed. */
+/** The same row if its operation does not serve this source. */
 export function withOperation(
-  row: NodeRow,
-  { kind, name }: OperationRef,
-  changes: Partial<Omit<NodeOperation, 'state'>>,
-): NodeRow {
-  if (kind === 'repair') return row.repair ? { ...row, repair: { ...row.repair, ...changes } } : row;
-  const upgrade = entryOf(row.rollouts, name);
-  return upgrade ? { ...row, rollouts: { ...row.rollouts, [name]: { ...upgrade, ...changes } } } : row;
+  row: NodeRow | undefined,
+  source: RequestSource,
+  change: (operation: Operation) => Partial<Operation>,
+): NodeRow | undefined {
+  const operation = operationOf(row, source);
+  return row && operation ? { ...row, operation: { ...operation, ...change(operation) } } : row;
 }
 
-/** A row of an earlier release does not say, until its next step. */
-export const isDriverRestarting = ({ rollouts }: NodeRow): boolean =>
-  Object.values(rollouts).some(
-    ({ restarting, state }) =>
-      restarting ?? (state === 'pod-restart-required' || state === 'validation-required' || state === 'upgrade-failed'),
-  );
+/**
+ * Why another source keeps this request off the node, if one does. A repair takes a node from a rollout only before
+ * the driver's restart, or from a failed upgrade if a person asks.
+ */
+export function occupiedBy(row: NodeRow, { source, urgency, faults }: StoredRequest): Blocker | undefined {
+  const { operation } = row;
+  const occupant = operation?.source ?? row.requests.find(({ admitted }) => admitted)?.source;
+  if (!occupant || isSameSource(occupant, source)) return undefined;
+  if (operation?.phase.kind === 'releasing' && operation.phase.offeredUntil !== undefined) return undefined;
 
-const isOutOfDate = ({ state, off, awaitsDriver }: NodeUpgrade) =>
-  !off && !awaitsDriver && !!state && state !== 'upgrade-done';
+  const occupied = (detail: string): Blocker => ({ code: 'other-operation', detail });
+  if (occupant.kind === 'repair') return occupied('it is in repair');
+  if (source.kind === 'rollout') return occupied('another rollout is upgrading it');
+  const held = operation?.phase.kind === 'held';
+  if (!operation || (held && faults?.requested)) return undefined;
+  if (isPastDrain(operation) || row.driverRestarting) {
+    return occupied(
+      held
+        ? `its upgrade in ${occupant.name} has failed; "drover repair" takes it over`
+        : `the rollout ${occupant.name} has restarted its driver, and finishes first`,
+    );
+  }
+  const mayTakeOver = held || urgency.kind === 'now' || isBinding(urgency);
+  return mayTakeOver ? undefined : occupied(`the rollout ${occupant.name} is emptying it, and that drain serves both`);
+}
+
+/** Whether the node has no working driver, although no upgrade is asked for that would mend it. */
+export const lacksReadyDriver = (row: NodeRow, rollout: string): boolean =>
+  !!row.drivers[rollout]?.unready && !requestOf(row, rolloutSource(rollout));
 
 /** The names of the nodes that a rollout has yet to finish with. */
-export const outOfDateNodes = (rows: readonly NodeRow[]): Set<string> =>
-  new Set(rows.filter(({ rollouts }) => Object.values(rollouts).some(isOutOfDate)).map(({ name }) => name));
+export function outOfDateNodes(rows: readonly NodeRow[]): Set<string> {
+  const isOutOfDate = ({ drivers, requests }: NodeRow) =>
+    requests.some(({ source }) => source.kind === 'rollout' && !drivers[source.name]?.off);
+  return new Set(rows.filter(isOutOfDate).map(({ name }) => name));
+}

@@ -9,6 +9,7 @@ export const PUBLISHED_NOTICES = [
   'PodEvicted',
   'BreakerTripped',
   'RolloutChanged',
+  'RolloutStalled',
   'NodeUpgradeFailed',
   'FaultDetected',
   'FaultConfirmed',

@@ -1,47 +1,109 @@
-import type { Key } from './kinds.ts';
+// The one lifecycle of a node that Drover takes out of service.
+import type { Blocker } from './blocker.ts';
+import type { Signature } from './controls.ts';
+import type { Key, ObjectRef } from './kinds.ts';
+import type { Attempt } from './repair.ts';
+import type { RequestSource } from './request.ts';
 import type { Instant } from './time.ts';
 
-/** Names an operation. A rollout goes by its name in the policy. */
-export interface OperationRef {
-  kind: 'rollout' | 'repair';
-  name: string;
-}
-
-/** Written with a cordon of Drover's: its operation and the time. Only that operation lifts it. */
+/** Written with a cordon of Drover's: the source of the operation, and the time. */
 export const CORDON_ANNOTATION = 'upgrade.drover/cordon';
 /** Lists the annotations for autoscalers that Drover added, and may therefore remove. */
 export const HOLDS_ANNOTATION = 'upgrade.drover/holds';
 
-/** Where one node stands in anything that takes it out of service: admit, cordon, wait, drain, act, validate, release. */
-export interface NodeOperation<State extends string = string> {
-  state?: State;
-  /** When the state's timer began. Time spent frozen is added to it. */
-  since: Instant;
-  /** When the state runs out of time, if it does. */
-  deadline?: Instant;
-  /** Why it is in this state, or what it waits for. */
-  reason: string;
-  /** Names one wait in the queue and the operation that follows. A slot is good for one ticket. */
-  ticket: number;
-  /** When a pause or observe mode stopped it half-way. */
-  frozenAt?: Instant;
-  emptying?: {
-    /** The GPU pods that have been seen since evictions began. */
-    gpuPods: string[];
-    /** How often more have been found after that. */
-    arrivals: number;
-    /** The pods that were there when the drain began. */
-    drain?: string[];
-  };
-  /** The UIDs of the pods of which the history already says why they must go. */
-  recorded?: string[];
-  /** The UIDs of the pods whose eviction is on record. Steps can overlap, and the API server tells each that it did it. */
-  evicted?: string[];
-  /** The UIDs of the pods that have been told when they must go. A `notice` is also written on them. */
+export type Outcome = 'done' | 'released' | 'cancelled' | 'postponed';
+
+export type ActivePhase =
+  | { kind: 'cordoning' | 'waiting' | 'draining' }
+  | { kind: 'acting'; action: string }
+  | { kind: 'checking'; passingSince?: Instant };
+
+export type Phase =
+  | ActivePhase
+  /** The node goes on by itself once the phase `resume` can. */
+  | { kind: 'held'; blocker: Blocker; resume: ActivePhase }
+  | {
+      kind: 'releasing';
+      outcome: Outcome;
+      /** The operation ended before its label was seen, and a patch that writes the label may land until then. */
+      patchMayLandUntil?: Instant;
+      /** The node stays cordoned until then, so that another request can use the same drain. */
+      offeredUntil?: Instant;
+    };
+
+/** What is remembered of emptying the node. Pods go by their UIDs. */
+export interface DrainRecord {
+  /** When the node began to wait for its pods. */
+  waitingSince?: Instant;
+  /** A binding deadline has come, so no Job is waited for any more. */
+  overdue?: boolean;
+  /** The gangs whose eviction nothing on this node stands in the way of. */
+  readyGangs?: string[];
+  /** The pods that have been told when they must go. A `notice` is also written on them. */
   warned?: { at: Instant; pods: string[]; notice?: boolean };
+  /** Evicting the GPU pods did not work, so the whole node is drained. */
+  fallback?: boolean;
+  /** The pods that were there when the drain began. */
+  initialPods?: string[];
+  /** The GPU pods that have been seen since then. */
+  gpuPods?: string[];
+  /** How often more GPU pods have been found. */
+  arrivals?: number;
+  /** The history already says why these must go. */
+  recorded?: string[];
+  /** Their eviction is on record. Steps can overlap, and the API server tells each step that it evicted the pod. */
+  evicted?: string[];
   /** The last refusal to evict a pod. */
   refusal?: { pod: Key; by: string };
 }
 
-/** The nodes that hold a slot of one budget, by UID. */
-export type Slots = Record<string, { node: string; ticket: number }>;
+/** What is remembered of rebooting or replacing the machine. */
+export interface MachineProgress {
+  /** The boot that is being repaired, or checked. */
+  bootID?: string;
+  /** The node has rebooted since the operation began. */
+  rebooted?: boolean;
+  attempt?: Attempt;
+  /** The object that the template provider made, until it is deleted. */
+  remediation?: ObjectRef;
+}
+
+/** An instruction that the node's next step carries out. Admission gives `give-way`, and a person the others. */
+export type Command = { kind: 'retry' | 'give-way' } | ({ kind: 'release' } & Signature);
+
+export interface Operation {
+  /** Whose request it serves, and whose slot it holds. */
+  source: RequestSource;
+  phase: Phase;
+  startedAt: Instant;
+  /** When the phase's timer began. Time spent frozen is added to it. */
+  since: Instant;
+  /** When time alone next moves the phase on, if it does. */
+  deadline?: Instant;
+  /** For people: why it is in this phase, or what it waits for. */
+  reason: string;
+  blocker?: Blocker;
+  /** When a pause or observe mode stopped it. */
+  frozenAt?: Instant;
+  /** What the action is to bring about, such as a driver's revision. */
+  target?: string;
+  drain: DrainRecord;
+  machine: MachineProgress;
+  command?: Command;
+}
+
+/** The phase that the operation is in, or was in when it was held. */
+export const activePhase = ({ phase }: Operation) => (phase.kind === 'held' ? phase.resume : phase);
+
+/** Whether no pod has been asked to leave yet. */
+export const isBeforeDrain = ({ phase }: Operation): boolean => phase.kind === 'cordoning' || phase.kind === 'waiting';
+
+/** Whether the node has been emptied, and its action has begun. */
+export const isPastDrain = (operation: Operation): boolean =>
+  ['acting', 'checking', 'releasing'].includes(activePhase(operation).kind);
+
+/** Whether the provider has been asked to reboot or replace the machine, and that has yet to happen. */
+export function isCallPending(operation: Operation | undefined): boolean {
+  const { call, done } = operation?.machine.attempt ?? {};
+  return !done && (call === 'made' || call === 'claimed');
+}

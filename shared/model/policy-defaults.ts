@@ -19,10 +19,13 @@ export const POLICY = {
 
 export const ESCALATION = { afterSeconds: 300 };
 
+export const GANGS = {};
+
 export const REPAIR = {
   provider: 'manual' as const,
   afterSeconds: 60,
   maxUnavailable: '10%',
+  gangs: GANGS,
   xids: {},
   conditions: [],
   codes: {},
@@ -53,7 +56,7 @@ export const ROLLOUT = {
   restartTimeoutSeconds: 1800,
   validationTimeoutSeconds: 600,
   protectJobs: true,
-  gangs: {},
+  gangs: GANGS,
   steer: false,
   noticeSeconds: 0,
   maxHoldSeconds: 0,

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { messageOf } from './errors.ts';
+import { GANGS } from './policy-defaults.ts';
 import { parseSelector } from './selector.ts';
 
 export const count = z.int().min(0);
@@ -37,3 +38,20 @@ export const selector = z.string().superRefine((text, context) => {
 });
 
 export const someSelector = selector.refine((text) => text.trim() !== '', 'an empty selector would match everything');
+
+export const gangPolicy = z
+  .union(
+    [
+      z.literal('off'),
+      // YAML 1.1 reads a bare off as false.
+      z.literal(false).transform(() => 'off' as const),
+      z.strictObject({
+        maxNodes: count.min(1).optional().describe('How many nodes one batch may have, even beyond the budget.'),
+      }),
+    ],
+    { error: 'expected off, {} or a block with maxNodes' },
+  )
+  .default(GANGS)
+  .describe('The nodes of a gang go together. With off, they go node by node.');
+
+export type GangPolicy = z.output<typeof gangPolicy>;

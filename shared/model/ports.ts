@@ -1,7 +1,6 @@
-import type { MaintenanceEvent } from './fault.ts';
+import type { MachineRemedy, MaintenanceEvent } from './fault.ts';
 import type { MessageOf, QueueName } from './messages.ts';
 import type { MetricName } from './metrics.ts';
-import type { MachineRemedy } from './repair.ts';
 import type { Instant } from './time.ts';
 
 export interface BusEvent {

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { KUBELET_CONDITIONS } from './objects/node-checks.ts';
 import { CONDITION, REPAIR } from './policy-defaults.ts';
-import { count, countOrPercent, shortName, someSelector } from './policy-fields.ts';
+import { count, countOrPercent, gangPolicy, shortName, someSelector } from './policy-fields.ts';
 import { REMEDIES } from './remedies.ts';
 
 const remedy = z.enum(REMEDIES);
@@ -87,6 +87,7 @@ export const repairPolicy = z.strictObject({
   maxUnavailable: countOrPercent
     .default(REPAIR.maxUnavailable)
     .describe('How many accelerator nodes may be in repair at once.'),
+  gangs: gangPolicy,
   nodeSelector: someSelector.optional().describe('Only these nodes are repaired.'),
   validatorSelector: someSelector.optional().describe('Selects the pods that must be ready before a node returns.'),
   xids: z

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { CANARY, POD_DELETION, ROLLOUT, UPGRADE, WINDOW } from './policy-defaults.ts';
-import { count, countOrPercent, selector, shortName, someSelector } from './policy-fields.ts';
+import { count, countOrPercent, gangPolicy, selector, shortName, someSelector } from './policy-fields.ts';
 
 /** By default a window opens on every day of the week. */
 export const DAYS = WINDOW.days;
@@ -104,20 +104,7 @@ export const rolloutPolicy = z.strictObject({
     .boolean()
     .default(ROLLOUT.protectJobs)
     .describe('Wait for a Job to end, if evicting its pods would fail it for good.'),
-  gangs: z
-    .union(
-      [
-        z.literal('off'),
-        // YAML 1.1 reads a bare off as false.
-        z.literal(false).transform(() => 'off' as const),
-        z.strictObject({
-          maxNodes: count.min(1).optional().describe('How many nodes one batch may have, even beyond the budget.'),
-        }),
-      ],
-      { error: 'expected off, {} or a block with maxNodes' },
-    )
-    .default({})
-    .describe('The nodes of a gang go together. With off, they go node by node.'),
+  gangs: gangPolicy,
   steer: z
     .boolean()
     .default(ROLLOUT.steer)

@@ -60,3 +60,7 @@ export function relative(at: Instant, now: Instant): string {
   if (Math.abs(at - now) < 1000) return 'now';
   return at > now ? `in ${formatDuration(at - now)}` : `${formatDuration(now - at)} ago`;
 }
+
+/** The first of the times that are given, if any is. */
+export const earliest = (times: (Instant | undefined)[]): Instant | undefined =>
+  times.reduce((first, time) => (time === undefined ? first : Math.min(time, first ?? time)), undefined);

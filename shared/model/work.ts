@@ -1,4 +1,5 @@
-// What runs on a node, as a rollout must weigh it: gangs, and Jobs that evictions could fail.
+// What runs on a node, as admission must weigh it: gangs, disruption budgets, and Jobs that evictions could fail.
+import type { Blocker } from './blocker.ts';
 import type { Instant } from './time.ts';
 
 /** What a Job can bear. */
@@ -18,6 +19,7 @@ export interface JobOnNode {
   key: string;
   /** The workload that the Job is part of, such as its JobSet. Absent if the Job stands for itself. */
   workload?: string;
+  /** How many of its pods would stop. For a gang's Job that is all of them, wherever they run. */
   pods: number;
   gang?: string;
   /** `forbidden` without the right to read it, and `missing` if the cluster or the dump has no such Job. */
@@ -33,8 +35,16 @@ export interface GangOnNode {
   pods: number;
   /** The fewest GPUs that one of those holds. */
   gpus?: number;
-  /** The PodDisruptionBudget that covers them, and the most pods that it ever lets go at once. */
-  budget?: { name: string; most: number };
+}
+
+/** The pods on a node that one PodDisruptionBudget covers, and that are in one gang or in none. */
+export interface BudgetOnNode {
+  /** `namespace/name` */
+  key: string;
+  pods: number;
+  gang?: string;
+  /** The most pods that it ever lets go at once. */
+  most?: number;
 }
 
 /** Kept up to date until the node's evictions begin. */
@@ -44,16 +54,14 @@ export interface NodeWork {
   room?: number;
   gangs?: GangOnNode[];
   jobs?: JobOnNode[];
+  budgets?: BudgetOnNode[];
 }
 
-/** One round of evicting one gang for one rollout. */
+/** One round of evicting one gang for one source. */
 export interface GangRecord {
-  /** The nodes that it is for, each with its upgrade's ticket. */
+  /** The nodes that it is for, each with its request's ticket. */
   nodes: Record<string, number>;
-  /** What it waits for. */
-  reason?: string;
-  /** It waits for something that has no deadline. */
-  stalled?: boolean;
+  blocker?: Blocker;
   /** The time that the members have been told. */
   evictAt?: Instant;
   /** The UIDs of the pods to evict, stored before the first goes. No other pod is touched in this round. */
@@ -63,8 +71,6 @@ export interface GangRecord {
   /** No other step looks at the gang until then. */
   busyUntil: Instant;
 }
-
-export const gangRecordId = (rollout: string, gang: string): string => `${rollout}|${gang}`;
 
 /** On nodes that wait for a rollout with `steer`. Under this prefix Cluster Autoscaler leaves it out of its templates. */
 export const STEER_TAINT = {

@@ -1,6 +1,6 @@
 import { sameData } from '../model/collections.ts';
 import { mapLimited } from '../model/concurrency.ts';
-import { type ItemKey, read, readAll, store, type Table, update, type Versioned } from './table.ts';
+import { type Item, type ItemKey, read, readAll, store, type Table, update, type Versioned } from './table.ts';
 
 export interface Revision<T> {
   /** What the item should hold; undefined for no item. */
@@ -41,28 +41,40 @@ async function revise<T, R extends Revision<T>>(table: Table, items: Versioned<T
   }
 }
 
-/** The items of one family, by their sort keys. It is a controller's only way to write them. */
-export function collection<T, Id extends string = string>(keyOf: (id: Id) => ItemKey) {
+/** The table with each item that it reads brought into today's form. */
+const migrating = <T>(table: Table, migrate: (stored: T) => T): Table => {
+  const migrated = <D>(item: Item<D>) => ({ ...item, data: migrate(item.data as unknown as T) as unknown as D });
   return {
-    read: (table: Table, id: Id) => read<T>(table, keyOf(id)),
+    ...table,
+    get: async <D>(keys: readonly ItemKey[]) => (await table.get<D>(keys)).map((item) => item && migrated(item)),
+    put: (item, condition) => table.put(item, condition),
+    delete: (key, condition) => table.delete(key, condition),
+  };
+};
+
+/** The items of one family, by their sort keys. It is a controller's only way to write them. */
+export function collection<T, Id extends string = string>(keyOf: (id: Id) => ItemKey, migrate?: (stored: T) => T) {
+  const reading = (table: Table) => (migrate ? migrating(table, migrate) : table);
+  return {
+    read: (table: Table, id: Id) => read<T>(reading(table), keyOf(id)),
     /** In the order of `ids`. */
-    readAll: (table: Table, ids: readonly Id[]) => readAll<T>(table, ids.map(keyOf)),
+    readAll: (table: Table, ids: readonly Id[]) => readAll<T>(reading(table), ids.map(keyOf)),
     /** Every item of a partition, and an empty place for each of `ids` that has none. */
     async readPartition(table: Table, partition: string, ids: readonly Id[] = []): Promise<Versioned<T>[]> {
       const items = await table.query<T>(partition);
       const present = new Set(items.map(({ sk }) => sk));
       return [
-        ...items.map(({ pk, sk, data, version }) => ({ key: { pk, sk }, data, version })),
+        ...items.map(({ pk, sk, data, version }) => ({ key: { pk, sk }, data: migrate?.(data) ?? data, version })),
         ...ids.flatMap((id) => (present.has(id) ? [] : { key: keyOf(id), data: undefined, version: undefined })),
       ];
     },
     /** For a change that depends on the item alone. Returning the data that it was given writes nothing. */
     update: (table: Table, id: Id, change: (data: T | undefined) => T | undefined) =>
-      update<T>(table, keyOf(id), change),
+      update<T>(reading(table), keyOf(id), change),
     /** One conditional write, for a caller with its own answer to losing. Undefined if it lost. */
     replace: store<T>,
     revise: <R extends Revision<T>>(table: Table, items: Versioned<T>[], reviser: Reviser<T, R>) =>
-      revise(table, items, reviser),
+      revise(reading(table), items, reviser),
   };
 }
 

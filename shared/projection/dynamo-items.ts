@@ -1,6 +1,6 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { AttributeValue } from '@aws-sdk/client-dynamodb';
-import { FORMAT, isReadable } from '../model/format.ts';
+import { ITEM_FORMAT, isReadable } from '../model/format.ts';
 import type { Item, ItemKey } from './table.ts';
 
 export type Attributes = Record<string, AttributeValue>;
@@ -36,7 +36,7 @@ export function encodeItem(item: Item): Attributes {
   }
   return {
     ...encodeKey(item),
-    format: { N: String(FORMAT) },
+    format: { N: String(ITEM_FORMAT) },
     version: { S: item.version },
     ...(packed ? { gzip: { S: packed } } : { data: { S: json } }),
     ...(item.expiresAt === undefined ? {} : { expiresAt: { N: String(Math.ceil(item.expiresAt / 1000)) } }),
@@ -45,9 +45,9 @@ export function encodeItem(item: Item): Attributes {
 
 export function decodeItem<T>({ pk, sk, format, version, data, gzip, expiresAt }: Attributes): Item<T> {
   const key = { pk: pk?.S ?? '', sk: sk?.S ?? '' };
-  if (!isReadable(Number(format?.N)) || !version?.S || !(data?.S || gzip?.S)) {
+  if (!isReadable(Number(format?.N), ITEM_FORMAT) || !version?.S || !(data?.S || gzip?.S)) {
     throw new UnknownFormatError(
-      `item ${key.pk} ${key.sk} has format ${format?.N ?? 'none'}, and this release reads format ${FORMAT}; use the release that wrote it, or a later one`,
+      `item ${key.pk} ${key.sk} has format ${format?.N ?? 'none'}, and this release reads format ${ITEM_FORMAT}; use the release that wrote it, or a later one`,
     );
   }
   return {

@@ -1,9 +1,11 @@
 import type { NodeRow } from '../model/node-row.ts';
 import type { MachineRecord, RepairRecord } from '../model/repair.ts';
+import type { BudgetRecord, RequestSource } from '../model/request.ts';
 import type { Instant } from '../model/time.ts';
 import type { RolloutRecord } from '../model/upgrade.ts';
 import type { GangRecord } from '../model/work.ts';
 import { collection } from './collection.ts';
+import { migrateRow } from './node-row-format-1.ts';
 import { partition, readFamily, shardedKey } from './shards.ts';
 import type { ItemKey, Table } from './table.ts';
 
@@ -11,7 +13,7 @@ const FAMILY = 'upgrade';
 const ROLLOUTS = 'rollout';
 
 /** By the node's name. */
-export const nodeRows = collection<NodeRow>((name) => shardedKey(FAMILY, name));
+export const nodeRows = collection<NodeRow>((name) => shardedKey(FAMILY, name), migrateRow);
 
 export const isNodeRowKey = ({ pk }: ItemKey): boolean => pk.startsWith(`${FAMILY}#`);
 
@@ -20,7 +22,7 @@ export async function loadNodeRows(table: Table, shard?: number): Promise<NodeRo
   const items = await (shard === undefined
     ? readFamily<NodeRow>(table, FAMILY)
     : table.query<NodeRow>(partition(FAMILY, shard)));
-  return items.map(({ data }) => data);
+  return items.map(({ data }) => migrateRow(data));
 }
 
 export const rolloutRecords = collection<RolloutRecord>((sk) => ({ pk: ROLLOUTS, sk }));
@@ -29,13 +31,11 @@ export const rolloutRecords = collection<RolloutRecord>((sk) => ({ pk: ROLLOUTS,
 export const readRolloutRecords = (table: Table, names?: readonly string[]) =>
   rolloutRecords.readPartition(table, ROLLOUTS, names);
 
-/** The rows of the nodes that hold these slots. */
-export async function loadSlotHolders(table: Table, slots: RolloutRecord['slots']): Promise<NodeRow[]> {
-  const names = Object.values(slots).map(({ node }) => node);
-  return (await nodeRows.readAll(table, names)).flatMap(({ data }) => data ?? []);
-}
-
 export const repairRecords = collection<RepairRecord, 'budget'>((sk) => ({ pk: 'repair', sk }));
+
+export async function loadBudgetRecord(table: Table, { kind, name }: RequestSource): Promise<BudgetRecord | undefined> {
+  return (await (kind === 'repair' ? repairRecords.read(table, 'budget') : rolloutRecords.read(table, name))).data;
+}
 
 /** By the keys that `memoryKeysOf` gives. */
 export const machineRecords = collection<MachineRecord>((key) => shardedKey('machine', key));

@@ -1,8 +1,8 @@
 // Table calls, counted on the real handlers. The clock is virtual, so these figures are the same on any machine.
 import { Session } from 'node:inspector/promises';
 import { expect, it } from 'vitest';
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
-import { admitNodes } from '../../shared/engine/rollout/admission.ts';
+import { admitNodes } from '../../shared/engine/admission/admission.ts';
+import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
 import { slice, snapshot, T0, xid } from '../support/builders.ts';
 import { eksXid, pluginNode, withRepairs } from '../support/repair-builders.ts';
 import { driver, driverPod, revision, rollout, workload } from '../support/rollout-builders.ts';

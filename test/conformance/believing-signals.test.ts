@@ -1,6 +1,6 @@
 // Which signals are believed, how soon, and for how long.
 import { describe, expect, it } from 'vitest';
-import { releaseNode } from '../../shared/controllers/repair/requests.ts';
+import { releaseNode } from '../../shared/controllers/repair/commands.ts';
 import { DEFAULT_REPAIR, withDefaults } from '../../shared/model/default-policy.ts';
 import { repairPolicy } from '../../shared/model/repair-policy.ts';
 import { slice, XID } from '../support/builders.ts';

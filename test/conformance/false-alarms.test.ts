@@ -1,7 +1,7 @@
 // A monitor that lies, and other controllers' marks.
 import { describe, expect, it } from 'vitest';
 import { resetBreaker } from '../../shared/controllers/controls.ts';
-import { releaseFaults, requestRepair } from '../../shared/controllers/repair/requests.ts';
+import { releaseFaults, requestRepair } from '../../shared/controllers/repair/commands.ts';
 import { eksHealthy, eksXid, pluginNode, sickBay } from '../support/repair-builders.ts';
 import { nodeNames } from '../support/rollout-builders.ts';
 

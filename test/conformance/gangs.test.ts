@@ -2,8 +2,8 @@
 
 import { describe, expect, it } from 'vitest';
 import { pause, resume } from '../../shared/controllers/controls.ts';
-import { estimateEnd } from '../../shared/engine/rollout/pace.ts';
-import { gangRecordId } from '../../shared/model/work.ts';
+import { estimateEnd } from '../../shared/engine/admission/pace.ts';
+import { gangRecordId, rolloutSource } from '../../shared/model/request.ts';
 import { gangRecords } from '../../shared/projection/operations.ts';
 import { batchJob, gangFleet, gangPods, jobPods, nodeName, range } from '../support/gang-builders.ts';
 import { disruptionBudget, driver } from '../support/rollout-builders.ts';
@@ -34,7 +34,9 @@ describe('admission', () => {
   it('keeps to the budget without maxNodes, and takes a larger gang last, in as few parts as can be', async () => {
     const drover = await gangFleet({ nodes: 16, objects });
     await finish(drover, 700);
-    expect([drover.rounds('big'), order(drover).at(-1), drover.mostCordoned]).toEqual([[4, 4], 'big', 4]);
+    // The pods of the second part stop with those of the first, so they are evicted with them.
+    expect([drover.rounds('big'), order(drover).at(-1), drover.mostCordoned]).toEqual([[8], 'big', 4]);
+    expect(drover.evictions.at(-1).cordoned).toHaveLength(4);
   });
 
   it.each([
@@ -91,7 +93,8 @@ describe('admission', () => {
     await drover.patchNode('node-05', { spec: { unschedulable: true } });
     await drover.rollOut();
     await drover.wait(400);
-    expect([drover.rounds('a'), drover.mostCordoned]).toEqual([[3, 1], 4]);
+    expect([drover.rounds('a'), drover.mostCordoned]).toEqual([[4], 4]);
+    expect(drover.evictions[0].cordoned).toEqual(['node-01', 'node-02', 'node-03', 'node-05']);
   });
 
   it('does not go around a budget that failures have used up', async () => {
@@ -144,13 +147,14 @@ describe('the eviction', () => {
     ]);
   });
 
-  it('leaves the members that need not go, if their Job could not bear losing all', async () => {
+  it('waits for a Job that could bear losing the members that must go, but not the others, which stop with them', async () => {
     const drover = await gangFleet({
       nodes: 2,
       objects: [batchJob('a', { backoffLimit: 2 }), gangPods('a', [1, 2, 8, 9])],
     });
-    await finish(drover, 200);
-    expect(drover.evictions.map(({ name }) => name).sort()).toEqual(['a-1', 'a-2']);
+    await drover.rollOut();
+    await drover.wait(200);
+    expect([drover.evictions, (await drover.upgrade()).blocker]).toEqual([[], 'job-would-fail']);
   });
 
   it('asks for all its pods at once, and keeps no other step from finishing it for long', async () => {
@@ -158,7 +162,7 @@ describe('the eviction', () => {
     const seen = [];
     drover.on('cluster.evictPod', async (proceed) => {
       const evicted = drover.evictions.length;
-      const { data } = await gangRecords.read(drover.table, gangRecordId('gpu-driver', 'gang/ml/a'));
+      const { data } = await gangRecords.read(drover.table, gangRecordId(rolloutSource('gpu-driver'), 'gang/ml/a'));
       seen.push([evicted, data.busyUntil - drover.clock.now()]);
       return proceed();
     });
@@ -222,19 +226,20 @@ describe('a disruption budget', () => {
     status: { observedGeneration: 1, expectedPods: 4, ...status },
   });
 
-  it('that is short for now holds the whole gang', async () => {
+  it('that is short for now holds the whole gang, with no node cordoned', async () => {
     const drover = await gangFleet({
       nodes: 3,
       objects: [gangPods('a', [1, 2, 3]), budget({ currentHealthy: 3, desiredHealthy: 1, disruptionsAllowed: 2 })],
     });
     await drover.rollOut();
     await drover.wait(400);
-    expect([drover.callsTo('cluster.evictPod'), (await drover.upgrade()).reason]).toEqual([
+    expect([drover.callsTo('cluster.evictPod'), drover.cordoned(), (await drover.status()).limit]).toEqual([
+      [],
       [],
       'gang gang/ml/a: the disruption budget ml/a allows 2 of its 3 pods to go',
     ]);
     await drover.apply(budget({ currentHealthy: 4, desiredHealthy: 1, disruptionsAllowed: 3 }));
-    await drover.wait(10);
+    await drover.wait(25);
     expect(drover.rounds('a')).toEqual([3]);
   });
 

@@ -2,9 +2,9 @@
 import { expect, it } from 'vitest';
 import { loadWholeView } from '../../shared/controllers/load-view.ts';
 import { planEvictions } from '../../shared/engine/disruption/judge.ts';
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
 import { planPools } from '../../shared/engine/pools/plan.ts';
-import { planRollouts } from '../../shared/engine/rollout/plan.ts';
+import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
+import { plannedPicture } from '../../shared/engine/preview/plan.ts';
 import { KINDS } from '../../shared/model/kinds.ts';
 import { loadPoolCounts } from '../../shared/projection/fleet-totals.ts';
 import { job, slice, snapshot, XID, xid } from '../support/builders.ts';
@@ -33,7 +33,7 @@ it('admits no second node when the policy renames a rollout, before or after the
   const renamed = { rollouts: [rollout({ name: 'renamed' })] };
   const drover = await fleet({ nodes: 3 });
   await drover.rollOut();
-  const planned = () => planRollouts(dumpOf(drover, renamed), drover.clock.now());
+  const planned = () => plannedPicture(dumpOf(drover, renamed), drover.clock.now()).rollouts;
   expect(planned()).toMatchObject([{ admit: [], inProgress: 1, pending: 2 }]);
   await drover.setPolicy(renamed);
   await drover.wait(10);

@@ -54,10 +54,10 @@ it('gives the reason once for a pod that a disruption budget holds', async () =>
   pod.status.conditions = [{ type: 'Ready', status: 'True' }];
   const objects = [pod, claim, slice({ taints: [xid({ effect: 'NoSchedule' })] }), workload('held', 'node-01')];
   const drover = await fleet({
-    objects: [...objects, disruptionBudget('train'), disruptionBudget('held')],
+    objects: [...objects, disruptionBudget('train')],
     policy: { eviction: { escalate: [{ name: 'xid', key: XID, afterSeconds: 0 }] } },
   });
-  await drover.rollOut();
+  await drover.rollOutInto(disruptionBudget('held'));
   await drover.wait(200);
   expect(removals(drover).length).toBeGreaterThan(20);
   expect((await started(drover)).map(({ object }) => object)).toEqual(['pod/ml/train', 'pod/ml/held']);

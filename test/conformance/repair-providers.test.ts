@@ -2,8 +2,8 @@
 import { describe, expect, it } from 'vitest';
 import { ApiError, UnreachableError } from '../../shared/cluster/errors.ts';
 import { loadWholeView } from '../../shared/controllers/load-view.ts';
-import { releaseNode, requestRepair } from '../../shared/controllers/repair/requests.ts';
-import { repairEvictions } from '../../shared/engine/repair/evictions.ts';
+import { releaseNode, requestRepair } from '../../shared/controllers/repair/commands.ts';
+import { previewSources } from '../../shared/engine/preview/evictions.ts';
 import { days } from '../../shared/model/time.ts';
 import { nodeClaimOf, REMEDIATION_KINDS, remediationOf, TEMPLATE, template } from '../support/custom-kinds.ts';
 import { eksXid, instanceId, pluginNode, sickBay } from '../support/repair-builders.ts';
@@ -159,7 +159,9 @@ describe('aws', () => {
   const AUTO_MODE = pluginNode('node-01', { labels: { 'eks.amazonaws.com/compute-type': 'auto' } });
   const busy = (node, settings) =>
     sickBay({ nodes: [node], objects: [claim(), workload('train', 'node-01')], repair: settings });
-  const touched = (drover) => [drover.callsTo('cluster.evictPod').length, drover.machineCalls(), isDeleted(drover)];
+  // Steps that overlap may each ask for the same pod's eviction.
+  const evicted = (drover) => new Set(drover.callsTo('cluster.evictPod').map(({ args }) => args[0].uid)).size;
+  const touched = (drover) => [evicted(drover), drover.machineCalls(), isDeleted(drover)];
 
   it.each([
     [AUTO_MODE, 48, /EKS Auto Mode .* set repair.replace$/],
@@ -180,7 +182,8 @@ describe('aws', () => {
     const drover = await busy(AUTO_MODE, {});
     await drover.setPolicy({ mode: 'observe', repair: { ...repair, replace } });
     await sicken(drover);
-    expect([...repairEvictions(await loadWholeView(drover.table), drover.clock.now()).keys()]).toEqual(pods);
+    const { evictions } = previewSources(await loadWholeView(drover.table), drover.clock.now()).repair;
+    expect(evictions.map(({ pod }) => `${pod.namespace}/${pod.name}`)).toEqual(pods);
   });
 
   it('drains and replaces an Auto Mode node once the policy allows that', async () => {

@@ -1,7 +1,7 @@
 // What may come between the steps of a repair, each in its smallest form.
 import { expect, it } from 'vitest';
 import { pause, resume } from '../../shared/controllers/controls.ts';
-import { releaseNode } from '../../shared/controllers/repair/requests.ts';
+import { releaseNode } from '../../shared/controllers/repair/commands.ts';
 import { MachineRefusal } from '../../shared/model/ports.ts';
 import { days, seconds } from '../../shared/model/time.ts';
 import { machineRecords, nodeRows } from '../../shared/projection/operations.ts';

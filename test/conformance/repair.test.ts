@@ -1,7 +1,7 @@
 // A node's way through a repair.
 import { describe, expect, it } from 'vitest';
 import { pause, resume } from '../../shared/controllers/controls.ts';
-import { releaseNode, requestRepair } from '../../shared/controllers/repair/requests.ts';
+import { releaseNode, requestRepair } from '../../shared/controllers/repair/commands.ts';
 import { MachineRefusal } from '../../shared/model/ports.ts';
 import { hours } from '../../shared/model/time.ts';
 import { nodeRows } from '../../shared/projection/operations.ts';

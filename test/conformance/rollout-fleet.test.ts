@@ -1,7 +1,7 @@
 // Whole rollouts, with the real handlers.
 import { describe, expect, it } from 'vitest';
+import { recountBudgets } from '../../shared/controllers/admission/recount.ts';
 import { pause, resume } from '../../shared/controllers/controls.ts';
-import { recountRollouts } from '../../shared/controllers/maintenance/recount.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { disruptionBudget, driver, fleet, gpuNode, rollout, STATE, workload } from '../support/rollout-builders.ts';
 
@@ -41,7 +41,7 @@ describe('a rollout', () => {
     const cordons = watchCordons(drover);
     await drover.apply(driver({ version: '2' }));
     for (let i = 0; i < 30; i++) {
-      await Promise.all([1, 2, 3].map(() => recountRollouts(drover.runtime.ports)));
+      await Promise.all([1, 2, 3].map(() => recountBudgets(drover.runtime.ports)));
       await drover.wait(15);
     }
     expect([drover.versions(), cordons.most]).toEqual([Array(8).fill('2'), 2]);
@@ -302,9 +302,9 @@ describe('stopping', () => {
     ],
     ['observe mode', (d) => d.configure({}, { mode: 'observe' }), (d) => d.configure({})],
   ])('by %s writes nothing, and keeps slots, cordons and the time left', async (_, stop, goOn) => {
-    const objects = [workload('train', 'node-01'), workload('other', 'node-02'), disruptionBudget('train')];
+    const objects = [workload('train', 'node-01'), workload('other', 'node-02')];
     const drover = await fleet({ nodes: 2, objects });
-    await drover.rollOut();
+    await drover.rollOutInto(disruptionBudget('train'));
     await drover.wait(200);
     await stop(drover);
     await drover.wait();
@@ -343,9 +343,9 @@ describe('stopping', () => {
     ['sandboxWorkloads', (d) => d.apply(sandbox)],
   ])('by %s removes the labels, and lifts its cordon where the driver is ready', async (_, switchOff) => {
     const nodes = [gpuNode('node-01'), gpuNode('node-02'), gpuNode('node-03', { cordoned: true })];
-    const objects = [workload('train', 'node-02'), disruptionBudget('train')];
+    const objects = [workload('train', 'node-02')];
     const drover = await fleet({ nodes, objects, settings: parallel(0) });
-    await drover.rollOut({ version: 'broken' });
+    await drover.rollOutInto(disruptionBudget('train'), { version: 'broken' });
     await drover.wait(20);
     await switchOff(drover);
     await drover.wait(20);

@@ -1,11 +1,12 @@
 import { expect, it } from 'vitest';
 import { pause } from '../../shared/controllers/controls.ts';
+import { queueSteps } from '../../shared/controllers/operation/sync.ts';
 import { loadHistory } from '../../shared/projection/history.ts';
 import { disruptionBudget, driver, fleet, gpuNode, rollout, workload } from '../support/rollout-builders.ts';
 
 it('evicts nothing while the DaemonSet is gone, and goes on when it is back', async () => {
-  const drover = await fleet({ objects: [workload('train', 'node-01'), disruptionBudget('train')] });
-  await drover.rollOut();
+  const drover = await fleet({ objects: [workload('train', 'node-01')] });
+  await drover.rollOutInto(disruptionBudget('train'));
   await drover.remove(driver());
   await drover.remove(disruptionBudget('train'));
   await drover.wait(600);
@@ -108,6 +109,10 @@ it('records one eviction for a pod that two steps evict at once, and logs the st
   const slow = async (proceed) => drover.clock.sleep(200).then(() => proceed());
   drover.on('cluster.evictPod', slow);
   drover.on('cluster.create', slow);
+  drover.on('table.put', async (proceed, { args: [{ data }] }) => {
+    if (data?.operation?.phase.kind === 'draining') await queueSteps(drover.runtime.ports, ['node-01']);
+    return proceed();
+  });
   await drover.rollOut();
   await drover.wait(200);
   expect(drover.callsTo('cluster.evictPod').length).toBeGreaterThan(1);

@@ -106,8 +106,8 @@ describe('an upgrade', () => {
   });
 
   it('stops evicting when the DaemonSet is rolled back', async () => {
-    const drover = await fleet({ objects: [workload('train', NODE), disruptionBudget('train')] });
-    await drover.rollOut();
+    const drover = await fleet({ objects: [workload('train', NODE)] });
+    await drover.rollOutInto(disruptionBudget('train'));
     await drover.rollOut({ version: '1' });
     expect([drover.state(), drover.cordoned(), drover.isRunning()]).toEqual(['upgrade-done', [], true]);
   });
@@ -187,10 +187,10 @@ describe('eviction', () => {
   it('never bypasses a disruption budget, names it, and keeps its timer across a restart', async () => {
     const settings = { upgradePolicy: { podDeletion: { force: true, timeoutSeconds: 120 } } };
     const drover = await fleet({
-      objects: [workload('train', NODE), disruptionBudget('train', 1, 'keep-one')],
+      objects: [workload('train', NODE)],
       settings,
     });
-    await drover.rollOut();
+    await drover.rollOutInto(disruptionBudget('train', 1, 'keep-one'));
     await drover.wait(60);
     expect((await drover.upgrade()).reason).toMatch(/^pod ml\/train cannot be evicted: The disruption budget keep-one/);
     await drover.stop();
@@ -236,13 +236,12 @@ describe('eviction', () => {
     ['an emptyDir', scratch, { deleteEmptyDir: true }, 'set podDeletion.deleteEmptyDir'],
     ['no controller', { bare: true }, { force: true }, 'set podDeletion.force'],
   ])(
-    'touches no pod if one has %s, until the policy allows it and the node is retried',
+    'touches no pod if one has %s, and goes on by itself once the policy allows it',
     async (_, fields, podDeletion, hint) => {
       const drover = await fleet({ objects: [workload('awkward', NODE, fields), workload('train', NODE)] });
       await drover.rollOut();
       expect([evicted(drover), await failure(drover)]).toEqual([[], ['upgrade-failed', expect.stringContaining(hint)]]);
       await drover.configure({ upgradePolicy: { podDeletion } });
-      await retryNode(drover.runtime.ports, NODE, { by: 'test' });
       await drover.wait(100);
       expect([evicted(drover), drover.state()]).toEqual([['awkward', 'train'], 'upgrade-done']);
     },
@@ -337,9 +336,9 @@ describe('eviction', () => {
   });
 
   it("keeps a drain's timer across a restart", async () => {
-    const objects = [workload('train', NODE, scratch), disruptionBudget('train')];
+    const objects = [workload('train', NODE, scratch)];
     const drover = await fleet({ objects, settings: draining({ timeoutSeconds: 120 }) });
-    await drover.rollOut();
+    await drover.rollOutInto(disruptionBudget('train'));
     await drover.wait(60);
     expect(drover.state()).toBe('drain-required');
     await drover.stop();

@@ -2,6 +2,7 @@
 import { ApiError, UnreachableError } from '../../shared/cluster/errors.ts';
 import { KINDS } from '../../shared/model/kinds.ts';
 import { seconds } from '../../shared/model/time.ts';
+import { repairOf } from './rows.ts';
 
 const never = () => new Promise(() => {});
 const isHarm = (method) => ['deletePod', 'evictPod', 'reboot', 'terminate'].includes(method);
@@ -23,11 +24,11 @@ function momentOf({ fn, port, method, args: [first, second] }, oracle) {
   if (pk.startsWith('eviction#') && data.busyUntil && fn === 'evict')
     return { moment: 'begin-attempt', pod: data.name };
   if (pk.startsWith('ResourceSlice#')) return { moment: 'store-slice', node: data.object?.pool };
-  if (fn === 'repair-machine' && data.repair?.attempt?.call === 'claimed') return { moment: 'claim-call', node: sk };
-  if (data?.repair && data.repair.state !== 'pending')
-    return { moment: data.repair.state === 'releasing' ? 'store-return' : 'store-repair', node: sk };
+  const repair = repairOf(data);
+  if (fn === 'repair-machine' && repair?.machine.attempt?.call === 'claimed') return { moment: 'claim-call', node: sk };
+  if (repair) return { moment: repair.phase.kind === 'releasing' ? 'store-return' : 'store-repair', node: sk };
   if (pk === 'repair' && Object.keys(data.slots).length > 0) return { moment: 'take-repair-slot' };
-  if (pk.startsWith('upgrade#') && Object.values(data.rollouts).some(({ state }) => !/^upgrade-/.test(state)))
+  if (pk.startsWith('upgrade#') && (data.operation || data.requests.some(({ admitted }) => admitted)))
     return { moment: 'store-row', node: sk };
   if (sk === 'breaker') return { moment: 'count-node' };
   const slot =

@@ -1,5 +1,5 @@
 import { applyPolicy, pause, resetBreaker, resume, retryNode } from '../../shared/controllers/controls.ts';
-import { releaseNode } from '../../shared/controllers/repair/requests.ts';
+import { releaseNode } from '../../shared/controllers/repair/commands.ts';
 import { InputError } from '../../shared/model/errors.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { XID } from '../support/builders.ts';

@@ -3,12 +3,12 @@
 import { currentSlicesOf, deadlinesOf, taintKey } from './deadline.ts';
 import { DRIVERS, WINDOW } from './history.ts';
 import { RepairOracle } from './repair-oracle.ts';
+import { isHeld, isStalled, repairOf, upgradeOf } from './rows.ts';
 import { GRACE, isOf, isReady, LONGEST_STEP, share } from './terms.ts';
 
 const LONGEST_SILENCE = 180_000;
 
 const imageOf = (spec) => spec.containers[0].image;
-const holdsSlot = ({ state }) => !!state && state !== 'upgrade-required' && state !== 'upgrade-done';
 
 export class Oracle {
   /** By node name. */
@@ -143,8 +143,8 @@ export class Oracle {
   /** Whether a rollout may have these nodes out. A gang's batch may pass a budget that stuck nodes have not used up. */
   #allows(app, limit, out, inHand = out) {
     const maxNodes = (app === 'driver' && this.history.gangs?.maxNodes) || 0;
-    const hasStopped = ({ state, stalled }) => state === 'upgrade-failed' || stalled;
-    const moving = inHand.filter((node) => !Object.values(this.#rows.get(node)?.rollouts ?? {}).some(hasStopped));
+    const hasStopped = (operation) => isHeld(operation) || isStalled(operation);
+    const moving = inHand.filter((node) => !hasStopped(upgradeOf(this.#rows.get(node))));
     return out.length <= Math.max(limit, maxNodes) || (moving.length <= maxNodes && out.length - moving.length < limit);
   }
 
@@ -171,7 +171,7 @@ export class Oracle {
   #noteSlots({ name, slots }, invokedAt) {
     const holders = Object.values(slots).map(({ node }) => node);
     // A node that an earlier name of the rollout had in hand takes no new slot.
-    const inHand = (node) => Object.values(this.#rows.get(node)?.rollouts ?? {}).some(holdsSlot);
+    const inHand = (node) => upgradeOf(this.#rows.get(node));
     const grew = holders.some((node) => !this.slotHolders[name]?.includes(node) && !inHand(node));
     this.slotHolders[name] = holders;
     if (!grew) return;
@@ -197,19 +197,19 @@ export class Oracle {
   #noteRow(row) {
     const before = this.#rows.get(row.name);
     this.#rows.set(row.name, row);
-    const busy = Object.keys(row.rollouts).filter((name) => holdsSlot(row.rollouts[name]));
-    if (busy.length > 1) this.run.fail('overlap', `${row.name} is in ${busy.join(' and ')} at once`);
-    this.repairs?.noteRow(row, before, busy);
+    this.repairs?.noteRow(row, before);
     // A repair takes a rollout's cordon over.
-    if (row.repair && row.repair.state !== 'pending') this.#ownCordons.delete(row.name);
-    for (const [name, { state, off }] of Object.entries(row.rollouts)) {
-      const was = before?.uid === row.uid && before.rollouts[name]?.state;
-      const released = /uncordon|done/.test(state) && /validation|restart|failed/.test(was) && !off;
-      if (!released || !this.history.rollout.validated || DRIVERS[name] !== 'driver') continue;
-      const isValid = (each) => isOf('validator', each) && each.spec.nodeName === row.name && isReady(each);
-      if (!this.#lately(LONGEST_STEP).some(({ objects }) => this.#all('Pod', objects).some(isValid)))
-        this.run.fail('validation', `${row.name} was released with no ready validator`);
-    }
+    if (repairOf(row)) this.#ownCordons.delete(row.name);
+
+    const was = before?.uid === row.uid ? upgradeOf(before) : undefined;
+    if (!was || !['acting', 'checking', 'held'].includes(was.phase.kind)) return;
+    const { name } = was.source;
+    const { upToDate, off } = row.drivers[name] ?? {};
+    const released = (upToDate || upgradeOf(row)?.phase.outcome === 'done') && !off && !before.drivers[name]?.off;
+    if (!released || !this.history.rollout.validated || DRIVERS[name] !== 'driver') return;
+    const isValid = (each) => isOf('validator', each) && each.spec.nodeName === row.name && isReady(each);
+    if (!this.#lately(LONGEST_STEP).some(({ objects }) => this.#all('Pod', objects).some(isValid)))
+      this.run.fail('validation', `${row.name} was released with no ready validator`);
   }
 
   #entries() {
@@ -314,6 +314,9 @@ export class Oracle {
     // A patch may be held up on its way for any time, so that it can race with others.
     const past = this.#lately(GRACE + this.run.clock.now() - sentAt);
     this.repairs?.judgePatch(before, after, past);
+    // A cordon passes from one operation to the next.
+    const heir = after.metadata.annotations?.['upgrade.drover/cordon']?.split(' ')[0];
+    if (this.#ownCordons.has(name) && DRIVERS[heir]) this.#ownCordons.set(name, DRIVERS[heir]);
     if (before.spec?.unschedulable || !after.spec?.unschedulable) return;
     this.run.count('cordoned');
     const [owner] = after.metadata.annotations['upgrade.drover/cordon'].split(' ');

@@ -143,12 +143,11 @@ describe('a rollout', () => {
 
   it('cordons no node after a pause that came while its row was being stored', async () => {
     const w = await fleet();
-    const cordoning = ({ fn, args: [{ data }] }) =>
-      fn === 'upgrade-node' && data.rollouts?.['gpu-driver'].reason === 'cordoning';
+    const cordoning = ({ fn, args: [{ data }] }) => fn === 'upgrade-node' && data.operation?.reason === 'cordoning';
     delayOnce(w, 'table.put', cordoning, 20);
     await w.apply(driver({ version: '2' }));
     await w.wait(10);
-    expect((await w.upgrade()).state).toBe('cordon-required');
+    expect((await w.upgrade()).reason).toContain('it has a slot');
     await pause({ ...w.runtime.ports, bus: { publish: async () => {} } }, undefined, { by: 'test' });
     await w.wait(30);
     expect(w.callsTo('cluster.patch').filter(({ args }) => args[2].spec?.unschedulable)).toEqual([]);

@@ -1,5 +1,6 @@
 // Each of these takes one safeguard away, by answering in a port's place. The product has no switch for it.
 import { resourceVersionAt } from '../../shared/projection/position.ts';
+import { repairOf } from './rows.ts';
 
 /** Writes whatever is stored now. */
 const unconditional =
@@ -44,7 +45,7 @@ const withBootID =
   async ({ fn, port, method, args: [kind, ref] }, proceed, { table }) => {
     const answer = await proceed();
     if (!functions.includes(fn) || port !== 'cluster' || method !== 'get' || kind !== 'Node' || !answer) return answer;
-    const { repair } = table.dump().find(({ pk, sk }) => pk.startsWith('upgrade#') && sk === ref.name)?.data ?? {};
+    const repair = repairOf(table.dump().find(({ pk, sk }) => pk.startsWith('upgrade#') && sk === ref.name)?.data);
     const bootID = repair && shown(repair);
     return bootID ? { ...answer, status: { ...answer.status, nodeInfo: { bootID } } } : answer;
   };
@@ -90,7 +91,7 @@ export const REMOVALS = [
   {
     name: 'the boot ID check before a reboot',
     invariant: 'cause',
-    make: withBootID(['repair-machine'], ({ bootID }) => bootID),
+    make: withBootID(['repair-machine'], ({ machine }) => machine.bootID),
     known: 499,
     likely: (history) => ambushes(history, ['claim-call'], (each) => each.change.type === 'reboot' && holdsUp(each)),
   },
@@ -99,7 +100,8 @@ export const REMOVALS = [
     invariant: 'proof',
     make: withBootID(
       ['upgrade-node'],
-      ({ state, rebooted }) => (rebooted || /rebooting|held/.test(state)) && 'taken-on-trust',
+      ({ phase, machine }) =>
+        (machine.rebooted || phase.action === 'reboot' || phase.kind === 'held') && 'taken-on-trust',
     ),
     known: 69,
     likely: ({ repair }) => !!repair,

@@ -1,6 +1,7 @@
 // What must hold of repairs at every moment. It shares no code with the engine: faults and boots are the cluster's own.
 import { instanceId, REPAIR_STATE } from '../support/repair-builders.ts';
 import { SOAK_SECONDS } from './history.ts';
+import { repairOf } from './rows.ts';
 import { GRACE, isOf, isReady, LONGEST_STEP, share } from './terms.ts';
 
 const HARMLESS_XID = '13';
@@ -13,7 +14,6 @@ const bootOf = (node) => node.status.nodeInfo.bootID;
 const isUp = ({ status }) => status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
 const offered = ({ status }) => Number(status.allocatable['nvidia.com/gpu']);
 const isMarked = (node) => !!node?.metadata.labels[REPAIR_STATE];
-const hasSlot = (row) => !!row?.repair && row.repair.state !== 'pending';
 
 /** The XID that the node's agent reports, if it is a serious one. */
 function xidOf({ status }) {
@@ -165,12 +165,14 @@ export class RepairOracle {
   }
 
   /** The rows say when a repair began, and which faults Drover itself took for confirmed. */
-  noteRow(row, before, busy) {
-    const [machine, { name, repair }] = [this.#machines.get(row.uid), row];
-    if (!hasSlot(row)) return void this.#startedAt.delete(name);
-    if (busy.length > 0) this.run.fail('overlap', `${name} is in a repair and in ${busy} at once`);
-    if (repair.heldFor === 'record') this.run.fail('stray', `${name} bore the marks of a repair that was over`);
-    if (before?.uid !== row.uid || !hasSlot(before)) {
+  noteRow(row, before) {
+    const { name } = row;
+    const machine = this.#machines.get(row.uid);
+    const repair = repairOf(row);
+    if (!repair) return void this.#startedAt.delete(name);
+    if (repair.blocker?.code === 'no-record')
+      this.run.fail('stray', `${name} bore the marks of a repair that was over`);
+    if (before?.uid !== row.uid || repairOf(before)?.startedAt !== repair.startedAt) {
       this.#startedAt.set(name, this.run.clock.now());
       Object.assign(machine, { released: false, sickBoot: undefined, doomed: false });
       const isShut = ({ policy, breaker }) => policy.eviction.breaker !== 'off' && breaker?.tripped;
@@ -179,7 +181,7 @@ export class RepairOracle {
     }
     // A person can put their own request off again.
     const isUrgent = ({ owed, canWait, source }) => owed && !canWait && source !== 'person';
-    if (repair.state !== 'releasing' && row.health.faults.some(isUrgent)) machine.sickBoot = row.health.bootID;
+    if (repair.phase.kind !== 'releasing' && row.health.faults.some(isUrgent)) machine.sickBoot = row.health.bootID;
   }
 
   /** Judges a patch of Drover's. `past` reaches back to before it was sent. */

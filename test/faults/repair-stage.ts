@@ -1,11 +1,12 @@
 // The machines under the nodes, their monitors, and the people and controllers who also see to them.
-import { releaseNode, requestRepair } from '../../shared/controllers/repair/requests.ts';
+import { releaseNode, requestRepair } from '../../shared/controllers/repair/commands.ts';
 import { MachineRefusal } from '../../shared/model/ports.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { nodeRows } from '../../shared/projection/operations.ts';
 import { eksHealthy, eksXid, gpus, instanceId, READY } from '../support/repair-builders.ts';
 import { NODE_NAMES } from './history.ts';
 import { mayBeRefused, WHO } from './operator.ts';
+import { isHeld, repairOf, requestFor } from './rows.ts';
 import { Stage } from './stage.ts';
 
 /** What comes of a call to EC2 during the storm. Afterwards all goes well. */
@@ -96,14 +97,17 @@ export class RepairStage extends Stage {
   async seeToRepairs() {
     let found = false;
     for (const [node, name] of NODE_NAMES.entries()) {
-      const { uid, repair, health } = (await nodeRows.read(this.run.table, name)).data ?? {};
+      const { data: row } = await nodeRows.read(this.run.table, name);
+      const { uid, health } = row ?? {};
+      const repair = repairOf(row);
+      const request = requestFor(row, 'fault');
       if (!uid || uid !== this.findNode(node)?.metadata.uid) continue;
-      const waits = repair?.state === 'waiting' || (repair?.state === 'pending' && !repair.due);
-      const stuck = repair ? repair.state === 'held' : health?.faults.some(({ carried }) => carried);
+      const waits = repair ? repair.phase.kind === 'waiting' : !!request?.blocker;
+      const stuck = request ? isHeld(repair) : health?.faults.some(({ carried }) => carried);
       if (!waits && !stuck) continue;
       found = true;
       this.endJobsOn(name);
-      if (stuck && repair?.attempt?.remedy === 'replace') this.replaceMachine(node);
+      if (stuck && repair?.machine.attempt?.remedy === 'replace') this.replaceMachine(node);
       else if (stuck) this.reboot({ node, fate: 'well' });
     }
     return found;

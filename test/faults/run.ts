@@ -10,6 +10,7 @@ import { CALM_AT, diceFrom, NODE_NAMES } from './history.ts';
 import { Oracle } from './oracle.ts';
 import { Platform } from './platform.ts';
 import { RepairStage } from './repair-stage.ts';
+import { isStalled, upgradeOf } from './rows.ts';
 import { disagreement, unsettled } from './settled.ts';
 import { Stage } from './stage.ts';
 
@@ -141,7 +142,7 @@ export class Run {
       .filter(({ metadata }) => Object.values(metadata.labels).includes('upgrade-failed'))
       .map(({ metadata }) => metadata.name);
     const rows = this.table.dump().flatMap(({ pk, data }) => (pk.startsWith('upgrade#') ? data : []));
-    const stalled = rows.filter(({ rollouts }) => Object.values(rollouts).some((each) => each.stalled));
+    const stalled = rows.filter((row) => isStalled(upgradeOf(row)));
     for (const name of stalled.length > 0 ? NODE_NAMES : failed) this.stage.endJobsOn(name);
     for (const name of failed) await this.stage.retry({ node: NODE_NAMES.indexOf(name) });
     const repairs = await this.stage.seeToRepairs?.();

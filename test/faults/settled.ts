@@ -3,22 +3,22 @@
 import { loadWholeView } from '../../shared/controllers/load-view.ts';
 import { freezeOf, gateOf } from '../../shared/engine/disruption/gate.ts';
 import { planEvictions } from '../../shared/engine/disruption/judge.ts';
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
 import { stateOf } from '../../shared/engine/fleet-view.ts';
-import { decideNode } from '../../shared/engine/maintenance/node.ts';
+import { decideNode } from '../../shared/engine/node/decide.ts';
 import { coverageOn } from '../../shared/engine/placement/coverage.ts';
 import { planPools } from '../../shared/engine/pools/plan.ts';
-import { planRollouts } from '../../shared/engine/rollout/plan.ts';
+import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
+import { plannedPicture, storedPicture } from '../../shared/engine/preview/plan.ts';
 import { sameData } from '../../shared/model/collections.ts';
 import { KINDS, keyOf } from '../../shared/model/kinds.ts';
-import { isUnderRepair, REPAIR_LABEL } from '../../shared/model/repair.ts';
-import { isInProgress } from '../../shared/model/upgrade.ts';
+import { REPAIR_LABEL } from '../../shared/model/states.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { lookupKey } from '../../shared/projection/lookups.ts';
 import { PROJECTED } from '../../shared/projection/projected.ts';
 import { snapshot } from '../support/builders.ts';
 import { deadlinesOf } from './deadline.ts';
 import { DRIVERS } from './history.ts';
+import { hasSlotIn, isHeld, isStalled, operationFor, repairOf, requestFor, upgradeOf } from './rows.ts';
 
 const byKey = (items, value) => Object.fromEntries(items.map((item) => [keyOf(item), value(item)]));
 
@@ -103,7 +103,7 @@ function* rollouts({ live, dump, family, controls, now, mended, oracle }) {
   const uids = live.Node.map(({ uid }) => uid);
   for (const { uid } of rows) if (!uids.includes(uid)) yield `the row of ${uid} is left over`;
   for (const name of Object.keys(DRIVERS)) {
-    const holders = rows.filter((row) => isInProgress(row.rollouts[name]));
+    const holders = rows.filter((row) => hasSlotIn(row, name));
     yield* differences(
       `the slot in ${name} of`,
       Object.fromEntries(Object.keys(recordOf(name)?.slots ?? {}).map((uid) => [uid, true])),
@@ -114,16 +114,14 @@ function* rollouts({ live, dump, family, controls, now, mended, oracle }) {
 
   for (const { name, unschedulable, annotations, taints } of live.Node) {
     const row = rows.find((each) => each.name === name);
-    const failed =
-      isUnderRepair(row?.repair) ||
-      Object.values(row?.rollouts ?? {}).some(({ state, stalled }) => state === 'upgrade-failed' || stalled);
+    const failed = repairOf(row) || isHeld(row?.operation) || isStalled(row?.operation);
     const marks = Object.keys(annotations).filter((key) => /drover|scale-down|do-not-disrupt/.test(key));
     if (!failed && marks.length > 0) yield `${name} still has ${marks}`;
-    const waits = Object.values(row?.rollouts ?? {}).some(({ state }) => state === 'upgrade-required');
+    const waits = row?.requests.some(({ source }) => source.kind === 'rollout' && !operationFor(row, source.name));
     if (!waits && taints?.some(({ key }) => /drover/.test(key))) yield `${name} still steers pods away`;
     if (!failed && mended && unschedulable && !oracle.foreignCordons.has(name)) yield `${name} is still cordoned`;
   }
-  for (const plan of planRollouts(dump, now).filter(({ phase }) => phase !== 'off')) {
+  for (const plan of plannedPicture(dump, now).rollouts.filter(({ phase }) => phase !== 'off')) {
     const record = recordOf(plan.name);
     const figures = ({ total, done, failed, pending, inProgress, revisions } = {}) => ({
       total,
@@ -134,14 +132,12 @@ function* rollouts({ live, dump, family, controls, now, mended, oracle }) {
       revisions,
     });
     yield* differences("the rollout's", figures(record?.status), figures(plan));
-    yield* differences(
-      'the state of',
-      byKey(rows, (row) => row.rollouts[plan.name]?.state),
-      byKey(plan.nodes, ({ state }) => (state === 'unknown' ? undefined : state)),
-    );
-    const isStalled = rows.some((row) => row.rollouts[plan.name]?.stalled);
+    const [stored] = storedPicture({ controls, rows, rolloutRecords: [{ name: plan.name }] }).rollouts;
+    const statesIn = ({ nodes }) => byKey(nodes, ({ state }) => (state === 'unknown' ? undefined : state));
+    yield* differences('the state of', statesIn(stored), statesIn(plan));
+    const waits = rows.some((row) => isStalled(operationFor(row, plan.name)));
     if (
-      (plan.inProgress > plan.failed && !isStalled) ||
+      (plan.inProgress > plan.failed && !waits) ||
       (plan.admit.length > 0 && !policy.rollouts.find(({ name }) => name === plan.name).canary)
     )
       yield 'the rollout is still moving';
@@ -156,24 +152,33 @@ function* repairs({ cluster, family, controls, now, mended }) {
   yield* differences(
     'the repair slot of',
     Object.fromEntries(Object.keys(slots).map((uid) => [uid, true])),
-    Object.fromEntries(rows.flatMap(({ uid, repair }) => (isUnderRepair(repair) ? [[uid, true]] : []))),
+    Object.fromEntries(rows.flatMap((row) => (hasSlotIn(row, 'fault') ? [[row.uid, true]] : []))),
   );
   for (const { metadata, status: shown } of cluster.all('Node')) {
     const { name, labels } = metadata;
-    const { health, repair, rollouts = {} } = rows.find(({ uid }) => uid === metadata.uid) ?? {};
+    const row = rows.find(({ uid }) => uid === metadata.uid);
+    const { health } = row ?? {};
+    const repair = repairOf(row);
+    const request = requestFor(row, 'fault');
     const xid = Number(/XID(\d+)/.exec(shown.conditions[1].reason)?.[1]);
     const fault = health?.faults.find((each) => each.source === 'eks' && each.xid === xid && !each.withdrawn);
     if (health?.bootID !== shown.nodeInfo.bootID) yield `the boot of ${name} is not on record`;
     if (xid && !fault) yield `XID ${xid} of ${name} is not on record`;
     if (freezeOf(controls, now) || !controls.policy.repair) continue;
 
-    const upgrading = Object.values(rollouts).some(isInProgress);
+    const upgrading = upgradeOf(row);
     const counts = fault && fault.remedy !== 'none' && !fault.carried && !fault.silenced;
-    if (counts && !repair && !upgrading) yield `nothing is done about XID ${xid} of ${name}`;
-    if (isUnderRepair(repair) !== REPAIR_LABEL in labels) yield `the repair of ${name} does not match its label`;
-    if (isUnderRepair(repair) && (mended || !['held', 'waiting'].includes(repair.state)))
-      yield `the repair of ${name} is ${repair.state}: ${repair.reason}`;
-    if (repair?.due && !upgrading && (mended || (gateOf(controls, now) === 'open' && status?.available !== 0)))
+    if (counts && !request && !upgrading) yield `nothing is done about XID ${xid} of ${name}`;
+    if (!!repair !== REPAIR_LABEL in labels) yield `the repair of ${name} does not match its label`;
+    if (repair && (mended || !['held', 'waiting'].includes(repair.phase.kind)))
+      yield `the repair of ${name} is ${repair.phase.kind}: ${repair.reason}`;
+    if (
+      request &&
+      !request.blocker &&
+      !repair &&
+      !upgrading &&
+      (mended || (gateOf(controls, now) === 'open' && status?.available !== 0))
+    )
       yield `the repair of ${name} has yet to start`;
   }
 }
@@ -183,11 +188,12 @@ function* notices({ family, oracle }) {
   const [entries, rows] = ['history', 'upgrade'].map((name) => family(name).flatMap(({ data }) => data));
   const told = (uid, type) => entries.filter((each) => each.type === type && each.detail.uid === uid).length;
   for (const { uid, instance, boots, calls } of oracle.repairs.machines()) {
-    const { health, repair } = rows.find((row) => row.uid === uid) ?? {};
+    const row = rows.find((each) => each.uid === uid);
+    const { health } = row ?? {};
     const faults = health?.faults.filter(({ silenced }) => !silenced).length ?? 0;
     if (told(uid, 'FaultDetected') - told(uid, 'FaultCleared') !== faults)
       yield `the history of ${uid} does not add up to its ${faults} faults`;
-    if (told(uid, 'RepairStarted') - told(uid, 'RepairFinished') !== Number(isUnderRepair(repair)))
+    if (told(uid, 'RepairStarted') - told(uid, 'RepairFinished') !== Number(!!repairOf(row)))
       yield `the history of ${uid} has not one end for each repair`;
     const { reboots = [] } = family('machine').find(({ sk }) => sk.endsWith(`/${instance}`))?.data ?? {};
     if (reboots.length > calls + boots.length - 1) yield `${uid} is said to have had ${reboots.length} reboots`;
@@ -250,7 +256,7 @@ export async function unsettled(run, history) {
   ];
   for (const check of checks) for (const problem of check(view)) return problem;
   // A node that waits for a person goes on looking.
-  const stalled = view.family('upgrade').some(({ data }) => Object.values(data.rollouts).some((each) => each.stalled));
+  const stalled = view.family('upgrade').some(({ data }) => isStalled(data.operation) || isHeld(data.operation));
   const [left] = [...run.platform.inFlight].filter(({ to }) => !stalled || to !== 'upgrade-node');
   return left && `${left.to} still has ${left.payload} on its way`;
 }
@@ -262,7 +268,7 @@ function isMirrored(stored, { live, now }, { second, validated }) {
     const decision = decideNode(row, stateOf(node, { ...stored, snapshot: live }), stored, now);
     // Of a rollout that is off, a dump cannot tell which of several DaemonSets was the driver.
     const unknown =
-      row?.liftedCordon || Object.values(row?.rollouts ?? {}).some(({ off }) => off && (second || validated));
+      row?.liftedCordon || Object.values(row?.drivers ?? {}).some(({ off }) => off && (second || validated));
     return !unknown && !decision.patch && sameData(decision.row, row);
   });
 }
@@ -289,17 +295,15 @@ export async function disagreement(run, history) {
   if (!isMirrored(stored, seen, history.rollout)) return undefined;
   run.count('compared');
   const granted = stored.rolloutRecords.flatMap(({ name, slots }) =>
-    stored.rows.filter((row) => slots[row.uid] && !isInProgress(row.rollouts[name])),
+    stored.rows.filter((row) => slots[row.uid] && !operationFor(row, name)),
   );
-  const repairing = [...stored.rows, ...dump.rows].some(({ repair }) => repair);
+  const repairing = [...stored.rows, ...dump.rows].some((row) => requestFor(row, 'fault'));
   // Gangs wait for a node that was idle when it started, which a dump no longer shows.
-  const awaited = stored.rows.some((row) =>
-    Object.values(row.rollouts).some((each) => isInProgress(each) && each.work?.idle),
-  );
+  const awaited = stored.rows.some((row) => upgradeOf(row) && requestFor(row, row.operation.source.name)?.work?.idle);
   const answers = (view) => ({
     evictions: planEvictions({ ...view, firstSeen: stored.firstSeen }, now),
     ...byKey(
-      planRollouts(view, now).filter(({ phase }) => phase !== 'off'),
+      plannedPicture(view, now).rollouts.filter(({ phase }) => phase !== 'off'),
       ({ nodes, admit }) => ({
         states: byKey(nodes, ({ state }) => state),
         // Only the table knows of a soak, of a slot whose node has yet to start, and which faults are confirmed.

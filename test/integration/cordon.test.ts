@@ -1,12 +1,11 @@
 import { expect, it } from 'vitest';
 import { memoryTable } from '../../cli/local/table/memory.ts';
-import { patchNode } from '../../shared/controllers/maintenance/act.ts';
-import { readNode } from '../../shared/controllers/maintenance/live-node.ts';
-import { fleetView } from '../../shared/engine/fleet-view.ts';
-import { decideNode } from '../../shared/engine/maintenance/node.ts';
+import { loadViewOfDrivers } from '../../shared/controllers/load-view.ts';
+import { patchNode } from '../../shared/controllers/operation/act.ts';
+import { readNode } from '../../shared/controllers/operation/live-node.ts';
+import { decideNode } from '../../shared/engine/node/decide.ts';
 import { DEFAULT_POLICY } from '../../shared/model/default-policy.ts';
 import { CORDON_ANNOTATION } from '../../shared/model/operation.ts';
-import { loadControls } from '../../shared/projection/controls.ts';
 import { describeWithControlPlane, useControlPlane } from '../support/control-plane.ts';
 import { gpuNode } from '../support/rollout-builders.ts';
 
@@ -29,7 +28,7 @@ describeWithControlPlane('a node that Drover has cordoned', () => {
 
     // A cordon of its own that the table does not know of is taken up, and anyone else's is not.
     const { live } = await readNode(ports, name, DEFAULT_POLICY);
-    const { row } = decideNode(undefined, live, fleetView(await loadControls(ports.table)), Date.now());
+    const { row } = decideNode(undefined, live, await loadViewOfDrivers(ports.table), Date.now());
     expect(Object.keys(row?.rollouts ?? {})).toEqual(own ? ['gpu-driver'] : []);
   });
 });

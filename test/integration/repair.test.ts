@@ -116,7 +116,7 @@ describeWithControlPlane('repair, on the real API server', () => {
     await eventually(() => label('sick'), 40_000).toBe('held');
     expect((await run('why', 'node/sick')).stdout).toMatch(/its signal has gone.*reboot the machine/s);
 
-    await report('sick', { ...gpus(7, 7), nodeInfo: { bootID: 'boot-1' } });
+    await report('sick', { ...gpus(7), nodeInfo: { bootID: 'boot-1' } });
     await running.waitFor(/it has DevicesMissing \(device-plugin\) after the reboot[\s\S]*held/);
     await setTimeout(1500);
     expect(cordons).toEqual(['cordon sick']);

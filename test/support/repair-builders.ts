@@ -2,9 +2,11 @@
 import { startActors } from '../../cli/local/simulation/actors.ts';
 import { loadWholeView } from '../../shared/controllers/load-view.ts';
 import { listFaults } from '../../shared/engine/health/list.ts';
+import { listStandings } from '../../shared/engine/preview/standing.ts';
+import { REPAIR } from '../../shared/model/request.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { loadHistory } from '../../shared/projection/history.ts';
-import { nodeRows } from '../../shared/projection/operations.ts';
+import { loadNodeRows } from '../../shared/projection/operations.ts';
 import { gpuNode, nodeNames } from './rollout-builders.ts';
 import { world } from './world.ts';
 
@@ -55,7 +57,8 @@ export function withRepairs(self) {
     raise: (name, ...conditions) => helpers.report(name, { conditions: [READY, ...conditions] }),
     reboot: (name = 'node-01', status = {}) =>
       helpers.report(name, { ...gpus(8), conditions: [READY], nodeInfo: { bootID: `boot-${++boots}` }, ...status }),
-    repair: async (name = 'node-01') => (await nodeRows.read(self.table, name)).data?.repair,
+    repair: async (name = 'node-01') =>
+      listStandings(REPAIR, await loadNodeRows(self.table)).find((node) => node.name === name),
     faults: async () => listFaults(await loadWholeView(self.table)),
     codes: async () => (await helpers.faults()).map(({ code, remedy }) => `${code}: ${remedy}`),
     history: () => loadHistory(self.table, 0, self.clock.now()),

@@ -1,6 +1,7 @@
 // Nodes, drivers and workloads for rollouts. Both the real API server and the in-memory cluster accept them.
 import { startActors } from '../../cli/local/simulation/actors.ts';
-import { entryOf } from '../../shared/model/collections.ts';
+import { listStandings } from '../../shared/engine/preview/standing.ts';
+import { rolloutSource } from '../../shared/model/request.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { loadNodeRows, readRolloutRecords } from '../../shared/projection/operations.ts';
 import { controlledBy, pod } from './builders.ts';
@@ -152,7 +153,7 @@ export async function fleet({ nodes = 1, objects = [], from = driver(), settings
         .all('Node')
         .map(({ metadata }) => helpers.driverOn(metadata.name, app)?.spec.containers[0].image.split(':')[1]),
     upgrade: async (name = 'node-01') =>
-      entryOf((await loadNodeRows(self.table)).find((row) => row.name === name)?.rollouts, 'gpu-driver'),
+      listStandings(rolloutSource('gpu-driver'), await loadNodeRows(self.table)).find((node) => node.name === name),
     record: async () => (await readRolloutRecords(self.table)).find(({ key }) => key.sk === 'gpu-driver')?.data,
     status: async () => (await helpers.record()).status,
     nodeEvents: (name = 'node-01') =>
@@ -166,6 +167,15 @@ export async function fleet({ nodes = 1, objects = [], from = driver(), settings
     async rollOut(fields = { version: '2' }) {
       await self.apply(driver(fields));
       await self.wait(5);
+    },
+    /** The same, with a disruption budget that appears too late for admission to see it: at the first eviction. */
+    rollOutInto(budget, fields) {
+      const unhook = self.on('cluster.evictPod', (proceed) => {
+        unhook();
+        self.cluster.apply(budget);
+        return proceed();
+      });
+      return helpers.rollOut(fields);
     },
   };
   await self.wait(20);

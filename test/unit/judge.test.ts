@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { ruleWarning } from '../../shared/engine/disruption/device-taints.ts';
 import { planEvictions } from '../../shared/engine/disruption/judge.ts';
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
+import { ruleWarning } from '../../shared/engine/kube/device-taints.ts';
+import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
 import { DEFAULT_POLICY } from '../../shared/model/default-policy.ts';
 import { trim } from '../../shared/model/objects/parse.ts';
 import { seconds } from '../../shared/model/time.ts';

@@ -80,3 +80,33 @@ it('a controller knows no key of the table, and writes only through the projecti
   const raw = /\btable\.(get|query|put|delete)|\b[ps]k\b|^import \{.*projection\/table\.ts/m;
   expect(within('shared/controllers').flatMap(({ path, text }) => (raw.test(text) ? path : []))).toEqual([]);
 });
+
+describe('no imports run in a circle, of types either,', () => {
+  /** `unitOf` names the unit that a file belongs to, if any. Each circle is given as the imports that close it. */
+  function circlesAmong(unitOf) {
+    const edges = sources
+      .flatMap(({ path, imports }) =>
+        imports.map((name) => ({ from: unitOf(`./${path}`), to: unitOf(name), by: `${path} imports ${name}` })),
+      )
+      .filter(({ from, to }) => from && to && from !== to);
+    const circles = [];
+    const done = new Set();
+    function visit(unit, way) {
+      const start = way.findIndex(({ from }) => from === unit);
+      if (start >= 0) return void circles.push(way.slice(start).map(({ by }) => by));
+      if (done.has(unit)) return;
+      for (const edge of edges) if (edge.from === unit) visit(edge.to, [...way, edge]);
+      done.add(unit);
+    }
+    for (const { from } of edges) visit(from, []);
+    return circles;
+  }
+
+  it('between files', () => {
+    expect(circlesAmong((path) => path)).toEqual([]);
+  });
+
+  it("between the engine's folders, where a file at its top counts as a folder", () => {
+    expect(circlesAmong((path) => /^\.\/shared\/engine\/([^/]+)/.exec(path)?.[1])).toEqual([]);
+  });
+});

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
-import { nextOpening } from '../../shared/engine/maintenance/windows.ts';
-import { planRollouts } from '../../shared/engine/rollout/plan.ts';
+import { nextOpening } from '../../shared/engine/admission/windows.ts';
+import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
+import { plannedPicture } from '../../shared/engine/preview/plan.ts';
 import { policySchema } from '../../shared/model/policy.ts';
 import { formatTime } from '../../shared/model/time.ts';
 import { claim, controlledBy, pod, snapshot, T0 } from '../support/builders.ts';
@@ -25,7 +25,7 @@ function plan(nodes, settings, { from = driver(), objects = [] } = {}) {
     driverPod(name, nodes[i].state === 'upgrade-done' ? 'new' : 'old'),
   ]);
   const objectsRead = snapshot([manifests, from, revision('old', 1), revision('new', 2), objects]);
-  return planRollouts(viewOfDump(objectsRead, policyWith(settings), T0), T0)[0];
+  return plannedPicture(viewOfDump(objectsRead, policyWith(settings), T0), T0).rollouts[0];
 }
 
 const times = (count, fields = {}) => Array(count).fill(fields);

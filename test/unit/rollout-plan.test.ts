@@ -1,15 +1,16 @@
 // What `plan` makes of dumps that are hand-written, partial or of several drivers.
 import { describe, expect, it } from 'vitest';
-import { viewOfDump } from '../../shared/engine/dump-view.ts';
-import { countRollout } from '../../shared/engine/rollout/budget.ts';
-import { planRollouts } from '../../shared/engine/rollout/plan.ts';
-import { resolveRollout } from '../../shared/engine/rollout/setup.ts';
+import { countRollout } from '../../shared/engine/admission/rollout-budget.ts';
+import { resolveRollout } from '../../shared/engine/drivers/setup.ts';
+import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
+import { plannedPicture } from '../../shared/engine/preview/plan.ts';
 import { policySchema } from '../../shared/model/policy.ts';
 import { snapshot, T0 } from '../support/builders.ts';
 import { driver, driverPod, gpuNode, revision, rollout } from '../support/rollout-builders.ts';
 
 const policyOf = (...settings) => policySchema.parse({ version: 1, rollouts: settings.map(rollout) });
-const plans = (objects, ...settings) => planRollouts(viewOfDump(snapshot(objects), policyOf(...settings), T0), T0);
+const plans = (objects, ...settings) =>
+  plannedPicture(viewOfDump(snapshot(objects), policyOf(...settings), T0), T0).rollouts;
 const plan = (objects, settings = {}) => plans(objects, settings)[0];
 const edited = (object, metadata) => ({ ...object, metadata: { ...object.metadata, ...metadata } });
 const node = (name, hash, fields, owner) => [gpuNode(name, fields), driverPod(name, hash, { owner })];

@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { storedScene } from '../../cli/insight/load-scene.ts';
 import { stalenessOf } from '../../cli/insight/staleness.ts';
 import { loadStatus } from '../../cli/insight/status.ts';
 import { describeStatus } from '../../cli/output/insight/status.ts';
@@ -12,6 +11,7 @@ import { loadKind } from '../../shared/projection/objects.ts';
 import { positionOf } from '../../shared/projection/position.ts';
 import { claim, job, pod, rule, slice, T0, xid } from '../support/builders.ts';
 import { driver, revision } from '../support/rollout-builders.ts';
+import { sceneOf } from '../support/scene.ts';
 import { world } from '../support/world.ts';
 
 const names = async (drover, kind) => (await loadKind(drover.table, kind)).map(({ name }) => name).sort();
@@ -284,7 +284,7 @@ describe('a watch', () => {
         { kind: 'ResourceSlice', error, since: '2026-01-01T03:00:00Z' },
       ]);
       expect(describeStatus(await status(), 'test')).toMatch(/^Watch +ResourceSlice failing since .*is forbidden/m);
-      expect(stalenessOf(await storedScene(drover.table, 'test', drover.clock.now()))).toEqual(error);
+      expect(stalenessOf(await sceneOf(drover))).toEqual(error);
       allow();
       await drover.wait(21);
       expect((await status()).failingWatches).toEqual([]);

@@ -1,10 +1,10 @@
 // What the summary reads of the history. Earlier releases wrote fewer entries and fewer fields.
 
+import type { RepairOutcome } from '../../../shared/engine/operation/notices.ts';
 import type { OwnedPod } from '../../../shared/engine/workloads/names.ts';
 import type { HeldTaint } from '../../../shared/model/eviction.ts';
 import type { Remedy } from '../../../shared/model/fault.ts';
 import type { LossCause } from '../../../shared/model/lost-time.ts';
-import type { RepairOutcome } from '../../../shared/model/repair.ts';
 import { type Instant, parseTime } from '../../../shared/model/time.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
 

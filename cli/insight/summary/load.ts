@@ -1,8 +1,10 @@
 import { countOf } from '../../../shared/engine/health/inventory.ts';
-import { usageNotices } from '../../../shared/engine/workloads/gpus-in-use.ts';
+import { usageNotices } from '../../../shared/engine/node/gpus-in-use.ts';
 import { shortGangNotice } from '../../../shared/engine/workloads/short-gangs.ts';
 import { causeOfRepair } from '../../../shared/model/lost-time.ts';
-import { activeOperation, type NodeRow } from '../../../shared/model/node-row.ts';
+import { type NodeRow, requestOf } from '../../../shared/model/node-row.ts';
+import { REPAIR } from '../../../shared/model/request.ts';
+import { stateName } from '../../../shared/model/states.ts';
 import { days, formatTime, type Instant } from '../../../shared/model/time.ts';
 import { dataOf } from '../../../shared/projection/collection.ts';
 import { firstEntryAt, readHistory } from '../../../shared/projection/history.ts';
@@ -14,18 +16,18 @@ import type { Move } from './moves.ts';
 import { type Summary, Summing, type UnderWay } from './summary.ts';
 
 function standstillOf(row: NodeRow): Move | undefined {
-  const { ref, operation } = activeOperation(row) ?? {};
-  if (!ref || !operation?.state || operation.state === 'uncordon-required') return undefined;
-  const repair = ref.kind === 'repair' ? row.repair : undefined;
+  const { operation } = row;
+  if (!operation || operation.phase.kind === 'releasing') return undefined;
+  const { source, startedAt } = operation;
   const detail = {
-    rollout: repair ? undefined : ref.name,
-    startedAt: formatTime(repair?.startedAt ?? operation.since),
+    rollout: source.kind === 'rollout' ? source.name : undefined,
+    startedAt: formatTime(startedAt),
     accelerators: row.health && countOf(row.health.inventory),
     acceleratorsInUse: row.inUse?.gpus,
     newBoot: false,
   };
-  const cause = repair ? causeOfRepair(repair.codes) : 'rollout';
-  return { node: row.name, cause, from: operation.state, to: operation.state, detail };
+  const cause = source.kind === 'repair' ? causeOfRepair(requestOf(row, source)?.faults?.codes) : 'rollout';
+  return { node: row.name, cause, from: stateName(operation), to: stateName(operation), detail };
 }
 
 export async function loadUnderWay(table: Table, now: Instant): Promise<UnderWay> {
@@ -41,9 +43,10 @@ export async function loadUnderWay(table: Table, now: Instant): Promise<UnderWay
   ];
   return {
     nodes: rows.flatMap((row) => standstillOf(row) ?? []),
-    waits: rows.flatMap(({ name, repair }) =>
-      repair && refused.has(name) ? { node: name, since: repair.dueSince ?? repair.since } : [],
-    ),
+    waits: rows.flatMap((row) => {
+      const request = refused.has(row.name) && requestOf(row, REPAIR);
+      return request ? { node: row.name, since: request.dueSince ?? request.since } : [];
+    }),
     entries: notices.map((notice) => ({ ...notice, at: now })),
   };
 }

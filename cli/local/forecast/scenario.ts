@@ -1,8 +1,8 @@
 // The scenario of a forecast: the cluster as it is, with whatever would keep the rollout from running assumed away.
 
-import { viewOfDump } from '../../../shared/engine/dump-view.ts';
-import { planRollouts } from '../../../shared/engine/rollout/plan.ts';
-import { resolveRollout } from '../../../shared/engine/rollout/setup.ts';
+import { resolveRollout } from '../../../shared/engine/drivers/setup.ts';
+import { viewOfDump } from '../../../shared/engine/preview/dump-view.ts';
+import { plannedPicture } from '../../../shared/engine/preview/plan.ts';
 import { InputError } from '../../../shared/model/errors.ts';
 import { fieldsAt, type Json } from '../../../shared/model/json.ts';
 import { keyOf, type RawObject } from '../../../shared/model/kinds.ts';
@@ -85,7 +85,7 @@ export function forecastScenario(question: Question): {
     .filter(({ kind }) => kind !== 'ClusterPolicy' && kind !== 'NVIDIADriver' && kind !== 'Event')
     .map((raw) => (isDriver(raw) ? handedOver(raw) : raw));
 
-  const [plan] = planRollouts(viewOfDump(cluster.snapshot, policy, start), start);
+  const [plan] = plannedPicture(viewOfDump(cluster.snapshot, policy, start), start).rollouts;
   const isUnderWay = hasRevisions && !!plan && plan.pending - (plan.unready ?? 0) + plan.inProgress - plan.failed > 0;
   if (!isUnderWay) assumptions.push('that a new driver is applied now');
   // Without revisions every node seems out of date from the start, so the new driver must be there by then.

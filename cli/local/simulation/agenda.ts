@@ -1,12 +1,12 @@
 // When a simulation next has something to do, if nobody changes anything.
 
 import type { EvictionRecord } from '../../../shared/model/eviction.ts';
-import { activeOperation, type NodeRow } from '../../../shared/model/node-row.ts';
+import type { NodeRow } from '../../../shared/model/node-row.ts';
 import { type Clock, type Instant, seconds } from '../../../shared/model/time.ts';
 import { loadControls } from '../../../shared/projection/controls.ts';
 import { loadOpenEvictions } from '../../../shared/projection/evictions.ts';
 import { loadCoverage } from '../../../shared/projection/fleet-totals.ts';
-import { isNodeRowKey, readRolloutRecords } from '../../../shared/projection/operations.ts';
+import { isNodeRowKey, readRolloutRecords, repairRecords } from '../../../shared/projection/operations.ts';
 import type { ItemKey, Table } from '../../../shared/projection/table.ts';
 
 const earliest = (times: Iterable<Instant | undefined>): Instant =>
@@ -38,7 +38,7 @@ export class Agenda {
   constructor(table: Table) {
     const note = (done: boolean, { pk, sk }: ItemKey, row?: NodeRow) => {
       if (!done || !isNodeRowKey({ pk, sk })) return done;
-      const at = earliest([row?.reviewAt, activeOperation(row)?.operation.deadline]);
+      const at = earliest([row?.reviewAt, row?.operation?.deadline]);
       if (at < Infinity) this.#nodes.set(sk, at);
       else this.#nodes.delete(sk);
       return done;
@@ -52,16 +52,18 @@ export class Agenda {
 
   /** The first deadline, timeout, window, confirmation, end of a soak or end of a grace. */
   async nextDeadline(now: Instant): Promise<Instant> {
-    const [{ policy }, evictions, records, coverage] = await Promise.all([
+    const [{ policy }, evictions, records, repairs, coverage] = await Promise.all([
       loadControls(this.table),
       loadOpenEvictions(this.table),
       readRolloutRecords(this.table),
+      repairRecords.read(this.table, 'budget'),
       loadCoverage(this.table),
     ]);
     const gaps = coverage.flatMap((each) => each.gaps).filter(({ reported }) => !reported);
     return earliest([
       ...evictions.map((record) => nextOf(record, now)),
       ...policy.rollouts.map(({ name }) => records.find(({ key }) => key.sk === name)?.data?.status?.recheckAt),
+      repairs.data?.status.recheckAt,
       ...this.#nodes.values(),
       ...gaps.map(({ since }) => since + seconds(policy.pools.coverageGraceSeconds)),
     ]);

@@ -1,7 +1,7 @@
 import { hasStatus } from '../../../shared/cluster/errors.ts';
 import { applyPolicy } from '../../../shared/controllers/controls.ts';
 import type { Ports } from '../../../shared/controllers/ports.ts';
-import { currentSlices } from '../../../shared/engine/disruption/device-taints.ts';
+import { currentSlices } from '../../../shared/engine/kube/device-taints.ts';
 import { spellTaint } from '../../../shared/model/eviction.ts';
 import { fieldsAt, isRecord, type Json } from '../../../shared/model/json.ts';
 import { type ApiKind, keyOf, type RawObject, type Ref } from '../../../shared/model/kinds.ts';

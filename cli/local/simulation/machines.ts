@@ -1,10 +1,10 @@
-import { instanceOf } from '../../../shared/engine/repair/calls.ts';
+import { instanceOf } from '../../../shared/engine/actions/calls.ts';
+import type { MachineRemedy } from '../../../shared/model/fault.ts';
 import { fieldsAt, type Json, valueAt } from '../../../shared/model/json.ts';
 import type { RawObject } from '../../../shared/model/kinds.ts';
 import { trim } from '../../../shared/model/objects/parse.ts';
 import type { Policy } from '../../../shared/model/policy.ts';
 import { type InstanceRef, MachineRefusal, type Machines } from '../../../shared/model/ports.ts';
-import type { MachineRemedy } from '../../../shared/model/repair.ts';
 import { type Clock, type Instant, minutes } from '../../../shared/model/time.ts';
 import type { Scenario } from '../../input/scenario.ts';
 import type { MemoryCluster } from '../cluster/memory-cluster.ts';
@@ -28,7 +28,8 @@ interface Machine {
   node: string;
   replacements: number;
   faults: HardwareFault[];
-  down?: boolean;
+  /** Why it is down, if it is. */
+  down?: MachineRemedy;
 }
 
 export interface MachineOptions {
@@ -85,16 +86,17 @@ export class SimulatedMachines implements Machines {
     if (machine.faults.length === 0) this.onMended(machine.node);
   }
 
-  /** Does nothing to a machine that is down already. */
+  /** A machine that is down can only be replaced, and only once. */
   async carryOut(remedy: MachineRemedy, name: string, nodeClaim?: RawObject): Promise<void> {
     const [machine, node] = [this.#machines.get(name), this.cluster.find('Node', { name })];
-    if (!machine || !node || machine.down) return;
+    if (!machine || !node || machine.down === 'replace' || machine.down === remedy) return;
     this.done[remedy]++;
-    machine.down = true;
+    machine.down = remedy;
     machine.faults = machine.faults.filter(({ outlastsReboots }) => outlastsReboots && remedy === 'reboot');
     this.cluster.apply(withReady(node, 'Unknown', this.clock.now()));
     await (remedy === 'reboot' ? this.#reboot(machine) : this.#replace(machine, nodeClaim));
-    machine.down = false;
+    if (remedy === 'reboot' && machine.node !== name) return;
+    machine.down = undefined;
     if (machine.faults.length === 0) return;
     await this.clock.sleep(this.options.behaviour.relapse);
     if (machine.faults.length > 0) this.#report(machine);

@@ -1,5 +1,8 @@
 import { type ControlPorts, resetBreaker } from '../../../shared/controllers/controls.ts';
-import type { MachineRemedy } from '../../../shared/model/repair.ts';
+import type { MachineRemedy } from '../../../shared/model/fault.ts';
+import { operationOf } from '../../../shared/model/node-row.ts';
+import { isPastDrain } from '../../../shared/model/operation.ts';
+import { REPAIR } from '../../../shared/model/request.ts';
 import type { Clock } from '../../../shared/model/time.ts';
 import { loadControls } from '../../../shared/projection/controls.ts';
 import { nodeRows } from '../../../shared/projection/operations.ts';
@@ -17,11 +20,16 @@ export function onCall(
 ): (type: string, node: string) => void {
   const mended = new Set<string>();
 
+  /** Why the node is held, if it is drained and held. */
+  async function holdOn(node: string) {
+    const operation = operationOf((await nodeRows.read(ports.table, node)).data, REPAIR);
+    return operation?.phase.kind === 'held' && isPastDrain(operation) ? operation.phase.blocker : undefined;
+  }
+
   async function wanted(node: string): Promise<MachineRemedy | undefined> {
-    const { heldFor, reason = '' } = (await nodeRows.read(ports.table, node)).data?.repair ?? {};
-    if (heldFor === 'person') return reason.includes(': replace the machine') ? 'replace' : 'reboot';
-    const givenUp = ['remedy', 'provider', 'machine', 'validation'].includes(heldFor ?? '');
-    return givenUp && !machines.isFaulty(node) && mended.delete(node) ? 'reboot' : undefined;
+    const blocker = await holdOn(node);
+    if (blocker?.code === 'awaits-person') return blocker.remedy;
+    return blocker && !machines.isFaulty(node) && mended.delete(node) ? 'reboot' : undefined;
   }
 
   async function attend(node: string): Promise<void> {
@@ -40,9 +48,8 @@ export function onCall(
 
   machines.onMended = (node) => {
     mended.add(node);
-    void nodeRows.read(ports.table, node).then(({ data }) => {
-      const { state, heldFor } = data?.repair ?? {};
-      if (state === 'held' && heldFor !== 'person') void attend(node);
+    void holdOn(node).then((blocker) => {
+      if (blocker && blocker.code !== 'awaits-person') void attend(node);
     });
   };
   return (type, node) => {

@@ -21,6 +21,6 @@ export function installRemediation(cluster: MemoryCluster, { repair }: Policy): 
 
 /** Does what the node's remediation object asks for, if it has one. */
 export async function remediate(table: Table, machines: SimulatedMachines, node: string): Promise<void> {
-  const { remediation, attempt } = (await nodeRows.read(table, node)).data?.repair ?? {};
+  const { remediation, attempt } = (await nodeRows.read(table, node)).data?.operation?.machine ?? {};
   if (remediation && attempt) await machines.carryOut(attempt.remedy, node);
 }

@@ -1,4 +1,6 @@
-import type { RepairOutcome, RepairState } from '../../../shared/model/repair.ts';
+import { listStandings } from '../../../shared/engine/preview/standing.ts';
+import { requestOf } from '../../../shared/model/node-row.ts';
+import { REPAIR } from '../../../shared/model/request.ts';
 import { type Instant, parseTime } from '../../../shared/model/time.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
 import { loadNodeRows } from '../../../shared/projection/operations.ts';
@@ -8,7 +10,7 @@ export interface RepairResult {
   node: string;
   codes: string[];
   /** How it ended, or the state that it is still in. */
-  outcome: RepairOutcome | RepairState;
+  outcome: string;
   /** From the fault to the end of the repair, or of the simulation. */
   seconds: number;
   /** Why one that has not ended stands where it does. */
@@ -22,10 +24,16 @@ export async function repairResults(table: Table, history: HistoryEntry[], end: 
       const { node, codes, outcome, faultSince } = detail as unknown as RepairResult & { faultSince: string };
       return { node, codes, outcome, seconds: (at - (parseTime(faultSince) ?? at)) / 1000 };
     });
-  const open = (await loadNodeRows(table)).flatMap(({ name: node, repair }) => {
-    if (!repair) return [];
-    const { codes, state: outcome, faultSince, reason } = repair;
-    return { node, codes, outcome, seconds: (end - faultSince) / 1000, reason };
+  const open = (await loadNodeRows(table)).flatMap((row) => {
+    const { codes = [], since = end } = requestOf(row, REPAIR)?.faults ?? {};
+    const seconds = (end - since) / 1000;
+    return listStandings(REPAIR, [row]).map(({ state, reason }) => ({
+      node: row.name,
+      codes,
+      outcome: state,
+      seconds,
+      reason,
+    }));
   });
   return [...over, ...open];
 }

@@ -40,7 +40,7 @@ export async function rolloutOutcomes(
   return (await readRolloutRecords(table)).flatMap(({ data }) => {
     if (!data?.status) return [];
     const { recheckAt, ...status } = data.status;
-    const entries = history.filter(({ detail, type }) => detail?.rollout === data.name && type !== 'RolloutChanged');
+    const entries = history.filter(({ detail, type }) => detail?.rollout === data.name && !type.startsWith('Rollout'));
     const [first, last] = [entries[0], entries.at(-1)];
     const evictions = groupBy(
       entries.filter(({ type }) => type === 'UpgradePodEvicted'),

@@ -1,3 +1,4 @@
+import { loadWholeView } from '../../../shared/controllers/load-view.ts';
 import { publishClusterEvents } from '../../../shared/controllers/notify.ts';
 import { compareText } from '../../../shared/model/collections.ts';
 import type { EvictionRecord } from '../../../shared/model/eviction.ts';
@@ -10,7 +11,7 @@ import { loadOpenEvictions } from '../../../shared/projection/evictions.ts';
 import { loadHistory } from '../../../shared/projection/history.ts';
 import type { Scenario } from '../../input/scenario.ts';
 import { storedScene } from '../../insight/load-scene.ts';
-import type { Scene } from '../../insight/scene.ts';
+import type { WholeScene } from '../../insight/scene.ts';
 import { loadUnderWay } from '../../insight/summary/load.ts';
 import { type Summary, summarize } from '../../insight/summary/summary.ts';
 import { MemoryCluster } from '../cluster/memory-cluster.ts';
@@ -49,7 +50,7 @@ export interface Simulation {
   repairs: RepairResult[];
   summary: Summary;
   /** The fleet as it was left. */
-  scene(): Promise<Scene>;
+  scene(): Promise<WholeScene>;
 }
 
 /** How long after its last change a scenario without `until` stops, if Drover still has something to wait for. */
@@ -136,6 +137,10 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   const repairs = await repairResults(table, history, clock.now());
   const summary = summarize(history, { since: start, until: clock.now() }, await loadUnderWay(table, clock.now()));
   // No event is lost here, so the table is current however long the cluster has been still.
-  const scene = async () => ({ ...(await storedScene(table, 'a simulation', clock.now())), age: 0, summary });
+  const scene = async () => ({
+    ...(await storedScene(table, await loadWholeView(table), 'a simulation', clock.now())),
+    age: 0,
+    summary,
+  });
   return { rollouts, repairs, summary, scene, description, start, end: clock.now(), timeline, open };
 }

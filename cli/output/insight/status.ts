@@ -5,7 +5,7 @@ import { keyOf } from '../../../shared/model/kinds.ts';
 import { someOf } from '../../../shared/model/text.ts';
 import { formatDuration, relative, seconds } from '../../../shared/model/time.ts';
 import type { BreakerStatus, Status } from '../../insight/status.ts';
-import { describeFaults, describeRepairs } from '../faults.ts';
+import { describeFaults, describeRepairs, stateCell } from '../faults.ts';
 import { POOL_HEADER, poolRow } from '../pool-rows.ts';
 import { type Cell, formatTable } from '../table.ts';
 import { counted, lines, paint, paragraphs, plain, type Style } from '../terminal.ts';
@@ -90,11 +90,11 @@ function rollout(each: Rollout, now: number): string {
   const { name, phase, total, done, inProgress, failed, pending, limit, paused, nodes } = each;
   const { estimatedEnd: end, protectedJobs = [], uncheckedJobs = [] } = each;
   const counts = `${done}/${total} done, ${inProgress - failed} upgrading, ${failed} failed, ${pending} waiting`;
-  const rows = nodes.map(({ name: node, state, since, reason }): Cell[] => [
-    node,
-    { text: state, style: state === 'upgrade-failed' ? 'red' : undefined },
-    formatDuration(Math.max(0, now - Date.parse(since))),
-    reason,
+  const rows = nodes.map((node) => [
+    node.name,
+    stateCell(node),
+    formatDuration(Math.max(0, now - Date.parse(node.since))),
+    node.reason,
   ]);
   return lines([
     `${paint('bold', plain(`Rollout ${name}`))}: ${phase}${total > 0 ? `  ${bar(each)} ${counts}` : ''}`,

@@ -1,12 +1,12 @@
-import type { Impact } from '../../../shared/engine/rollout/impact.ts';
+import type { Impact } from '../../../shared/engine/preview/impact.ts';
 import { groupBy, unique } from '../../../shared/model/collections.ts';
 import { deviceKey } from '../../../shared/model/eviction.ts';
 import { nameFault } from '../../../shared/model/fault.ts';
+import { isHeldState } from '../../../shared/model/states.ts';
 import { someOf } from '../../../shared/model/text.ts';
-import type { NodeAnswer } from '../../insight/why-node.ts';
+import type { NodeAnswer, StandingAnswer } from '../../insight/why-node.ts';
 import type { PodAnswer } from '../../insight/why-pod.ts';
-import type { HealthAnswer } from '../../insight/why-repair.ts';
-import type { WorkloadAnswer } from '../../insight/why-workload.ts';
+import type { SourceAnswer, WorkloadAnswer } from '../../insight/why-workload.ts';
 import { isSerious, seriousFirst, standingOf } from '../faults.ts';
 import { describeRisk, describeWay, EXIT_ZERO } from '../impact.ts';
 import { formatTable } from '../table.ts';
@@ -50,7 +50,20 @@ export function describePod(answer: PodAnswer): string {
   return paragraphs([headline, ...links, rest]);
 }
 
-function describeHealth({ faults, repair, unrepaired, machine }: HealthAnswer): string[] {
+function standingRows(
+  label: string,
+  { state, since, reason, deadline, blocker, blockedBy }: StandingAnswer,
+  style?: Style,
+): Row[] {
+  return [
+    [label, since ? `${state}, since ${since}` : state, isHeldState(state) ? 'red' : undefined],
+    ['reason', reason, style],
+    ['deadline', blocker !== 'not-due' && deadline],
+    ...each('blocked by', blockedBy, 'yellow'),
+  ];
+}
+
+function describeHealth({ faults, repair, unrepaired, machine }: NodeAnswer): string[] {
   const past = (label: string, entries: string[]): Row => [
     label,
     entries.length > 0 && someOf(entries.toReversed(), 3),
@@ -65,14 +78,7 @@ function describeHealth({ faults, repair, unrepaired, machine }: HealthAnswer): 
     ),
     formatFields([
       ['no repair', unrepaired, 'yellow'],
-      [
-        'repair',
-        repair && `${repair.state}${repair.since ? `, since ${repair.since}` : ''}`,
-        repair?.state === 'held' ? 'red' : undefined,
-      ],
-      ['reason', repair?.reason],
-      ['deadline', repair?.state !== 'pending' && repair?.deadline],
-      ...each('blocked by', repair?.blockedBy ?? [], 'yellow'),
+      ...(repair ? standingRows('repair', repair) : []),
       past('on record', machine?.faults.map(({ code, at }) => `${code} at ${at}`) ?? []),
       past('rebooted', machine?.reboots.map(({ at }) => at) ?? []),
     ]),
@@ -108,13 +114,8 @@ export function describeNode(answer: NodeAnswer): string {
   return paragraphs([
     `${paint('bold', plain(object))} ${condition}${cordon ? `, and cordoned ${plain(cordon)}` : ''}.${calm}${sick.length > 0 ? ` It has ${paint('red', plain(someOf(sick, 3)))}.` : ''}`,
     ...describeHealth(answer),
-    ...upgrades.map(({ rollout, state, since, reason, notReady, blockedBy }) =>
-      formatFields([
-        ['rollout', rollout],
-        ['state', since ? `${state}, since ${since}` : state, state === 'upgrade-failed' ? 'red' : undefined],
-        ['reason', reason, notReady && 'red'],
-        ...each('blocked by', blockedBy, 'yellow'),
-      ]),
+    ...upgrades.map((upgrade) =>
+      formatFields([['rollout', upgrade.rollout], ...standingRows('state', upgrade, upgrade.notReady && 'red')]),
     ),
     devices.length > 0 &&
       formatTable(
@@ -154,7 +155,17 @@ function alike<T>(items: T[], nameOf: (item: T) => string, say: (item: T) => str
   return [...groupBy(items, say)].map(([said, some]) => `${someOf(some.map(nameOf), 4)}: ${said}`);
 }
 
-export function describeWorkload({ object, outcome, summary, gangs, rollouts, pods }: WorkloadAnswer): string {
+function describeSource(heading: Row, { underWay, workloads, nodes }: SourceAnswer): string {
+  const slots = alike(
+    nodes,
+    ({ name }) => name,
+    ({ reason }) => reason,
+  );
+  const impacts = workloads.flatMap((impact) => describeImpact(impact, underWay));
+  return formatFields([heading, ...impacts, ...each('has a slot', slots.slice(0, 4))]);
+}
+
+export function describeWorkload({ object, outcome, summary, gangs, repair, rollouts, pods }: WorkloadAnswer): string {
   const podName = (pod: PodAnswer) => pod.object.split('/')[2] ?? '';
   const told = pods.filter((pod) => pod.outcome === 'evicted' || pod.chain.length > 0);
   return paragraphs([
@@ -168,19 +179,8 @@ export function describeWorkload({ object, outcome, summary, gangs, rollouts, po
       ),
       ...each('blocked by', unique(told.flatMap(({ blockedBy }) => blockedBy)).slice(0, 4), 'yellow'),
     ]),
-    ...rollouts.map(({ rollout, underWay, workloads, nodes }) =>
-      formatFields([
-        ['rollout', rollout],
-        ...workloads.flatMap((impact) => describeImpact(impact, underWay)),
-        ...each(
-          'has a slot',
-          alike(
-            nodes,
-            ({ name }) => name,
-            ({ reason }) => reason,
-          ).slice(0, 4),
-        ),
-      ]),
-    ),
+    repair &&
+      describeSource(['repair', `of ${someOf(unique(repair.workloads.flatMap(({ nodes }) => nodes)), 4)}`], repair),
+    ...rollouts.map((answer) => describeSource(['rollout', answer.rollout], answer)),
   ]);
 }

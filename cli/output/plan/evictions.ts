@@ -1,6 +1,5 @@
 import { describeCause } from '../../../shared/engine/disruption/explain.ts';
-import type { RepairEviction } from '../../../shared/engine/repair/evictions.ts';
-import type { RolloutEviction } from '../../../shared/engine/rollout/evictions.ts';
+import type { PlannedEviction } from '../../../shared/engine/preview/evictions.ts';
 import { groupBy } from '../../../shared/model/collections.ts';
 import { type Eviction, publicCause } from '../../../shared/model/eviction.ts';
 import { keyOf } from '../../../shared/model/kinds.ts';
@@ -17,15 +16,9 @@ function why([first, ...later]: Eviction['causes']): string {
   return describeCause(first) + (later.length > 0 ? ` (+${later.length} more)` : '');
 }
 
-type Leaving = RolloutEviction | RepairEviction;
-
-/** Those that the policy lets go, as `namespace/name`. */
-export const evictedPods = (all: Leaving[]): string[] =>
-  all.flatMap(({ pod, obstacle }) => (obstacle ? [] : keyOf(pod))).sort();
-
-function forOperation(subject: string, all: Leaving[]): string {
+function forOperation(subject: string, all: PlannedEviction[]): string {
   const going = all.filter(({ obstacle }) => !obstacle);
-  const nodes = counted(new Set(going.map(({ row }) => row.name)).size, 'node');
+  const nodes = counted(new Set(going.map(({ node }) => node.row.name)).size, 'node');
   const stuck = all.length - going.length;
   const parts = [
     going.length > 0 && `would evict ${counted(going.length, 'pod')} from ${nodes} as it goes`,
@@ -34,19 +27,11 @@ function forOperation(subject: string, all: Leaving[]): string {
   return `${subject} ${parts.filter(Boolean).join(', and ')}.`;
 }
 
-export function describeEvictions(
-  evictions: Eviction[],
-  byRepairs: RepairEviction[],
-  byRollouts: RolloutEviction[],
-  read: number,
-  now: Instant,
-) {
-  const operations = [
-    ...(byRepairs.length > 0 ? [forOperation('Repair', byRepairs)] : []),
-    ...[...groupBy(byRollouts, ({ rollout }) => rollout)].map(([name, all]) =>
-      forOperation(`The rollout ${name}`, all),
-    ),
-  ];
+const subjectOf = ({ request: { source } }: PlannedEviction) =>
+  source.kind === 'repair' ? 'Repair' : `The rollout ${source.name}`;
+
+export function describeEvictions(evictions: Eviction[], planned: PlannedEviction[], read: number, now: Instant) {
+  const operations = [...groupBy(planned, subjectOf)].map(([subject, all]) => forOperation(subject, all));
   const pods = counted(read, 'pod');
   if (evictions.length > 0) return [forTaints(evictions, pods, now), ...operations].join('\n');
   if (operations.length === 0) return `No pod would be evicted (${pods} read).`;

@@ -1,4 +1,4 @@
-import type { RepairEviction } from '../../../shared/engine/repair/evictions.ts';
+import type { PlannedEviction } from '../../../shared/engine/preview/evictions.ts';
 import { groupBy } from '../../../shared/model/collections.ts';
 import type { PublicFault } from '../../../shared/model/fault.ts';
 import { keyOf } from '../../../shared/model/kinds.ts';
@@ -24,9 +24,9 @@ function faultTable(faults: PublicFault[], { now, controls }: Scene): Html {
   }`;
 }
 
-export function faultSection(faults: PublicFault[], evictions: RepairEviction[], scene: Scene): Html {
-  const [{ repairs }, leaving] = [scene, groupBy(evictions, ({ row }) => row.name)];
-  const rows = (repairs ? heldFirst(repairs) : []).map(({ name, state, reason }) => [
+export function faultSection(faults: PublicFault[], evictions: PlannedEviction[], scene: Scene): Html {
+  const [{ repairs }, leaving] = [scene, groupBy(evictions, ({ node }) => node.row.name)];
+  const rows = heldFirst(repairs?.nodes ?? []).map(({ name, state, reason }) => [
     name,
     html`<span class="${state === 'held' && 'overdue'}">${state}</span>`,
     someOf(leaving.get(name)?.map(({ pod }) => keyOf(pod)) ?? [], 2) || '-',

@@ -4,7 +4,6 @@ import { approximate, parseQuantity } from '../../../shared/engine/kube/quantity
 import { describeMix } from '../../../shared/engine/pools/example.ts';
 import { type PlannedPool, planPools } from '../../../shared/engine/pools/plan.ts';
 import { describeShortages } from '../../../shared/engine/pools/usable-resources.ts';
-import { repairEvictions } from '../../../shared/engine/repair/evictions.ts';
 import { shortName, workloadKey } from '../../../shared/engine/workloads/names.ts';
 import { groupBy } from '../../../shared/model/collections.ts';
 import type { Eviction } from '../../../shared/model/eviction.ts';
@@ -15,7 +14,8 @@ import { formatDuration, formatTime, relative } from '../../../shared/model/time
 import { type DeviceState, type NodeTile, surveyFleet } from '../../insight/fleet.ts';
 import { type GangSpan, gangSpans } from '../../insight/gang-spans.ts';
 import { closedGate } from '../../insight/gate.ts';
-import type { Scene } from '../../insight/scene.ts';
+import type { WholeScene } from '../../insight/scene.ts';
+import { previewsOf, type Scene } from '../../insight/scene.ts';
 import { stalenessOf } from '../../insight/staleness.ts';
 import { readable } from '../amounts.ts';
 import { isSerious } from '../faults.ts';
@@ -137,7 +137,7 @@ function poolTable(pools: PlannedPool[]): Html {
 }
 
 /** One page that needs no other file, runs no script, and may load nothing. */
-export function reportPage(scene: Scene): string {
+export function reportPage(scene: WholeScene): string {
   const { source, now, age, stored, controls, rollouts, summary } = scene;
   const gangs = gangSpans(scene);
   const { nodes, evictions } = surveyFleet(scene);
@@ -147,7 +147,9 @@ export function reportPage(scene: Scene): string {
     stored && `${controls.policy.mode} mode`,
     age !== undefined && `data ${formatDuration(age)} old`,
   ];
-  const [gate, faults, byRepairs] = [closedGate(scene), listFaults(scene), [...repairEvictions(scene, now).values()]];
+  const gate = closedGate(scene);
+  const faults = listFaults(scene);
+  const byRepairs = previewsOf(scene).repair.evictions;
   const leaving = new Set([...evictions, ...byRepairs.map(({ pod }) => pod)].map(keyOf));
   return html`<!doctype html>
 <html lang="en">

@@ -25,6 +25,7 @@ Resources:
           - BreakerTripped
           - NodeUpgradeFailed
           - RolloutChanged
+          - RolloutStalled
           - RepairBlocked
           - RepairStarted
           - RepairHeld

@@ -1,7 +1,7 @@
 import { countedNodes, countFaults, countNode, tripNotice } from '../../engine/disruption/breaker.ts';
-import type { FleetView } from '../../engine/fleet-view.ts';
 import { isAcceleratorDriver } from '../../engine/kube/accelerators.ts';
 import type { Breaker, Controls } from '../../model/controls.ts';
+import type { NodeRow } from '../../model/node-row.ts';
 import type { Policy } from '../../model/policy.ts';
 import { resolveCount } from '../../model/policy-fields.ts';
 import { updateBreaker } from '../../projection/controls.ts';
@@ -42,7 +42,7 @@ export async function passBreaker(ports: Ports, { policy, breaker }: Controls, n
 }
 
 /** Counts the fleet's urgent faults against the breaker, before any of them gets a slot. Returns the controls after that. */
-export async function countFaultsAgainstBreaker(ports: Ports, { controls, rows }: FleetView): Promise<Controls> {
+export async function countFaultsAgainstBreaker(ports: Ports, controls: Controls, rows: NodeRow[]): Promise<Controls> {
   const { policy, breaker } = controls;
   if (policy.eviction.breaker === 'off' || policy.mode !== 'enforce') return controls;
   const { maxNodes, windowSeconds } = policy.eviction.breaker;

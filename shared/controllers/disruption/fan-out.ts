@@ -1,4 +1,4 @@
-import { covering, selects } from '../../engine/disruption/device-taints.ts';
+import { covering, selects } from '../../engine/kube/device-taints.ts';
 import { sameData } from '../../model/collections.ts';
 import type { Key } from '../../model/kinds.ts';
 import type { MessageOf } from '../../model/messages.ts';

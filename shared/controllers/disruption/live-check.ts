@@ -1,6 +1,6 @@
 import { type Cluster, listAll } from '../../cluster/cluster.ts';
 import { judgeLive, type LiveReads, type LiveVerdict } from '../../engine/disruption/live-check.ts';
-import type { FleetView } from '../../engine/fleet-view.ts';
+import type { PodsView } from '../../engine/fleet-view.ts';
 import { unique } from '../../model/collections.ts';
 import { type Cause, devicePoolKey, ruleNameOf } from '../../model/eviction.ts';
 import { trim } from '../../model/objects/parse.ts';
@@ -9,7 +9,7 @@ import type { ClusterPorts } from '../ports.ts';
 import type { Read } from '../recent-reads.ts';
 import type { Batch } from './remove-pod.ts';
 
-async function liveDevicePool(cluster: Cluster, { snapshot }: FleetView, cause: Cause) {
+async function liveDevicePool(cluster: Cluster, { snapshot }: PodsView, cause: Cause) {
   const isInPool = (slice: { driver: string; pool: string }) => devicePoolKey(slice) === devicePoolKey(cause);
   // The server cannot select by pool. For a pool that is local to a node, the node narrows it as well.
   const nodes = unique(snapshot.ResourceSlice.filter(isInPool).map(({ nodeName }) => nodeName));

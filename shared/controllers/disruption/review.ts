@@ -1,5 +1,5 @@
-import { covering } from '../../engine/disruption/device-taints.ts';
 import { canEvict } from '../../engine/disruption/judge.ts';
+import { covering } from '../../engine/kube/device-taints.ts';
 import { chunks, uniqueData } from '../../model/collections.ts';
 import type { Controls } from '../../model/controls.ts';
 import { keyOf } from '../../model/kinds.ts';

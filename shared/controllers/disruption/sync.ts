@@ -1,5 +1,5 @@
 import { decideEviction, warningOf } from '../../engine/disruption/record.ts';
-import type { FleetView } from '../../engine/fleet-view.ts';
+import type { PodsView } from '../../engine/fleet-view.ts';
 import { isLeaving } from '../../engine/kube/pods.ts';
 import { chunks, unique } from '../../model/collections.ts';
 import type { EvictionRecord } from '../../model/eviction.ts';
@@ -18,7 +18,7 @@ import { scheduleWakeups } from './schedule-wakeups.ts';
 export interface Decided {
   stored: Versioned<EvictionRecord>;
   record: EvictionRecord;
-  view: FleetView;
+  view: PodsView;
   changed: boolean;
 }
 

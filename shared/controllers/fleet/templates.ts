@@ -1,4 +1,3 @@
-import { fleetView } from '../../engine/fleet-view.ts';
 import { fitNotice, freshNodeOf } from '../../engine/pools/fresh-node.ts';
 import { poolId } from '../../model/fleet.ts';
 import type { Ref } from '../../model/kinds.ts';
@@ -27,7 +26,7 @@ export async function checkTemplates(ports: Ports, changed?: Ref): Promise<void>
         loadCatalog(table, 'NodePool'),
         loadControls(table),
       ]);
-      const view = fleetView(controls, { DaemonSet, NodePool });
+      const view = { controls, snapshot: { DaemonSet, NodePool } };
       return (_, before) => {
         const found = pools.flatMap((pool) => {
           const { node, pods = [] } = examples.find(({ name }) => name === pool.example) ?? {};

@@ -1,12 +1,12 @@
 import { type Cluster, listAll } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
-import { decideNode } from '../../engine/maintenance/node.ts';
-import { instanceOf } from '../../engine/repair/calls.ts';
+import { instanceOf } from '../../engine/actions/calls.ts';
+import { decideNode } from '../../engine/node/decide.ts';
 import { valueAt } from '../../model/json.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { MachineRefusal } from '../../model/ports.ts';
-import { readNode } from '../maintenance/live-node.ts';
-import { openBatch } from '../maintenance/step.ts';
+import { openBatch } from '../operation/batch.ts';
+import { readNode } from '../operation/live-node.ts';
 import type { MachinePorts } from '../ports.ts';
 import { type Call, callProvider, type Provider } from './call.ts';
 import { refusedByCluster } from './cluster-refusal.ts';
@@ -47,11 +47,10 @@ export async function repairMachine(ports: MachinePorts, name: string): Promise<
   const batch = await openBatch(ports);
   const { policy } = batch.view.controls;
   const { was, live } = await readNode(ports, name, policy);
-  const { action, announcements } = decideNode(was.data, live, batch.view, ports.clock.now());
-  if (!was.data || !live || announcements.length > 0 || action?.kind !== 'repair-machine' || action.provider !== 'aws')
-    return;
+  const { effect, notices } = decideNode(was.data, live, batch.view, ports.clock.now());
+  if (!was.data || !live || notices.length > 0 || effect?.kind !== 'call-provider' || effect.provider !== 'aws') return;
   try {
-    await callProvider(batch, was.data, live, action, awsProvider(ports));
+    await callProvider(batch, was.data, live, effect, awsProvider(ports));
   } finally {
     await batch.journal.close(policy);
   }

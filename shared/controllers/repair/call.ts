@@ -1,7 +1,8 @@
 // The one way in which Drover has a machine rebooted or replaced.
-import { confirms, decideNode, type OperationAction } from '../../engine/maintenance/node.ts';
-import { callNotice, withCall } from '../../engine/repair/calls.ts';
-import { repairNotice } from '../../engine/repair/notices.ts';
+
+import { callNotice, withCall } from '../../engine/actions/calls.ts';
+import { confirms, decideNode, type OperationEffect } from '../../engine/node/decide.ts';
+import { nodeNotice } from '../../engine/operation/notices.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { ObjectRef } from '../../model/kinds.ts';
 import type { NodeRow } from '../../model/node-row.ts';
@@ -9,12 +10,12 @@ import { MachineRefusal } from '../../model/ports.ts';
 import type { Attempt } from '../../model/repair.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { nodeRows } from '../../projection/operations.ts';
-import type { StepBatch } from '../maintenance/act.ts';
-import { type LiveNode, readNode } from '../maintenance/live-node.ts';
-import { queueSteps } from '../maintenance/sync.ts';
+import type { StepBatch } from '../operation/batch.ts';
+import { type LiveNode, readNode } from '../operation/live-node.ts';
+import { queueSteps } from '../operation/sync.ts';
 import { loadMemory, updateMemory } from './memory.ts';
 
-export type MachineAction = OperationAction & { kind: 'repair-machine' };
+export type ProviderEffect = OperationEffect & { kind: 'call-provider' };
 
 /** A call that is ready to be made. All that takes time, such as finding the instance, has been done. */
 export interface Call {
@@ -27,7 +28,7 @@ export interface Call {
 }
 
 /** @throws MachineRefusal if the provider cannot act on the node. */
-export type Provider = (live: LiveNode, action: MachineAction) => Promise<Call>;
+export type Provider = (live: LiveNode, effect: ProviderEffect) => Promise<Call>;
 
 type Outcome = Pick<Attempt, 'call' | 'error'>;
 
@@ -37,15 +38,15 @@ const refused = ({ transient, message }: MachineRefusal): Outcome => ({
 });
 
 /** Whether reads that are under 2 s old still call for it, on the same Node and the same boot. */
-function confirmCall({ ports, view, recent }: StepBatch, { name, uid }: NodeRow, action: MachineAction) {
+function confirmCall({ ports, view, recent }: StepBatch, { name, uid }: NodeRow, effect: ProviderEffect) {
   return recent(async (read) => {
     const [controls, { was, live }] = await Promise.all([
       read(Symbol('controls'), () => loadControls(ports.table)),
       read(Symbol(name), () => readNode(ports, name, view.controls.policy)),
     ]);
-    const unclaimed = withCall(was.data, { uid, ...action }, 'claimed', {});
+    const unclaimed = withCall(was.data, { uid, ...effect }, 'claimed', {});
     return (
-      unclaimed !== was.data && confirms(decideNode(unclaimed, live, { ...view, controls }, ports.clock.now()), action)
+      unclaimed !== was.data && confirms(decideNode(unclaimed, live, { ...view, controls }, ports.clock.now()), effect)
     );
   });
 }
@@ -55,12 +56,13 @@ export async function callProvider(
   batch: StepBatch,
   row: NodeRow,
   live: LiveNode,
-  action: MachineAction,
+  effect: ProviderEffect,
   provider: Provider,
 ) {
-  const [{ ports, journal }, { policy }] = [batch, batch.view.controls];
+  const { ports, journal } = batch;
+  const { policy } = batch.view.controls;
   const move = (from: Attempt['call'], outcome: Parameters<typeof withCall>[3]) =>
-    nodeRows.update(ports.table, row.name, (stored) => withCall(stored, { uid: row.uid, ...action }, from, outcome));
+    nodeRows.update(ports.table, row.name, (stored) => withCall(stored, { uid: row.uid, ...effect }, from, outcome));
   const settle = async (from: Attempt['call'], outcome: Outcome) => {
     const { after } = await move(from, outcome);
     // A call that was not made is forgotten here, as the next step may drop its attempt.
@@ -74,27 +76,35 @@ export async function callProvider(
     // A call that is to be tried again waits for the node's own timer.
     if (outcome.call) await queueSteps(ports, [row.name]);
   };
-  const call = await provider(live, action).catch((error) =>
+  const call = await provider(live, effect).catch((error) =>
     error instanceof MachineRefusal ? error : Promise.reject(error),
   );
   if (call instanceof MachineRefusal) return settle(undefined, refused(call));
 
-  const { before, after } = await move(undefined, { call: 'claimed', remediation: call.remediation });
-  if (before === after || !after?.repair) return;
-  const claimed = { ...after, repair: after.repair };
+  const { before, after: claimed } = await move(undefined, {
+    call: 'claimed',
+    calledAt: ports.clock.now(),
+    remediation: call.remediation,
+  });
+  if (before === claimed || !claimed) return;
   let outcome: Outcome = {};
   try {
-    await journal.recordFirst(policy, [callNotice(claimed, action.attempt, call.how)]);
+    await journal.recordFirst(policy, [callNotice(claimed, effect.attempt, call.how)]);
     // Once the machine goes its Node may too, and with it the row.
     await updateMemory(ports.table, claimed, { node: live.node }, policy);
-    if (!(await confirmCall(batch, row, action))) return;
+    if (!(await confirmCall(batch, row, effect))) return;
     outcome = await call.make().then(
       (): Outcome => ({ call: 'made' }),
       (error) => (error instanceof MachineRefusal ? refused(error) : { call: 'claimed', error: messageOf(error) }),
     );
-    const { remedy } = action.attempt;
+    const { remedy } = effect.attempt;
     const message = outcome.error ? `${call.how} failed: ${outcome.error}` : `${call.how} was accepted`;
-    journal.note(repairNotice('RemedyAnswered', claimed, message, { remedy, accepted: outcome.call === 'made' }));
+    journal.note(
+      nodeNotice('RemedyAnswered', claimed, effect.cause.operation, message, {
+        remedy,
+        accepted: outcome.call === 'made',
+      }),
+    );
   } finally {
     await settle('claimed', outcome);
   }

@@ -1,4 +1,4 @@
-import { memoryKeysOf, needsMemory, remember } from '../../engine/repair/memory.ts';
+import { memoryKeysOf, needsMemory, remember } from '../../engine/health/machine-record.ts';
 import { unique } from '../../model/collections.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';

@@ -1,16 +1,17 @@
 import type { NodeRow } from '../../model/node-row.ts';
 import { MachineRefusal } from '../../model/ports.ts';
-import type { StepBatch } from '../maintenance/act.ts';
-import type { LiveNode } from '../maintenance/live-node.ts';
-import { callProvider, type MachineAction } from './call.ts';
+import type { StepBatch } from '../operation/batch.ts';
+import type { LiveNode } from '../operation/live-node.ts';
+import { callProvider, type ProviderEffect } from './call.ts';
 import { templateProvider } from './template-provider.ts';
 
 /** Has the policy's provider see to a drained node. Only `repair-machine` may call AWS, so that is passed on. */
-export async function askProvider(batch: StepBatch, row: NodeRow, live: LiveNode, action: MachineAction) {
-  const [{ cluster, queue, whyNoAwsProvider }, { provider }] = [batch.ports, action];
+export async function askProvider(batch: StepBatch, row: NodeRow, live: LiveNode, effect: ProviderEffect) {
+  const { cluster, queue, whyNoAwsProvider } = batch.ports;
+  const { provider } = effect;
   if (typeof provider === 'object')
-    await callProvider(batch, row, live, action, templateProvider(cluster, provider.template));
+    await callProvider(batch, row, live, effect, templateProvider(cluster, provider.template));
   else if (whyNoAwsProvider)
-    await callProvider(batch, row, live, action, () => Promise.reject(new MachineRefusal(whyNoAwsProvider)));
+    await callProvider(batch, row, live, effect, () => Promise.reject(new MachineRefusal(whyNoAwsProvider)));
   else await queue.send('repair-machine', [{ body: { node: row.name } }]);
 }

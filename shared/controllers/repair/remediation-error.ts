@@ -1,15 +1,16 @@
-import { isMadeSince, remediationErrorOf } from '../../engine/repair/remediation.ts';
+import { isMadeSince, remediationErrorOf } from '../../engine/actions/remediation.ts';
 import { messageOf } from '../../model/errors.ts';
-import type { NodeRepair, RemediationError } from '../../model/repair.ts';
+import { activePhase, type Operation } from '../../model/operation.ts';
+import type { RemediationError } from '../../model/repair.ts';
 import type { ClusterPorts } from '../ports.ts';
 
 /** The error on the remediation object that a repair is waiting for. A failed read must not hide the node's reboot. */
 export async function readRemediationError(
   { cluster, log }: ClusterPorts,
-  repair: NodeRepair | undefined,
+  operation: Operation | undefined,
 ): Promise<RemediationError | undefined> {
-  const { state, remediation, attempt } = repair ?? {};
-  if (!remediation || !attempt?.call || (state !== 'rebooting' && state !== 'replacing')) return undefined;
+  const { remediation, attempt } = operation?.machine ?? {};
+  if (!operation || !remediation || !attempt?.call || activePhase(operation).kind !== 'acting') return undefined;
   try {
     const object = await cluster.getObject(remediation);
     return object && isMadeSince(object, attempt) ? remediationErrorOf(object) : undefined;

@@ -1,4 +1,4 @@
-import { instanceOf } from '../../engine/repair/calls.ts';
+import { instanceOf } from '../../engine/actions/calls.ts';
 import { sameData } from '../../model/collections.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { NodeRow } from '../../model/node-row.ts';
@@ -7,7 +7,7 @@ import { idOf } from '../../projection/collection.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { loadKind } from '../../projection/objects.ts';
 import { loadNodeRows, nodeRows } from '../../projection/operations.ts';
-import { queueSteps } from '../maintenance/sync.ts';
+import { queueSteps } from '../operation/sync.ts';
 import type { CalendarPorts } from '../ports.ts';
 
 /** By the Node's UID. */

@@ -1,10 +1,12 @@
 import type { Cluster } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
-import { isMadeSince, isOwnRemediation, remediationFrom } from '../../engine/repair/remediation.ts';
+import { isMadeSince, isOwnRemediation, remediationFrom } from '../../engine/actions/remediation.ts';
 import { sameData } from '../../model/collections.ts';
 import { keyOf, type ObjectRef } from '../../model/kinds.ts';
+import { withOperation } from '../../model/node-row.ts';
 import { MachineRefusal } from '../../model/ports.ts';
 import { type Attempt, remediationKind } from '../../model/repair.ts';
+import { REPAIR } from '../../model/request.ts';
 import { nodeRows } from '../../projection/operations.ts';
 import type { ClusterPorts } from '../ports.ts';
 import type { Provider } from './call.ts';
@@ -48,8 +50,8 @@ export const templateProvider =
 export async function deleteRemediation({ cluster, table }: ClusterPorts, node: string, ref: ObjectRef) {
   if ((await clearAway(cluster, ref)) === 'terminating') return false;
   await nodeRows.update(table, node, (row) =>
-    row?.repair && sameData(row.repair.remediation, ref)
-      ? { ...row, repair: { ...row.repair, remediation: undefined } }
+    sameData(row?.operation?.machine.remediation, ref)
+      ? withOperation(row, REPAIR, ({ machine }) => ({ machine: { ...machine, remediation: undefined } }))
       : row,
   );
   return true;

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import type { WatchEvent } from '../../cluster/cluster.ts';
-import { ruleWarning } from '../../engine/disruption/device-taints.ts';
+import { ruleWarning } from '../../engine/kube/device-taints.ts';
 import type { Checkpoint } from '../../model/checkpoint.ts';
 import { chunks } from '../../model/collections.ts';
 import { messageOf } from '../../model/errors.ts';

@@ -4,7 +4,7 @@ import { keyOf } from '../../model/kinds.ts';
 import type { LossCause } from '../../model/lost-time.ts';
 import type { KubeEvent, Notice } from '../../model/notices.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
-import type { OperationRef } from '../../model/operation.ts';
+import type { RequestSource } from '../../model/request.ts';
 import { formatDuration, formatTime, type Instant } from '../../model/time.ts';
 import { gangKey } from '../workloads/names.ts';
 import { describeCause, evictionNotice } from './explain.ts';
@@ -13,7 +13,7 @@ export type DisruptionCause =
   /** `openedAt` tells one spell of taints from the next. */
   | ({ kind: 'taint'; openedAt: Instant } & Pick<Eviction, 'at' | 'causes'>)
   /** Its node is being taken out of service. `purpose` follows the node's name in a sentence. */
-  | { kind: 'operation'; operation: OperationRef; purpose: string; requested?: true };
+  | { kind: 'operation'; operation: RequestSource; purpose: string; requested?: true };
 
 export interface Disruption extends Omit<Eviction, 'at' | 'causes'> {
   /** Only `evict` asks the Eviction API, and so only that heeds a PodDisruptionBudget. */
@@ -37,7 +37,7 @@ export function lossCauseOf({ cause }: Disruption): LossCause {
 function operationNotice(
   type: Notice['type'],
   disruption: Disruption,
-  { kind, name }: OperationRef,
+  { kind, name }: RequestSource,
   message: string,
 ): Notice {
   const { method, cause, member, ...pod } = disruption;

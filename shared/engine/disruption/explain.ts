@@ -11,7 +11,7 @@ import type { Notice } from '../../model/notices.ts';
 import type { DeviceId } from '../../model/objects/devices.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import { formatDuration, formatTime, type Instant, seconds } from '../../model/time.ts';
-import { claimsIn, type FleetView } from '../fleet-view.ts';
+import { claimsIn, type PodsView } from '../fleet-view.ts';
 import { claimsHeldBy } from '../kube/pods.ts';
 import { describeGate, type Gate } from './gate.ts';
 import type { Exemption, Verdict } from './judge.ts';
@@ -82,7 +82,7 @@ export function whySpared(
   cause: Cause,
   pod: StoredPod,
   { spared }: Verdict,
-  { snapshot }: FleetView,
+  { snapshot }: PodsView,
 ): string | undefined {
   const isSame = (device: DeviceId) => deviceKey(device) === deviceKey(cause);
   const same = spared.find((each) => isSame(each) && taintId(each.taint) === taintId(cause.taint));

@@ -1,24 +1,23 @@
 import { compareText } from '../../model/collections.ts';
 import type { Cause, Eviction, HeldTaint } from '../../model/eviction.ts';
-import { isDriverRestarting } from '../../model/node-row.ts';
 import type { AllocatedDevice, Toleration } from '../../model/objects/claim.ts';
 import type { DeviceTaint } from '../../model/objects/devices.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { Escalation, EvictionPolicy } from '../../model/policy.ts';
 import { type Instant, seconds } from '../../model/time.ts';
-import { claimsIn, derived, type FleetView } from '../fleet-view.ts';
+import { claimsIn, derived, type PodsView } from '../fleet-view.ts';
+import { indexTaints } from '../kube/device-taints.ts';
 import { claimsHeldBy, isLeaving } from '../kube/pods.ts';
 import { tolerates } from '../kube/tolerations.ts';
 import { gangKey } from '../workloads/names.ts';
-import { indexTaints } from './device-taints.ts';
 
-export const taintsIn = derived(({ snapshot, firstSeen }: FleetView) =>
+export const taintsIn = derived(({ snapshot, firstSeen }: PodsView) =>
   indexTaints(snapshot.ResourceSlice, snapshot.DeviceTaintRule, firstSeen),
 );
 
 /** The nodes whose drivers are restarting, and so raise faults that mean nothing. */
 const restartingIn = derived(
-  (rows: FleetView['rows']) => new Set(rows.filter(isDriverRestarting).map(({ name }) => name)),
+  (rows: PodsView['rows']) => new Set(rows.filter(({ driverRestarting }) => driverRestarting).map(({ name }) => name)),
 );
 
 /** Why a taint on a pod's device does not evict it. */
@@ -63,7 +62,7 @@ export function canEvict(policy: EvictionPolicy, taint: DeviceTaint): boolean {
   return taint.effect === 'NoExecute' ? policy.noExecute : escalationFor(policy, taint) !== undefined;
 }
 
-function weigh(held: HeldTaint, device: AllocatedDevice, pod: StoredPod, view: FleetView): Cause | Exemption {
+function weigh(held: HeldTaint, device: AllocatedDevice, pod: StoredPod, view: PodsView): Cause | Exemption {
   const policy = view.controls.policy.eviction;
   const { taint, since } = held;
   const tolerationSeconds = toleratedSeconds(device.tolerations, taint);
@@ -93,7 +92,7 @@ function weigh(held: HeldTaint, device: AllocatedDevice, pod: StoredPod, view: F
 }
 
 /** Decides whether and when a pod is evicted. `now` stands in only for a missing `timeAdded`. */
-export function judge(pod: StoredPod, view: FleetView, now: Instant): Verdict {
+export function judge(pod: StoredPod, view: PodsView, now: Instant): Verdict {
   const spared: Verdict['spared'] = [];
   if (!pod.nodeName || isLeaving(pod)) return { spared };
   const causes: Cause[] = [];
@@ -126,7 +125,7 @@ export function judge(pod: StoredPod, view: FleetView, now: Instant): Verdict {
 }
 
 /** Every eviction that a view calls for, soonest first. */
-export function planEvictions(view: FleetView, now: Instant): Eviction[] {
+export function planEvictions(view: PodsView, now: Instant): Eviction[] {
   const { snapshot, controls } = view;
   const DeviceTaintRule = snapshot.DeviceTaintRule.filter(({ taint }) => canEvict(controls.policy.eviction, taint));
   const narrowed = { ...view, snapshot: { ...snapshot, DeviceTaintRule } };

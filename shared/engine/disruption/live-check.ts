@@ -4,8 +4,8 @@ import type { Cause, EvictionRecord } from '../../model/eviction.ts';
 import type { Snapshot } from '../../model/objects/parse.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import type { Instant } from '../../model/time.ts';
-import type { FleetView } from '../fleet-view.ts';
-import { withFollowedTaints } from './device-taints.ts';
+import type { PodsView } from '../fleet-view.ts';
+import { withFollowedTaints } from '../kube/device-taints.ts';
 import { type Disruption, disruptionOf } from './disruption.ts';
 import { gateOf, mayWrite } from './gate.ts';
 import { judge } from './judge.ts';
@@ -21,7 +21,7 @@ export type LiveVerdict =
 
 /** `earlier` is the verdict on which the node was counted against the breaker and the pod was told, once that is done. */
 export function judgeLive(
-  { pod, record, view }: { pod: Pod; record: EvictionRecord; view: FleetView },
+  { pod, record, view }: { pod: Pod; record: EvictionRecord; view: PodsView },
   { controls, ...live }: LiveReads,
   now: Instant,
   earlier?: LiveVerdict & { kind: 'remove' },

@@ -4,7 +4,7 @@ import type { Eviction, EvictionRecord } from '../../model/eviction.ts';
 import type { KubeEvent, Notice } from '../../model/notices.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { Instant } from '../../model/time.ts';
-import type { FleetView } from '../fleet-view.ts';
+import type { PodsView } from '../fleet-view.ts';
 import { isLeaving } from '../kube/pods.ts';
 import { warningEventOf } from './disruption.ts';
 import { type News, noticeOf, whySpared } from './explain.ts';
@@ -71,7 +71,7 @@ function reviseRecord(
 export function decideEviction(
   stored: EvictionRecord | undefined,
   pod: StoredPod | undefined,
-  view: FleetView | undefined,
+  view: PodsView | undefined,
   now: Instant,
 ): { data?: EvictionRecord; notices: Notice[]; final: boolean } {
   const gate = view ? gateOf(view.controls, now) : 'observe';

@@ -1,13 +1,14 @@
 // From signals to faults: what is confirmed, what stays, and what is over.
 import { DEFAULT_REPAIR } from '../../model/default-policy.ts';
 import type { Fault, NodeHealth, Signal } from '../../model/fault.ts';
-import { isDriverRestarting, type NodeRow } from '../../model/node-row.ts';
+import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import type { Notice } from '../../model/notices.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Policy } from '../../model/policy.ts';
-import { isUnderRepair, REPAIR_LABEL } from '../../model/repair.ts';
 import type { RepairPolicy } from '../../model/repair-policy.ts';
+import { REPAIR } from '../../model/request.ts';
 import { parseSelector } from '../../model/selector.ts';
+import { REPAIR_LABEL } from '../../model/states.ts';
 import { days, type Instant, seconds } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { matchesLabels } from '../kube/selectors.ts';
@@ -137,7 +138,9 @@ function healthOfBoot({ node, memory }: NodeState): NodeHealth | undefined {
 
 /** A node's faults, from what was known and what its sources say now. */
 export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now: Instant): HealthDecision {
-  const [{ repair }, { node }, { accelerators }] = [row, state, whole];
+  const { node } = state;
+  const { accelerators } = whole;
+  const underRepair = !!operationOf(row, REPAIR);
   const known = row.health ?? healthOfBoot(state);
   if (!known && !hasAccelerators(state, accelerators) && !(REPAIR_LABEL in node.labels)) return { notices: [] };
   const { release, maintenance, faults: before = [] } = known ?? {};
@@ -145,9 +148,9 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
   const requested = rebooted || (release && !release.codes) ? undefined : known?.requested;
   const isReleased = (code: string) => !!release && (release.codes?.includes(code) ?? true);
   const policy = whole.repair ?? DEFAULT_REPAIR;
-  const restarting = isDriverRestarting(row);
+  const restarting = !!row.driverRestarting;
 
-  const suspect = isUnderRepair(repair) || before.some((fault) => isSerious(fault) && fault.code !== SHORTFALL);
+  const suspect = underRepair || before.some((fault) => isSerious(fault) && fault.code !== SHORTFALL);
   // Whoever releases a node accepts its count of GPUs, unless they release other codes only.
   const accepted = isReleased(SHORTFALL);
   const { inventory, changedLayout } = takeInventory(
@@ -171,11 +174,11 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
   const given: Circumstances = {
     policy,
     // Switching repair off and on again must not give back a node that it has taken.
-    repairing: repairPolicyFor(whole, node) || isUnderRepair(repair) ? whole.mode : 'no',
+    repairing: repairPolicyFor(whole, node) || underRepair ? whole.mode : 'no',
     restarting,
     firstLook: !known,
     fromDump: !!state.fromDump,
-    underRepair: isUnderRepair(repair),
+    underRepair,
     flapping: begun.filter((signal) => isFlapping(signal, onsets, policy)),
     now,
   };

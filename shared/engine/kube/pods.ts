@@ -1,8 +1,10 @@
+import { keyOf } from '../../model/kinds.ts';
 import type { ResourceClaim } from '../../model/objects/claim.ts';
 import type { Identity } from '../../model/objects/fields.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { Requirement } from '../../model/objects/pod-spec.ts';
 import { isWhole } from '../../model/pod-links.ts';
+import { someOf } from '../../model/text.ts';
 import { matchesLabels } from './selectors.ts';
 
 export function isFinished(pod: StoredPod): boolean {
@@ -37,3 +39,6 @@ export function claimsHeldBy(pod: StoredPod, claims: ReadonlyMap<string, Resourc
   }
   return [...held];
 }
+
+/** `ml/a`, or `ml/a and 3 more`. */
+export const namePods = (pods: StoredPod[]): string => someOf(pods.map(keyOf), 1);

@@ -5,8 +5,8 @@ import type { DeviceCount, PoolCount } from '../../model/fleet.ts';
 import type { ResourceSlice } from '../../model/objects/devices.ts';
 import type { Snapshot } from '../../model/objects/parse.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
-import { currentSlices, devicesIn, indexTaints } from '../disruption/device-taints.ts';
 import { acceleratorsIn, isAcceleratorDriver } from '../kube/accelerators.ts';
+import { currentSlices, devicesIn, indexTaints } from '../kube/device-taints.ts';
 import type { Pool } from './members.ts';
 
 export type DeviceObjects = Pick<Snapshot, 'ResourceSlice' | 'ResourceClaim' | 'DeviceTaintRule'>;

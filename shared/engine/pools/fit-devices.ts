@@ -11,8 +11,8 @@ import {
   type Workload,
 } from '../../model/objects/workload.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
-import { devicesIn } from '../disruption/device-taints.ts';
 import { isAcceleratorDriver, isAcceleratorResource } from '../kube/accelerators.ts';
+import { devicesIn } from '../kube/device-taints.ts';
 import type { NodeManifests } from './manifests.ts';
 
 /** One bound on the count, or something that could be one. */

@@ -3,7 +3,7 @@ import { keyOf, type Ref } from '../../model/kinds.ts';
 import type { Notice } from '../../model/notices.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
-import type { FleetView } from '../fleet-view.ts';
+import type { ViewOf } from '../fleet-view.ts';
 import { taintSettingsOf } from './taints.ts';
 import { isOfPresentTemplate, templateNodeOf } from './template-node.ts';
 import { describeShortages, type UsableResources } from './usable-resources.ts';
@@ -13,7 +13,7 @@ export function freshNodeOf(
   pool: PoolRef,
   example: Node,
   pods: readonly StoredPod[],
-  view: FleetView,
+  view: ViewOf<'DaemonSet' | 'NodePool'>,
 ): UsableResources {
   return templateNodeOf({
     pool: pool.name,

@@ -4,7 +4,7 @@ import { type Key, type Kind, keyOf, type RawObject } from '../../model/kinds.ts
 import type { DaemonSet } from '../../model/objects/daemonset.ts';
 import type { ResourceSlice } from '../../model/objects/devices.ts';
 import type { Node } from '../../model/objects/node.ts';
-import { currentSlices } from '../disruption/device-taints.ts';
+import { currentSlices } from '../kube/device-taints.ts';
 import { automaticTolerations } from '../placement/should-run.ts';
 import { freshCopy, type NodeManifests, nodeNameTerms } from './manifests.ts';
 import type { TemplateNode } from './template-node.ts';

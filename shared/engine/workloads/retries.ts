@@ -4,16 +4,20 @@ import type { StoredPod } from '../../model/objects/pod.ts';
 import { isWhole } from '../../model/pod-links.ts';
 import type { JobOnNode, Retries } from '../../model/work.ts';
 
-/** Of a container that SIGTERM or SIGKILL has ended. */
-const EVICTED_EXIT_CODES = [143, 137];
+/** A gang's pod that is not evicted crashes when its peers go, and has no `DisruptionTarget` condition. */
+export type PodEnd = 'evicted' | 'crashed';
 
-/** The action of the first rule that an evicted pod meets. Its exit code is not known, so the worse case is taken. */
-function actionOnEviction({ rules }: Job): string {
+/** SIGTERM or SIGKILL ends an evicted container, and an error or an abort one that has lost its peers. */
+const EXIT_CODES = { evicted: [143, 137], crashed: [1, 134] };
+
+/** The action of the first rule that the pod meets. Its exit code is not known, so the worse case is taken. */
+function actionOnEnd({ rules }: Job, end: PodEnd): string {
+  const isDisruption = ({ type, status = 'True' }: { type: string; status?: string }) =>
+    type === 'DisruptionTarget' && /^true$/i.test(status);
   const met = rules.find(({ action, onExitCodes, onPodConditions }) => {
-    if (!onExitCodes)
-      return onPodConditions.some(({ type, status = 'True' }) => type === 'DisruptionTarget' && /^true$/i.test(status));
+    if (!onExitCodes) return end === 'evicted' && onPodConditions.some(isDisruption);
     const matches = (code: number) => onExitCodes.values.includes(code) === (onExitCodes.operator === 'In');
-    return action === 'Ignore' ? EVICTED_EXIT_CODES.every(matches) : EVICTED_EXIT_CODES.some(matches);
+    return action === 'Ignore' ? EXIT_CODES[end].every(matches) : EXIT_CODES[end].some(matches);
   });
   return met?.action ?? 'Count';
 }
@@ -21,8 +25,8 @@ function actionOnEviction({ rules }: Job): string {
 const IGNORE = 'create it with a podFailurePolicy that ignores DisruptionTarget';
 
 /** How many evictions the Job itself survives, and the reason that its failure would give. */
-function allowanceOf(job: Job, pods: readonly StoredPod[]) {
-  const action = actionOnEviction(job);
+function allowanceOf(job: Job, pods: readonly StoredPod[], end: PodEnd = 'evicted') {
+  const action = actionOnEnd(job, end);
   if (action === 'Ignore' || job.ended) return undefined;
   if (action !== 'Count') {
     const reason = action === 'FailJob' ? 'PodFailurePolicy' : 'FailedIndexes';
@@ -72,11 +76,16 @@ export const restartsAlone = (job: Job, jobSet: JobSet, pods: readonly StoredPod
   !actionOnFailure(jobSet, job.replicatedJob, allowanceOf(job, pods)?.reason ?? '').includes('JobSet');
 
 /** `pods` are the Job's pods that are to go. */
-export function retriesOf(job: Job, jobSet: JobSet | undefined, pods: readonly StoredPod[]): Retries {
-  const [allowance, trustsExitZero] = [allowanceOf(job, pods), job.awaitsExit || undefined];
+export function retriesOf(job: Job, jobSet: JobSet | undefined, pods: readonly StoredPod[], end?: PodEnd): Retries {
+  const allowance = allowanceOf(job, pods, end);
+  const trustsExitZero = job.awaitsExit || undefined;
   const restarts = allowance && jobSet ? restartsLeft(jobSet, job, allowance.reason) : 0;
   if (!allowance || restarts === Infinity) return { trustsExitZero };
-  const { left, limit, fix } = allowance;
+  const { left, limit } = allowance;
+  const fix =
+    end === 'crashed'
+      ? 'some of its pods cannot be evicted with the rest and would crash, so let them all go at once'
+      : allowance.fix;
   return {
     left: (left + 1) * (restarts + 1) - 1,
     together: restarts > 0 || undefined,

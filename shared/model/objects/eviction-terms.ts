@@ -1,4 +1,4 @@
-// What a pod's annotations and finalizers say about its eviction.
+// What a pod's annotations, finalizers and status say about its eviction.
 import type { Instant } from '../time.ts';
 
 /** Drover writes when it will evict the pod, which may answer that it is ready to go sooner. */
@@ -17,6 +17,8 @@ export interface EvictionTerms {
   indexFailures?: number;
   /** Its Job has yet to count its end. */
   tracked?: boolean;
+  /** Its Ready condition is false, so no disruption budget counts it as healthy. */
+  unready?: boolean;
 }
 
 const UNITS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1, us: 1e-3, µs: 1e-3, ns: 1e-6 };
@@ -34,13 +36,15 @@ function holdOf(value: string, startTime: Instant | undefined): EvictionTerms['h
 
 export function termsOf(
   { annotations, finalizers }: { annotations: Record<string, unknown>; finalizers: string[] },
-  startTime: Instant | undefined,
+  status: { startTime?: Instant; conditions: { type: string; status?: string }[] } | undefined,
 ): EvictionTerms | undefined {
   const said = (key: string) => String(annotations[key] ?? '');
   const terms = {
     notified: !!said(EVICT_AT_ANNOTATION) || undefined,
     answered: said(READY_ANNOTATION) === 'true' || undefined,
-    hold: holdOf(said(HOLD_ANNOTATION), startTime),
+    hold: holdOf(said(HOLD_ANNOTATION), status?.startTime),
+    unready:
+      status?.conditions.some(({ type, status }) => type === 'Ready' && /^false$/i.test(status ?? '')) || undefined,
     indexFailures: Number(said('batch.kubernetes.io/job-index-failure-count')) || undefined,
     tracked: finalizers.includes('batch.kubernetes.io/job-tracking') || undefined,
   };

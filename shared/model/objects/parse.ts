@@ -42,7 +42,8 @@ export type Snapshot = { [K in Kind]: Trimmed<K>[] } & Workloads;
 export type Stored<K extends Kind> = StoredKinds[K];
 type StoredKinds = { [K in Kind]: K extends 'Pod' ? StoredPod : Trimmed<K> };
 
-export type StoredSnapshot = { [K in Kind]: Stored<K>[] } & Workloads;
+export type SnapshotOf<Kinds extends Kind> = { [K in Kinds]: Stored<K>[] } & Workloads;
+export type StoredSnapshot = SnapshotOf<Kind>;
 
 /** An object does not have the shape of its kind. */
 export class InvalidObjectError extends Error {

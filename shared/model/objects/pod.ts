@@ -112,7 +112,7 @@ const status = optional(
   z.object({
     phase: optional(z.string()),
     startTime: optional(time),
-    conditions: listOf(z.object({ type: z.string(), reason: optional(text) })),
+    conditions: listOf(z.object({ type: z.string(), status: optional(text), reason: optional(text) })),
     initContainerStatuses: containerStatuses,
     containerStatuses,
     resourceClaimStatuses: listOf(claimName),
@@ -222,7 +222,7 @@ export const pod = z
       extendedCounts: extendedCountsOf(spec),
       gang: gang?.key,
       gangSelector: gang?.selector,
-      terms: termsOf(metadata, status?.startTime),
+      terms: termsOf(metadata, status),
       unhealthy: unhealthyOf(status),
       graceEndsAt: metadata.deletionTimestamp,
       labels,

@@ -159,10 +159,10 @@ describe('the table', () => {
   });
 
   it('names an item that is too large, and one in a later format', async () => {
-    const { table } = await aws(() => ({ Item: { ...encodeItem(item('a')), format: { N: '2' } } }));
+    const { table } = await aws(() => ({ Item: { ...encodeItem(item('a')), format: { N: '3' } } }));
     await expect(table.putAll([item('big', randomBytes(400_000).toString('hex'))])).rejects.toThrow(
       /p big is \d+ bytes/,
     );
-    await expect(table.get([item('a')])).rejects.toThrow('item p a has format 2');
+    await expect(table.get([item('a')])).rejects.toThrow('item p a has format 3');
   });
 });

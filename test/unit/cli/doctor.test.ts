@@ -97,7 +97,8 @@ describe.each(['old', 'new'])('drover doctor, on a rollout whose nodes run the %
   function readiness(objects, settings) {
     const nodes = nodeNames(2).flatMap((name) => [pluginNode(name), driverPod(name, hash)]);
     const policy = policySchema.parse({ version: 1, rollouts: [rollout(settings)] });
-    return linesOf(checkRollouts(snapshot([driver(), revision('new', 2), ...nodes, ...objects.flat()]), policy, 0));
+    const findings = checkRollouts(snapshot([driver(), revision('new', 2), ...nodes, ...objects.flat()]), policy, 0);
+    return linesOf(findings.filter(({ check }) => check !== 'jobs'));
   }
   const train = (more) => workload('train', 'node-01', more);
   const scratch = train({ spec: { volumes: [{ name: 'shm', emptyDir: {} }] } });

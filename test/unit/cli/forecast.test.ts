@@ -24,10 +24,10 @@ const restartsIn = ({ rollout }) => Object.fromEntries(rollout.disrupted.map((ea
 describe('drover forecast', () => {
   it('plays a driver that has yet to be applied, and shows what a larger gangs.maxNodes saves', async () => {
     const result = JSON.parse((await forecast(dump(), {}, '-o', 'json')).stdout);
-    expect(restartsIn(result)).toEqual({ 'job/ml/train-1': 3, 'job/ml/train-2': 1 });
+    expect(restartsIn(result)).toEqual({ 'job/ml/train-1': 2, 'job/ml/train-2': 1 });
     expect(result).toMatchObject({
       assumptions: ['that a new driver is applied now'],
-      totals: { phase: 'up-to-date', restarts: 4, mostNodesOut: 2 },
+      totals: { phase: 'up-to-date', restarts: 3, mostNodesOut: 2 },
       alternatives: [{ maxNodes: 6, phase: 'up-to-date', restarts: 2, mostNodesOut: 6 }],
     });
   });

@@ -1,6 +1,5 @@
 import { describe, expect, it } from 'vitest';
 import { entriesAbout } from '../../../cli/insight/history.ts';
-import { storedScene } from '../../../cli/insight/load-scene.ts';
 import { parseObjectName } from '../../../cli/insight/object-name.ts';
 import { loadStatus } from '../../../cli/insight/status.ts';
 import { nodeExplainer } from '../../../cli/insight/why-node.ts';
@@ -14,6 +13,7 @@ import { ALL_SHARDS } from '../../../shared/projection/shards.ts';
 import { anyTaint, claim, job, pod, rule, slice, T0, XID, xid } from '../../support/builders.ts';
 import { drover, EXAMPLE, folderWith } from '../../support/cli.ts';
 import { disruptionBudget, driver, driverPod, fleet, gpuNode, workload } from '../../support/rollout-builders.ts';
+import { sceneOf } from '../../support/scene.ts';
 import { world } from '../../support/world.ts';
 
 const onDump = (items, ...args) =>
@@ -130,18 +130,15 @@ async function troubled() {
   const holder = pod({ node: 'node-03', metadata: { labels: { app: 'train' } }, status: ready });
   const taint = slice({ node: 'node-03', taints: [xid({ effect: 'NoSchedule' })] });
   const others = ['node-01', 'node-02'].map((node) => workload(`serve-${node}`, node, { labels: { app: 'serve' } }));
-  const objects = [
-    holder,
-    claim({ pods: [holder] }),
-    taint,
-    disruptionBudget('train'),
-    others,
-    disruptionBudget('serve', 2),
-  ];
+  const objects = [holder, claim({ pods: [holder] }), taint, disruptionBudget('train'), others];
   const running = await fleet({
     nodes: 3,
     objects,
     policy: { eviction: { escalate: [{ name: 'xid', key: XID, afterSeconds: 10 }], breaker: {} } },
+  });
+  running.on('cluster.evictPod', (proceed, { fn }) => {
+    if (fn === 'upgrade-node') running.cluster.apply(disruptionBudget('serve', 2));
+    return proceed();
   });
   await running.rollOut();
   await running.wait(30);
@@ -151,12 +148,12 @@ async function troubled() {
 describe('from stored state', () => {
   it('why names what blocks a pod, and what a waiting node waits for', async () => {
     const { table, clock, runtime } = await troubled();
-    const ofPod = await storedScene(table, 'test', clock.now(), { pod: 'ml/train' });
+    const ofPod = await sceneOf({ table, clock }, { pod: 'ml/train' });
     expect(explainPod(ofPod.snapshot.Pod[0], ofPod).blockedBy).toEqual([
       expect.stringMatching(/disruption budget train .*; attempt \d+ is in/),
     ]);
     await pause(runtime.ports, 'gpu-driver', { by: 'ada', reason: 'lunch' });
-    const ofNode = await storedScene(table, 'test', clock.now(), { node: 'node-02' });
+    const ofNode = await sceneOf({ table, clock }, { node: 'node-02' });
     expect(nodeExplainer(ofNode).explain('node-02').upgrades).toMatchObject([
       {
         state: 'upgrade-required',

@@ -1,24 +1,24 @@
 import { describe, expect, it } from 'vitest';
-import { checkJobs } from '../../../cli/doctor/jobs.ts';
+import { checkRollouts } from '../../../cli/doctor/rollouts.ts';
 import { checkSteering } from '../../../cli/doctor/steering.ts';
 import { entriesAbout } from '../../../cli/insight/history.ts';
-import { storedScene } from '../../../cli/insight/load-scene.ts';
 import { parseObjectName } from '../../../cli/insight/object-name.ts';
 import { loadStatus } from '../../../cli/insight/status.ts';
 import { explainWorkload, podsOfWorkload } from '../../../cli/insight/why-workload.ts';
 import { describeStatus } from '../../../cli/output/insight/status.ts';
 import { describeWorkload } from '../../../cli/output/insight/why.ts';
 import { ApiError } from '../../../shared/cluster/errors.ts';
-import { viewOfDump } from '../../../shared/engine/dump-view.ts';
-import { impactOf } from '../../../shared/engine/rollout/impact.ts';
-import { planRollouts } from '../../../shared/engine/rollout/plan.ts';
-import { rolloutsIn } from '../../../shared/engine/rollout/setup.ts';
+import { viewOfDump } from '../../../shared/engine/preview/dump-view.ts';
+import { previewSources } from '../../../shared/engine/preview/evictions.ts';
+import { impactOf } from '../../../shared/engine/preview/impact.ts';
+import { plannedPicture } from '../../../shared/engine/preview/plan.ts';
 import { policySchema } from '../../../shared/model/policy.ts';
 import { pod, snapshot } from '../../support/builders.ts';
 import { drover, folderWith } from '../../support/cli.ts';
 import { batchJob, gangFleet, gangPods, IGNORE_DISRUPTIONS, jobPods, range } from '../../support/gang-builders.ts';
 import { pluginNode } from '../../support/repair-builders.ts';
 import { disruptionBudget, driver, driverPod, nodeNames, revision, rollout } from '../../support/rollout-builders.ts';
+import { sceneOf } from '../../support/scene.ts';
 
 const statusOf = ({ table, clock }, options) => loadStatus(table, clock.now(), options);
 const PRETRAIN = [batchJob('pretrain', { pods: 8 }), jobPods('pretrain', range(1, 8))];
@@ -77,7 +77,7 @@ const dumpOf = (objects, hash = 'old') =>
 
 function impacts(objects, settings) {
   const view = viewOfDump(snapshot(dumpOf(objects)), policySchema.parse(policyOf(settings)), 0);
-  return impactOf(rolloutsIn(view)[0], view, 0).workloads;
+  return impactOf(previewSources(view, 0).rollouts[0]);
 }
 
 describe('the interruptions that plan counts', () => {
@@ -96,6 +96,15 @@ describe('the interruptions that plan counts', () => {
       running.cluster.all('PodDisruptionBudget').concat(objects.flat().filter(({ kind }) => kind === 'Pod')),
       settings,
     );
+    running.cluster.onChange((kind, { object: { metadata, spec } }) => {
+      // A replacement comes back to the node of a pod that was evicted for another node's sake.
+      const evicted = kind === 'Pod' && metadata.deletionTimestamp && !running.cordoned().includes(spec.nodeName);
+      const again = evicted && objects.flat().find((each) => each.metadata.name === metadata.name);
+      if (again)
+        void running.clock
+          .sleep(15_000)
+          .then(() => running.cluster.apply({ ...again, metadata: { ...again.metadata, uid: `${metadata.uid}+` } }));
+    });
     await running.rollOut();
     await running.wait(900);
     expect([a.way, a.interruptions, running.rounds('a').length]).toEqual([way, interruptions, interruptions]);
@@ -126,10 +135,10 @@ describe('plan', () => {
       running.cluster.all(kind),
     );
     const now = running.clock.now();
-    const [{ protectedJobs, nodes }] = planRollouts(
+    const [{ protectedJobs, nodes }] = plannedPicture(
       viewOfDump(snapshot(objects), policySchema.parse(policyOf()), now),
       now,
-    );
+    ).rollouts;
     expect([protectedJobs, nodes[0].reason]).toEqual([
       (await running.status()).protectedJobs,
       (await running.upgrade()).reason,
@@ -158,7 +167,11 @@ describe('plan', () => {
 describe('doctor', () => {
   const linesOf = (findings) => findings.map(({ level, message }) => `${level}: ${message}`).join('\n');
   const jobs = (objects, settings) =>
-    linesOf(checkJobs(snapshot(dumpOf(objects, 'new')), policySchema.parse(policyOf(settings)), 0));
+    linesOf(
+      checkRollouts(snapshot(dumpOf(objects, 'new')), policySchema.parse(policyOf(settings)), 0).filter(
+        ({ check }) => check === 'jobs',
+      ),
+    );
 
   it.each([{}, { upgradePolicy: { autoUpgrade: false } }])(
     'names a Job at risk before any rollout, under %j',
@@ -221,7 +234,7 @@ describe('a workload', () => {
     await running.rollOut();
     await running.wait(200);
     const [{ table }, now] = [running, running.clock.now()];
-    const scene = await storedScene(table, 'test', now);
+    const scene = await sceneOf({ table, clock: { now: () => now } });
     const answer = explainWorkload('job/ml/pretrain', podsOfWorkload('job/ml/pretrain', scene), scene);
     expect(describeWorkload(answer)).toMatch(/^job\/ml\/pretrain keeps its 8 pods: .*at risk .*backoffLimit is 6/s);
     const history = async (object) =>

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { loadSummary, loadUnderWay } from '../../../cli/insight/summary/load.ts';
 import { summarize } from '../../../cli/insight/summary/summary.ts';
 import { memoryTable } from '../../../cli/local/table/memory.ts';
-import { requestRepair } from '../../../shared/controllers/repair/requests.ts';
+import { requestRepair } from '../../../shared/controllers/repair/commands.ts';
 import { days, formatTime, hours, minutes, seconds } from '../../../shared/model/time.ts';
 import { appendHistory, readHistory } from '../../../shared/projection/history.ts';
 import { readShortGangs } from '../../../shared/projection/short-gangs.ts';

@@ -2,14 +2,13 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { checkHealth } from '../../../cli/doctor/health.ts';
 import { surveyFleet } from '../../../cli/insight/fleet.ts';
-import { storedScene } from '../../../cli/insight/load-scene.ts';
+import { surveyNodes } from '../../../cli/insight/node-status.ts';
 import { loadStatus } from '../../../cli/insight/status.ts';
-import { surveyNodes } from '../../../cli/insight/stray-nodes.ts';
 import { nodeExplainer } from '../../../cli/insight/why-node.ts';
 import { explainPod } from '../../../cli/insight/why-pod.ts';
 import { describeStatus } from '../../../cli/output/insight/status.ts';
 import { describeNode } from '../../../cli/output/insight/why.ts';
-import { requestRepair } from '../../../shared/controllers/repair/requests.ts';
+import { requestRepair } from '../../../shared/controllers/repair/commands.ts';
 import { CORDON_ANNOTATION } from '../../../shared/model/operation.ts';
 import { policySchema } from '../../../shared/model/policy.ts';
 import { days, formatTime, minutes } from '../../../shared/model/time.ts';
@@ -17,6 +16,7 @@ import { slice, snapshot, xid } from '../../support/builders.ts';
 import { drover, folderWith } from '../../support/cli.ts';
 import { eksFault, eksHealthy, eksXid, gpus, pluginNode, READY, sickBay } from '../../support/repair-builders.ts';
 import { disruptionBudget, driver, gpuNode, workload } from '../../support/rollout-builders.ts';
+import { sceneOf } from '../../support/scene.ts';
 
 const NOW = '2026-01-01T03:00:00Z';
 const SINCE = '2026-01-01T02:50:00Z';
@@ -96,7 +96,6 @@ describe('on a dump', () => {
 });
 
 const statusOf = ({ table, clock }, options) => loadStatus(table, clock.now(), options);
-const sceneOf = ({ table, clock }, focus) => storedScene(table, 'test', clock.now(), focus);
 const whyNode = async (bay, node) => describeNode(nodeExplainer(await sceneOf(bay, { node })).explain(node));
 async function whyPod(bay, pod) {
   const scene = await sceneOf(bay, { pod });

@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { storedScene } from '../../../cli/insight/load-scene.ts';
 import { loadStatus } from '../../../cli/insight/status.ts';
 import { nodeExplainer } from '../../../cli/insight/why-node.ts';
 import { explainPod } from '../../../cli/insight/why-pod.ts';
@@ -17,20 +16,21 @@ import {
   rollout,
   workload,
 } from '../../support/rollout-builders.ts';
+import { sceneOf } from '../../support/scene.ts';
 import { world } from '../../support/world.ts';
 
 const statusOf = ({ table, clock }, options) => loadStatus(table, clock.now(), options);
 
 async function whyPod({ table, clock }, pod) {
-  const scene = await storedScene(table, 'test', clock.now(), { pod });
+  const scene = await sceneOf({ table, clock }, { pod });
   return explainPod(scene.snapshot.Pod[0], scene);
 }
 
 describe('while a budget blocks a rollout', () => {
-  const objects = [workload('a', 'node-01'), workload('b', 'node-02'), disruptionBudget('a'), disruptionBudget('b')];
+  const objects = [workload('a', 'node-01'), workload('b', 'node-02')];
   async function blocked() {
     const running = await fleet({ nodes: 2, objects });
-    await running.rollOut();
+    await running.rollOutInto(disruptionBudget('a'));
     await running.wait(10);
     return running;
   }
@@ -88,7 +88,7 @@ it('status and why give the reason of a node whose driver is up to date but not 
   const status = await statusOf(running);
   expect(status.notReady).toEqual([{ name: 'node-01', rollout: 'gpu-driver', reason }]);
   expect(describeStatus(status, 'test')).toMatch(/^Driver not ready: 1 node\n.*\nnode-01 +gpu-driver +\w/m);
-  const scene = await storedScene(running.table, 'test', running.clock.now(), { node: 'node-01' });
+  const scene = await sceneOf(running, { node: 'node-01' });
   const answer = describeNode(nodeExplainer(scene).explain('node-01'));
   expect([answer.includes(reason), answer.includes('Nothing will happen')]).toEqual([true, false]);
 });

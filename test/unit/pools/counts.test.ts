@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { viewOfDump } from '../../../shared/engine/dump-view.ts';
 import { planPools } from '../../../shared/engine/pools/plan.ts';
+import { viewOfDump } from '../../../shared/engine/preview/dump-view.ts';
 import { policySchema } from '../../../shared/model/policy.ts';
 import { claim, DRIVER, rule, slice, snapshot, T0, xid } from '../../support/builders.ts';
 import { groupNode, karpenterNode, nodeClaim, nodePool, SIZE, saved } from '../../support/fleet-builders.ts';

@@ -1,6 +1,6 @@
 // The scheduler's and the claim controller's part in Dynamic Resource Allocation.
 
-import { currentSlices, devicesIn, indexTaints } from '../../../../shared/engine/disruption/device-taints.ts';
+import { currentSlices, devicesIn, indexTaints } from '../../../../shared/engine/kube/device-taints.ts';
 import { tolerates } from '../../../../shared/engine/kube/tolerations.ts';
 import { deviceKey } from '../../../../shared/model/eviction.ts';
 import { fieldsAt, type Json } from '../../../../shared/model/json.ts';

@@ -1,6 +1,6 @@
 import { groupBy, unique } from '../../../model/collections.ts';
 import { someOf } from '../../../model/text.ts';
-import type { StandingTaint } from '../../disruption/device-taints.ts';
+import type { StandingTaint } from '../../kube/device-taints.ts';
 import type { Finding, Reader } from '../reader.ts';
 import { xidFinding } from '../xids.ts';
 

@@ -1,0 +1,115 @@
+// What the status screen shows of nodes. A full reading is too much for each frame, so only the nodes that move are read again.
+
+import { estimateEnd } from '../../shared/engine/admission/pace.ts';
+import { seriousFaults } from '../../shared/engine/health/faults.ts';
+import { listFaults } from '../../shared/engine/health/list.ts';
+import { cordonOwner } from '../../shared/engine/operation/cordon.ts';
+import { type RolloutPicture, storedPicture } from '../../shared/engine/preview/plan.ts';
+import type { Standing } from '../../shared/engine/preview/standing.ts';
+import { isInNamespace } from '../../shared/engine/workloads/names.ts';
+import { entryOf, unique } from '../../shared/model/collections.ts';
+import { type Controls, pauseOf, publicSignature } from '../../shared/model/controls.ts';
+import { lacksReadyDriver, type NodeRow, requestOf } from '../../shared/model/node-row.ts';
+import type { Node } from '../../shared/model/objects/node.ts';
+import { REPAIR } from '../../shared/model/request.ts';
+import { isHeldState, isQueuedState, phaseOfState } from '../../shared/model/states.ts';
+import { formatTime, type Instant, seconds } from '../../shared/model/time.ts';
+import type { RolloutRecord } from '../../shared/model/upgrade.ts';
+import { dataOf } from '../../shared/projection/collection.ts';
+import { loadKind, loadObjects } from '../../shared/projection/objects.ts';
+import { loadNodeRows, nodeRows, readRolloutRecords, repairRecords } from '../../shared/projection/operations.ts';
+import type { Table } from '../../shared/projection/table.ts';
+import { heldFirst } from '../output/faults.ts';
+
+const rolloutsWithoutDriver = (row: NodeRow) => Object.keys(row.drivers).filter((name) => lacksReadyDriver(row, name));
+
+/** Reads every node. Their own marks are what counts: a new table knows nothing of the cordons of the one before. */
+export async function surveyNodes(table: Table) {
+  const [nodes, rows] = await Promise.all([loadKind(table, 'Node'), loadNodeRows(table)]);
+  const troubled = rows.filter(
+    (row) => requestOf(row, REPAIR) || seriousFaults(row).length > 0 || rolloutsWithoutDriver(row).length > 0,
+  );
+  return {
+    cordoned: nodes.filter((node) => cordonOwner(node)).map(({ name }) => name),
+    troubled: troubled.map(({ name }) => name),
+    // A broken monitor can give every node a harmless fault, so these are not read again.
+    faulty: rows.filter(({ health }) => health?.faults.length),
+  };
+}
+
+/** A node that bears Drover's cordon, although no budget has a slot for it. */
+function strayCordon(node: Node, row: NodeRow | undefined): { name: string; rollout?: string; reason: string }[] {
+  const { name } = node;
+  const owner = cordonOwner(node, row);
+  if (!owner) return [];
+  if (owner.kind === 'repair')
+    return [{ name, reason: `its repair is not being carried on; see "drover why node/${name}"` }];
+  return [{ name, rollout: owner.name, reason: row?.operation?.reason || 'its upgrade is not being carried on' }];
+}
+
+const inNamespace = (namespace: string | undefined) => (node: Standing) =>
+  namespace && !node.blockedEviction?.pod.startsWith(`${namespace}/`) ? { ...node, blockedEviction: undefined } : node;
+
+function rolloutStatus(
+  picture: RolloutPicture,
+  record: RolloutRecord | undefined,
+  { pauses }: Controls,
+  now: Instant,
+  namespace?: string,
+) {
+  const { admit, ...counts } = picture;
+  const nodes = heldFirst(picture.nodes.filter(({ state }) => phaseOfState(state))).map(inNamespace(namespace));
+  const paused = publicSignature(pauseOf(pauses, picture.name));
+  const end = record && !paused && !pauses.all ? estimateEnd(record, now) : undefined;
+  return {
+    ...counts,
+    // The counts are up to 5 s older than the rows, and the screen shows both.
+    failed: nodes.length === counts.inProgress ? nodes.filter(({ state }) => isHeldState(state)).length : counts.failed,
+    wouldAdmit: admit.length > 0 ? admit : undefined,
+    protectedJobs: counts.protectedJobs?.filter(({ workload }) => isInNamespace(workload, namespace)),
+    uncheckedJobs: counts.uncheckedJobs?.filter((workload) => isInNamespace(workload, namespace)),
+    estimatedEnd: end === undefined ? undefined : formatTime(end - (end % seconds(1))),
+    paused,
+    nodes,
+  };
+}
+
+export async function loadNodeStatus(
+  table: Table,
+  controls: Controls,
+  { cordoned, troubled, faulty }: Awaited<ReturnType<typeof surveyNodes>>,
+  now: Instant,
+  namespace?: string,
+) {
+  const rolloutRecords = dataOf(await readRolloutRecords(table));
+  const { data: repairRecord } = await repairRecords.read(table, 'budget');
+  const holders = [...rolloutRecords, repairRecord].flatMap((record) => Object.values(record?.slots ?? {}));
+  const moving = unique([
+    ...cordoned,
+    ...troubled,
+    ...holders.map(({ node }) => node),
+    ...(repairRecord?.status.refused ?? []),
+  ]);
+  const fresh = new Map(dataOf(await nodeRows.readAll(table, moving.sort())).map((row) => [row.name, row]));
+  const rows = [...fresh.values(), ...faulty.filter(({ name }) => !moving.includes(name))];
+  const picture = storedPicture({ controls, rows, rolloutRecords, repairRecord });
+
+  const repairs = picture.repairs && { ...picture.repairs, nodes: picture.repairs.nodes.map(inNamespace(namespace)) };
+  const rollouts = picture.rollouts.map((each, i) => rolloutStatus(each, rolloutRecords[i], controls, now, namespace));
+  const shown = [...(repairs?.nodes ?? []), ...rollouts.flatMap(({ nodes }) => nodes)];
+  const isStray = (name: string) => !shown.some((node) => node.name === name && !isQueuedState(node.state));
+  const strays = await loadObjects(table, 'Node', cordoned.filter(isStray).sort());
+  return {
+    faults: listFaults({ rows }),
+    repairs,
+    rollouts,
+    cordoned: [...strays.values()].flatMap((node) => strayCordon(node, fresh.get(node.name))),
+    notReady: [...fresh.values()].flatMap((row) =>
+      (isStray(row.name) ? rolloutsWithoutDriver(row) : []).map((rollout) => ({
+        name: row.name,
+        rollout,
+        reason: entryOf(row.drivers, rollout)?.reason ?? '',
+      })),
+    ),
+  };
+}

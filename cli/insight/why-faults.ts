@@ -1,0 +1,21 @@
+import { repairPolicyFor, seriousFaults } from '../../shared/engine/health/faults.ts';
+import { type NodeRow, requestOf } from '../../shared/model/node-row.ts';
+import { REPAIR } from '../../shared/model/request.ts';
+import { formatDuration, seconds } from '../../shared/model/time.ts';
+import { indexOf, type Scene } from './scene.ts';
+
+/** Why a fault that calls for a remedy has no repair. */
+export function whyUnrepaired(row: NodeRow, scene: Scene): string | undefined {
+  const faults = seriousFaults(row);
+  const { policy } = scene.controls;
+  const node = indexOf(scene).nodes.get(row.name);
+  if (faults.length === 0 || requestOf(row, REPAIR) || !node) return undefined;
+  if (!policy.repair) return 'the policy has no repair block';
+  if (!repairPolicyFor(policy, node))
+    return `the node does not match repair.nodeSelector, ${policy.repair.nodeSelector}`;
+  if (faults.some(({ countedFrom }) => countedFrom !== undefined))
+    return `the fault is confirmed only once it has stood for ${formatDuration(seconds(policy.repair.afterSeconds))}`;
+  if (faults.every(({ carried, withdrawn }) => carried || withdrawn))
+    return `the fault is from before the last reboot, or before repair was enforced; use "drover repair ${row.name}" or "drover release ${row.name}"`;
+  return 'no fault is confirmed while its driver restarts';
+}

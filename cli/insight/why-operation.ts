@@ -1,0 +1,78 @@
+// Where a node stands with its repair and its rollouts, and what those mean for its pods.
+import { freezeOf, gateOf } from '../../shared/engine/disruption/gate.ts';
+import type { PlannedEviction } from '../../shared/engine/preview/evictions.ts';
+import { listStandings, type Standing } from '../../shared/engine/preview/standing.ts';
+import { describeBlocker } from '../../shared/model/blocker.ts';
+import { describeSignature, pauseOf } from '../../shared/model/controls.ts';
+import { keyOf } from '../../shared/model/kinds.ts';
+import { type NodeRow, requestOf } from '../../shared/model/node-row.ts';
+import { answersToBreaker, isSameSource, type RequestSource } from '../../shared/model/request.ts';
+import { isHeldState, isQueuedState } from '../../shared/model/states.ts';
+import { formatTime, relative } from '../../shared/model/time.ts';
+import { closedGate } from './gate.ts';
+import { indexOf, type Scene } from './scene.ts';
+
+/** A rollout that has left the policy is not in the picture of a dump. */
+export function standingIn(source: RequestSource, row: NodeRow, scene: Scene): Standing | undefined {
+  const known = indexOf(scene).standings.get(row.name);
+  return known?.find((each) => isSameSource(each.source, source))?.standing ?? listStandings(source, [row])[0];
+}
+
+/** The switches and limits that keep a node from going on. */
+export function holdsOn(source: RequestSource, row: NodeRow, { state }: Standing, scene: Scene): string[] {
+  const { controls, rollouts, now } = scene;
+  const request = requestOf(row, source);
+  const isQueued = isQueuedState(state);
+  const isTripped = isQueued && request && answersToBreaker(request) && gateOf(controls, now) === 'tripped';
+  const rollout = source.kind === 'rollout' ? source.name : undefined;
+  const pause = rollout && pauseOf(controls.pauses, rollout);
+  return [
+    (isTripped || freezeOf(controls, now)) && closedGate(scene),
+    pause && `paused ${describeSignature(pause)}`,
+    isQueued && rollouts.find(({ name }) => name === rollout)?.limit,
+    row.trouble && `its last step failed: ${row.trouble.message}`,
+  ].filter((each): each is string => !!each);
+}
+
+/** Whether the pod's node has a slot, or would get one now. */
+export function hasSlot({ node, request }: PlannedEviction, { repairs }: Scene): boolean {
+  return node.holdsSlot || (request.source.kind === 'repair' && !!repairs?.admit.includes(node.row.name));
+}
+
+export const nameSource = ({ kind, name }: RequestSource): string =>
+  kind === 'repair' ? 'the repair of its node' : `the rollout ${name}`;
+
+export function explainEviction(eviction: PlannedEviction, scene: Scene) {
+  const { pod, node, request, begun, drainsAt, obstacle } = eviction;
+  const { source } = request;
+  const { now } = scene;
+  if (obstacle?.code === 'job-would-fail')
+    return {
+      outcome: 'stays' as const,
+      summary: `stays where it is: ${nameSource(source)} is ${describeBlocker(obstacle)}`,
+    };
+
+  const later = drainsAt !== undefined && drainsAt > now ? drainsAt : undefined;
+  let when = '';
+  if (later !== undefined) when = ` at ${formatTime(later)} (${relative(later, now)}), unless it finishes first`;
+  else if (source.kind === 'rollout')
+    when = node.holdsSlot ? ', unless it finishes first' : ", when its node's turn comes";
+  const cause = `${source.kind === 'repair' ? 'for' : 'by'} ${nameSource(source)}`;
+
+  const standing = standingIn(source, node.row, scene);
+  const { state = '', reason, blocker, blockedEviction: refusal } = standing ?? {};
+  const isWaiting = source.kind === 'repair' && (isHeldState(state) || (!request.blocker && !hasSlot(eviction, scene)));
+  const own = obstacle ? describeBlocker(obstacle) : refusal?.pod === keyOf(pod) ? refusal.by : undefined;
+  const isSaid = isWaiting && (obstacle ? obstacle.code === blocker : blocker === 'timed-out');
+  return {
+    outcome: 'evicted' as const,
+    at: later === undefined ? undefined : formatTime(later),
+    summary: begun ? `is being evicted ${cause}` : `is due for eviction ${cause}${when}`,
+    blockedBy: [
+      ...(standing ? holdsOn(source, node.row, standing, scene) : []),
+      ...(isWaiting ? [`the repair is ${state}: ${reason}`] : []),
+      ...(own && !isSaid ? [own] : []),
+    ],
+    actors: ['Drover asks the Eviction API, so PodDisruptionBudgets hold'],
+  };
+}

@@ -1,0 +1,144 @@
+// Counts every budget from the nodes' rows, frees and takes slots, and tells the nodes that got one.
+import { admitNodes, namespacesWithBudgets, recordOfRemoved } from '../../engine/admission/admission.ts';
+import { applyOrder, type Count } from '../../engine/admission/count.ts';
+import { isWorthKeeping } from '../../engine/admission/repair-budget.ts';
+import type { BudgetsView, NodeState } from '../../engine/fleet-view.ts';
+import { areListed } from '../../engine/freshness.ts';
+import { sameData, unique } from '../../model/collections.ts';
+import { mapLimited } from '../../model/concurrency.ts';
+import { messageOf } from '../../model/errors.ts';
+import { KINDS } from '../../model/kinds.ts';
+import type { NodeRow } from '../../model/node-row.ts';
+import type { Policy } from '../../model/policy.ts';
+import { seconds } from '../../model/time.ts';
+import { loadCheckpoints } from '../../projection/checkpoints.ts';
+import { dataOf, idOf } from '../../projection/collection.ts';
+import { loadControls } from '../../projection/controls.ts';
+import { loadKind } from '../../projection/objects.ts';
+import {
+  loadNodeRows,
+  nodeRows,
+  readRolloutRecords,
+  repairRecords,
+  rolloutRecords,
+} from '../../projection/operations.ts';
+import { countFaultsAgainstBreaker } from '../disruption/breaker.ts';
+import { countOnceListed } from '../fleet/listed.ts';
+import { measureRepairs, measureRollout } from '../gauges.ts';
+import { loadViewOfDrivers } from '../load-view.ts';
+import { notify } from '../notify.ts';
+import { liveNode } from '../operation/live-node.ts';
+import { readBudgets } from '../operation/live-workloads.ts';
+import { queueSteps } from '../operation/sync.ts';
+import type { ClusterPorts } from '../ports.ts';
+import { remindRecount, requestRecount } from '../recounts.ts';
+import { QUEUE_HORIZON } from '../timers.ts';
+
+/** Undefined if they cannot be read. That stops no urgent repair, which a failed recount would. */
+async function readDisruptionBudgets({ cluster, log }: ClusterPorts, rows: NodeRow[]) {
+  try {
+    return [...(await readBudgets(cluster, namespacesWithBudgets(rows))).values()].flat();
+  } catch (error) {
+    log.warn(`cannot read the disruption budgets: ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
+/** Live reads are expensive, so they are made only if the rows alone would let a rollout go on. */
+async function checkRollouts(
+  { table, cluster, clock }: ClusterPorts,
+  view: BudgetsView,
+  unchecked: ReturnType<typeof admitNodes>,
+) {
+  if (!unchecked.rollouts.some(({ canariesToCheck }) => canariesToCheck)) return unchecked.rollouts;
+  const checkpoints = await loadCheckpoints(table);
+  const canaries = new Map<string, NodeState | string>();
+  await mapLimited(unique(unchecked.rollouts.flatMap(({ canariesToCheck = [] }) => canariesToCheck)), 8, async (name) =>
+    canaries.set(name, (await liveNode(cluster, name).catch(messageOf)) ?? 'the node is gone'),
+  );
+  const nodes = await loadKind(table, 'Node');
+  return admitNodes(view, clock.now(), { checkpoints, canaries, nodes }, unchecked.repairs).rollouts;
+}
+
+/** The count's slots are stored by now. Returns whether the budget must be counted again. */
+async function startNodes(
+  ports: ClusterPorts,
+  policy: Policy,
+  { source, orders, notices, recheckAt }: Count,
+): Promise<boolean> {
+  const { table, clock } = ports;
+  const results = await mapLimited(orders, 16, async (order) => {
+    const { name } = order.member.row;
+    const { before, after } = await nodeRows.update(table, name, (row) => applyOrder(row, source, order, clock.now()));
+    return { name, kind: order.kind, applied: before !== after };
+  });
+  await queueSteps(
+    ports,
+    results.flatMap(({ name, kind, applied }) => (applied && kind !== 'revoke' ? name : [])),
+  );
+  await notify(ports, policy, notices);
+  if (recheckAt !== undefined) await remindRecount(ports, 'rollouts', recheckAt);
+  return results.some(({ kind, applied }) => kind === 'revoke' || (kind === 'admit' && !applied));
+}
+
+/** A step sets a timer only for a time that is near, and the timer may have been lost. */
+function stepNodesNearReview(ports: ClusterPorts, rows: NodeRow[]): Promise<void> {
+  const now = ports.clock.now();
+  const horizon = now + QUEUE_HORIZON + seconds(30);
+  const nearing = rows.filter(({ reviewAt = Infinity, wakeAt = 0 }) => reviewAt <= horizon && wakeAt < now);
+  return queueSteps(
+    ports,
+    nearing.map(({ name }) => name),
+  );
+}
+
+export async function recountBudgets(ports: ClusterPorts): Promise<void> {
+  const { table, clock } = ports;
+  const [{ policy }, checkpoints] = await Promise.all([loadControls(table), loadCheckpoints(table)]);
+  // A count of half a cluster would be reported as news.
+  if (!areListed(checkpoints, KINDS)) return countOnceListed(ports, 'rollouts', checkpoints);
+  // A budget's version is read before the rows, so of two recounts that overlap only one can hand out slots.
+  const [repairs, records] = await Promise.all([
+    repairRecords.read(table, 'budget'),
+    readRolloutRecords(
+      table,
+      policy.rollouts.map(({ name }) => name),
+    ),
+  ]);
+  const [drivers, rows] = await Promise.all([loadViewOfDrivers(table), loadNodeRows(table)]);
+  const snapshot = { ...drivers.snapshot, PodDisruptionBudget: await readDisruptionBudgets(ports, rows) };
+  const controls = await countFaultsAgainstBreaker(ports, drivers.controls, rows);
+  const view = { ...drivers, snapshot, controls, rows, rolloutRecords: dataOf(records), repairRecord: repairs.data };
+  const counts = admitNodes(view, clock.now());
+
+  // Rollouts are counted as if these repairs had started, so if that is not how it went they wait for the next count.
+  const { record } = counts.repairs;
+  const kept = isWorthKeeping(record) ? record : undefined;
+  const isStored = sameData(kept, repairs.data) || (await repairRecords.replace(table, repairs, kept));
+  if (!isStored || (await startNodes(ports, policy, counts.repairs))) return requestRecount(ports, 'rollouts');
+  if (repairs.data || kept || policy.repair) measureRepairs(ports, record.status);
+  await stepNodesNearReview(ports, rows);
+
+  const rollouts = await checkRollouts(ports, view, counts);
+  let again = rollouts.some(({ source }) => !records.some((was) => idOf(was) === source.name));
+  for (const was of records) {
+    const count = rollouts.find(({ source }) => source.name === idOf(was));
+    const next = count?.record ?? (was.data && recordOfRemoved(was.data, rows));
+    const changed = !sameData(next, was.data);
+    if (changed && !(await rolloutRecords.replace(table, was, next))) again = true;
+    else if (count) {
+      const {
+        stale,
+        uncounted = [],
+        record: { name, status },
+      } = count;
+      if (await startNodes(ports, policy, count)) again = true;
+      measureRollout(ports, name, status);
+      if (was.data?.status?.done !== status.done || was.data.status.total !== status.total)
+        await requestRecount(ports, 'pools');
+      // The steps of stale nodes are on the way unless an event was lost, which shows as a second recount that finds them so.
+      await queueSteps(ports, [...uncounted, ...(changed ? [] : stale.map(({ row }) => row.name))]);
+    }
+  }
+  if (again) await requestRecount(ports, 'rollouts');
+}

@@ -1,0 +1,169 @@
+import { listAll } from '../../cluster/cluster.ts';
+import { budgetRefusal } from '../../cluster/disruption.ts';
+import { hasStatus } from '../../cluster/errors.ts';
+import { type Disruption, disruptionOf } from '../../engine/disruption/disruption.ts';
+import { isSelected } from '../../engine/kube/pods.ts';
+import { requirementsOf } from '../../engine/kube/selectors.ts';
+import { confirms, decideNode, type OperationEffect } from '../../engine/node/decide.ts';
+import { afterRound, type Round, roundNotices } from '../../engine/operation/eviction-round.ts';
+import type { NodePatch } from '../../engine/operation/node-patch.ts';
+import { afterWarning } from '../../engine/operation/warnings.ts';
+import { mapLimited } from '../../model/concurrency.ts';
+import { messageOf } from '../../model/errors.ts';
+import { keyOf } from '../../model/kinds.ts';
+import { type NodeRow, operationOf, withOperation } from '../../model/node-row.ts';
+import type { StoredPod } from '../../model/objects/pod.ts';
+import { STEER_TAINT } from '../../model/work.ts';
+import { loadControls } from '../../projection/controls.ts';
+import { nodeRows } from '../../projection/operations.ts';
+import { removePod } from '../disruption/remove-pod.ts';
+import type { ClusterPorts } from '../ports.ts';
+import { askProvider } from '../repair/providers.ts';
+import { deleteRemediation } from '../repair/template-provider.ts';
+import type { StepBatch } from './batch.ts';
+import { advanceGang } from './evict-gang.ts';
+import { type LiveNode, withLiveDrivers } from './live-node.ts';
+import { readForStep } from './live-workloads.ts';
+import { warnPods, withdrawNotices } from './warn-pods.ts';
+
+/** One effect on one node. Its pods share the reads that confirm it. */
+interface Task {
+  batch: StepBatch;
+  row: NodeRow;
+  effect: OperationEffect;
+  occasion: symbol;
+}
+
+const EVICTIONS_AT_ONCE = 8;
+
+/** False if the node has changed since it was looked at, and the patch is therefore not made. */
+export async function patchNode(
+  { cluster }: ClusterPorts,
+  live: LiveNode,
+  patch: Partial<NodePatch>,
+): Promise<boolean> {
+  const { labels, annotations, unschedulable, steer } = patch;
+  const others = live.taints.filter(({ key }) => key !== STEER_TAINT.key);
+  const spec = {
+    ...(unschedulable !== undefined && { unschedulable: unschedulable || null }),
+    ...(steer !== undefined && { taints: steer ? [...others, STEER_TAINT] : others }),
+  };
+  const body = {
+    metadata: { resourceVersion: live.resourceVersion, labels, annotations },
+    spec: Object.keys(spec).length > 0 ? spec : undefined,
+  };
+  try {
+    await cluster.patch('Node', live.node, body, { type: 'merge' });
+    return true;
+  } catch (error) {
+    if (hasStatus(error, 404, 409)) return false;
+    throw error;
+  }
+}
+
+/** Decides again from nothing but recent reads. Gives the node if that still calls for the effect, on this pod. */
+function confirm({ batch: { ports, view, recent }, row, effect, occasion }: Task, pod?: StoredPod) {
+  return recent(async (read) => {
+    const [controls, snapshot, { was, live }] = await Promise.all([
+      read('controls', () => loadControls(ports.table)),
+      read('drivers', () => withLiveDrivers(ports.cluster, view.snapshot)),
+      read(occasion, () => readForStep(ports, row.name, view)),
+    ]);
+    const again = decideNode(was.data, live, { ...view, controls, snapshot }, ports.clock.now());
+    return confirms(again, effect, pod) ? live : undefined;
+  });
+}
+
+async function remove(task: Task, pod: StoredPod, method: Disruption['method']) {
+  const { batch, row, effect } = task;
+  const disruption = disruptionOf(pod, method, effect.cause);
+  const removal = await removePod(batch, disruption, {
+    policy: batch.view.controls.policy,
+    recorded: !!operationOf(row, effect.cause.operation)?.drain.recorded?.includes(pod.uid),
+    confirm: async () => (await confirm(task, pod)) && disruption,
+  });
+  // The next step's list of pods shows whether it has really gone.
+  return removal.kind === 'refused' && hasStatus(removal.error, 404, 409) ? ({ kind: 'gone' } as const) : removal;
+}
+
+/** With two budgets the server names neither. */
+async function describeRefusal({ cluster }: ClusterPorts, pod: StoredPod, error: unknown): Promise<string> {
+  const refusal = budgetRefusal(error);
+  if (!refusal || !hasStatus(error, 500)) return refusal ?? messageOf(error);
+  const names = (await listAll(cluster, 'PodDisruptionBudget', { namespace: pod.namespace })).flatMap(
+    ({ metadata, spec }) => {
+      const { selector } = spec as { selector?: Parameters<typeof requirementsOf>[0] };
+      return isSelected(selector && requirementsOf(selector), pod) ? [metadata.name] : [];
+    },
+  );
+  return `${refusal}: ${names.join(', ')}`;
+}
+
+/** Evicts the pods, stores how that went with their node, and tells of it. */
+async function evictAll(task: Task, pods: StoredPod[]): Promise<void> {
+  const { ports, journal } = task.batch;
+  const source = task.effect.cause.operation;
+  const round: Round = { source, asked: pods.map(({ uid }) => uid), evicted: [], confirmed: true };
+  const refusals = await mapLimited(pods, EVICTIONS_AT_ONCE, async (pod) => {
+    const removal = await remove(task, pod, 'evict');
+    if (removal.kind === 'removed') round.evicted.push(removal.disruption);
+    if (removal.kind === 'called-off') round.confirmed = false;
+    return removal.kind === 'refused'
+      ? { pod: keyOf(pod), by: await describeRefusal(ports, pod, removal.error) }
+      : undefined;
+  });
+  round.refusal = refusals.find(Boolean);
+  let known: NodeRow | undefined;
+  try {
+    await nodeRows.update(ports.table, task.row.name, (row) => {
+      known = row;
+      return afterRound(row, round);
+    });
+  } finally {
+    roundNotices(task.row.name, round, operationOf(known, source)?.drain, ports.clock.now()).forEach(journal.note);
+  }
+}
+
+/** Carries an effect out, each part within 2 s of reading the switches, the drivers and the node. False if it must be decided again. */
+export async function perform(
+  batch: StepBatch,
+  row: NodeRow,
+  live: LiveNode,
+  effect: OperationEffect,
+): Promise<boolean> {
+  const task = { batch, row, effect, occasion: Symbol(row.name) };
+  switch (effect.kind) {
+    case 'evict':
+      await evictAll(task, effect.pods);
+      return true;
+    case 'evict-gangs':
+      await mapLimited(effect.pods, EVICTIONS_AT_ONCE, (member) =>
+        advanceGang({ batch, member, effect, confirm: async () => !!(await confirm(task, member)) }),
+      );
+      return true;
+    case 'warn': {
+      await warnPods(batch.ports, effect);
+      await nodeRows.update(batch.ports.table, row.name, (stored) =>
+        withOperation(stored, effect.cause.operation, ({ drain }) => ({ drain: afterWarning(drain, effect) })),
+      );
+      return false;
+    }
+    case 'withdraw-notice':
+      await withdrawNotices(batch.ports, effect.pods);
+      return true;
+    case 'delete-pod': {
+      const removal = await remove(task, effect.pods[0], 'delete');
+      if (removal.kind === 'refused') throw removal.error;
+      return removal.kind !== 'called-off';
+    }
+    case 'annotate-node': {
+      const fresh = await confirm(task);
+      return !!fresh && patchNode(batch.ports, fresh, { annotations: effect.annotations });
+    }
+    case 'call-provider':
+      await askProvider(batch, row, live, effect);
+      return true;
+    case 'delete-remediation':
+      return !(await deleteRemediation(batch.ports, row.name, effect.remediation));
+  }
+}

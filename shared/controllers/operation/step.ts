@@ -1,0 +1,128 @@
+import { isStandingBy } from '../../engine/leadership.ts';
+import { decideNode } from '../../engine/node/decide.ts';
+import { countedPart, hasRepairBecomeDue } from '../../engine/node/review.ts';
+import { sameData } from '../../model/collections.ts';
+import { mapLimited } from '../../model/concurrency.ts';
+import { messageOf } from '../../model/errors.ts';
+import type { MessageOf } from '../../model/messages.ts';
+import { backOff, type Instant, seconds } from '../../model/time.ts';
+import { loadControls } from '../../projection/controls.ts';
+import { nodeRows } from '../../projection/operations.ts';
+import { closeBatch } from '../disruption/remove-pod.ts';
+import { offerEvent } from '../kube-events.ts';
+import type { ClusterPorts } from '../ports.ts';
+import { requestRecount } from '../recounts.ts';
+import { updateMemory } from '../repair/memory.ts';
+import { QUEUE_HORIZON } from '../timers.ts';
+import { patchNode, perform } from './act.ts';
+import { openBatch, type StepBatch } from './batch.ts';
+import { readForStep } from './live-workloads.ts';
+
+const NODES_AT_ONCE = 5;
+/** A step ends after this many passes over its node, and another follows shortly. */
+const MAX_PASSES = 8;
+const SHORTLY = seconds(2);
+/** A step that has taken this long may run out of time, so it stores its notices as it goes. */
+const SLOW = seconds(5);
+
+interface Outcome {
+  recheckAt?: Instant;
+  trouble?: string;
+}
+
+const currentControls = ({ ports, recent }: StepBatch) =>
+  recent((read) => read('controls', () => loadControls(ports.table)));
+
+/** Reads, decides, stores and acts until the node has to wait. The row is written before the cluster is. */
+async function advanceNode(batch: StepBatch, name: string, changed: () => void): Promise<Outcome> {
+  const { ports, journal } = batch;
+  const startedAt = ports.clock.now();
+  for (let passes = 0; passes < MAX_PASSES; passes++) {
+    if (ports.clock.now() - startedAt > SLOW) await journal.recordFirst(batch.view.controls.policy, []);
+    const { was, live } = await readForStep(ports, name, batch.view);
+    const controls = await currentControls(batch);
+    const standingBy = isStandingBy(controls, ports.clock.now());
+    const {
+      row,
+      notices,
+      events = [],
+      patch,
+      effect,
+      recheckAt,
+    } = decideNode(was.data, live, { ...batch.view, controls }, ports.clock.now());
+    if (!sameData(row, was.data)) {
+      if (!(await nodeRows.replace(ports.table, was, row))) continue;
+      if (!sameData(countedPart(row), countedPart(was.data))) changed();
+      if (hasRepairBecomeDue(was.data, row)) await requestRecount(ports, 'rollouts', { urgent: true });
+    }
+    // At once, as another step may take the node further.
+    for (const notice of notices) journal.note(notice);
+    if (!live) return { recheckAt };
+    await updateMemory(ports.table, row, live, controls.policy, was.data);
+    // Storing the row may have been slow. While the switches are recent, reading them again costs nothing.
+    const latest = await currentControls(batch);
+    if (!sameData([latest.policy, latest.pauses], [controls.policy, controls.pauses])) continue;
+    if (isStandingBy(latest, ports.clock.now()) !== standingBy) continue;
+    // The patch goes first, as Events can be slow too.
+    const patching = patch && patchNode(ports, live, patch);
+    await Promise.allSettled([patching, ...events.map((event) => offerEvent(ports, event))]);
+    if (patching) await patching;
+    else if (row && effect && !(await perform(batch, row, live, effect))) break;
+    else return { recheckAt };
+  }
+  return { recheckAt: ports.clock.now() + SHORTLY };
+}
+
+/** Keeps one timer for the node. A time that is further off is left to `reconcile`, which comes by before then. */
+async function setTimer(
+  { table, clock, queue }: ClusterPorts,
+  name: string,
+  { recheckAt, trouble }: Outcome,
+): Promise<void> {
+  const now = clock.now();
+  const { after } = await nodeRows.update(table, name, (row) => {
+    if (!row) return row;
+    const failures = (row.trouble?.failures ?? 0) + 1;
+    const wanted = trouble ? now + backOff(failures, seconds(1), seconds(60)) : recheckAt;
+    const near = wanted !== undefined && wanted - now <= QUEUE_HORIZON + seconds(30) ? wanted : undefined;
+    const pending = row.wakeAt !== undefined && row.wakeAt > now ? row.wakeAt : undefined;
+    const wakeAt = near === undefined ? undefined : Math.min(near, pending ?? near);
+    const next = { ...row, wakeAt, trouble: trouble ? { message: trouble, failures } : undefined };
+    return sameData(next, row) ? row : next;
+  });
+  const at = after?.wakeAt;
+  // Also when it was set before: that message may have been lost, and a spare one is dropped.
+  if (at !== undefined) await queue.send('upgrade-node', [{ body: { nodes: [name], at }, at }]);
+}
+
+/** Of the messages that carry one timer, only the first gets its nodes. */
+async function claimTimers({ table }: ClusterPorts, nodes: string[], at: Instant): Promise<string[]> {
+  const claims = await mapLimited(nodes, NODES_AT_ONCE, (name) =>
+    nodeRows.update(table, name, (row) => (row?.wakeAt === at ? { ...row, wakeAt: undefined } : row)),
+  );
+  return claims.flatMap(({ before, after }) => (after && after !== before ? [after.name] : []));
+}
+
+/** Takes a step on each node. A failure on one node is stored with it and retried, and keeps no other from moving. */
+export async function stepNodes(ports: ClusterPorts, { nodes, at }: MessageOf<'upgrade-node'>): Promise<void> {
+  const { clock } = ports;
+  if (at !== undefined && at > clock.now()) return ports.queue.send('upgrade-node', [{ body: { nodes, at }, at }]);
+  const names = at === undefined ? nodes : await claimTimers(ports, nodes, at);
+  if (names.length === 0) return;
+
+  const batch = await openBatch(ports);
+  let changed = false;
+  try {
+    await mapLimited(names, NODES_AT_ONCE, async (name) => {
+      const outcome = await advanceNode(batch, name, () => {
+        changed = true;
+      }).catch((error): Outcome => {
+        ports.log.warn(`a step failed, will retry: ${messageOf(error)}`, { object: `node/${name}` });
+        return { trouble: messageOf(error) };
+      });
+      await setTimer(ports, name, outcome);
+    });
+  } finally {
+    await Promise.all([closeBatch(batch, batch.view.controls.policy), changed && requestRecount(ports, 'rollouts')]);
+  }
+}

@@ -1,0 +1,110 @@
+// What a person asks of a repair. Each is stored in the node's row, and its next step carries it out.
+
+import { isStated, repairPolicyFor, seriousFaults } from '../../engine/health/faults.ts';
+import { unique } from '../../model/collections.ts';
+import { mapLimited } from '../../model/concurrency.ts';
+import type { Signature } from '../../model/controls.ts';
+import { InputError } from '../../model/errors.ts';
+import type { RepairRequest } from '../../model/fault.ts';
+import { type NodeRow, operationOf, requestOf, withOperation } from '../../model/node-row.ts';
+import { isCallPending } from '../../model/operation.ts';
+import { REPAIR } from '../../model/request.ts';
+import { someOf } from '../../model/text.ts';
+import { formatTime } from '../../model/time.ts';
+import { loadControls } from '../../projection/controls.ts';
+import { loadObject } from '../../projection/objects.ts';
+import { loadNodeRows, nodeRows } from '../../projection/operations.ts';
+import { announce, type ControlPorts, type Who } from '../controls.ts';
+
+async function knownNode({ table }: ControlPorts, name: string) {
+  const node = await loadObject(table, 'Node', name);
+  if (!node) throw new InputError(`there is no node ${name}`);
+  return node;
+}
+
+/** Has a node repaired as for a confirmed fault, or a held one tried again. Returns its row as it was. */
+export async function requestRepair(
+  ports: ControlPorts,
+  name: string,
+  { remedy, before }: Pick<RepairRequest, 'remedy' | 'before'>,
+  who: Who,
+): Promise<NodeRow> {
+  const [node, { policy }] = await Promise.all([knownNode(ports, name), loadControls(ports.table)]);
+  if (!policy.repair) throw new InputError('the policy has no repair block; add "repair: {}" and apply it');
+  if (!repairPolicyFor(policy, node))
+    throw new InputError(`node ${name} does not match repair.nodeSelector, ${policy.repair.nodeSelector}`);
+  const requested = { ...who, at: ports.clock.now(), remedy, before };
+  const { before: row } = await nodeRows.update(ports.table, name, (stored) => {
+    if (!stored?.health || stored.uid !== node.uid) return stored;
+    const asked = { ...stored, health: { ...stored.health, requested, release: undefined } };
+    return withOperation(asked, REPAIR, ({ phase }) => ({
+      command: phase.kind === 'held' ? { kind: 'retry' } : undefined,
+    }));
+  });
+  if (!row?.health || row.uid !== node.uid)
+    throw new InputError(
+      `Drover has seen no accelerators on node ${name}, and repairs only nodes that have or had some`,
+    );
+  const message = `a ${remedy === 'reboot' ? 'reboot' : 'replacement'}${before === undefined ? '' : ` before ${formatTime(before)}`} was asked for`;
+  await announce(ports, { object: `node/${name}`, message }, who);
+  return row;
+}
+
+/** The row with its repair ended by a person, or taken out of the queue if it has yet to start. */
+function withRepairReleased(row: NodeRow, release: Signature): NodeRow | undefined {
+  if (operationOf(row, REPAIR)) return withOperation(row, REPAIR, () => ({ command: { kind: 'release', ...release } }));
+  return { ...row, requests: row.requests.filter(({ source }) => source.kind !== 'repair') };
+}
+
+/** Ends a node's repair without proof, and silences its signals until they change. Returns its row as it was. */
+export async function releaseNode(ports: ControlPorts, name: string, who: Who): Promise<NodeRow> {
+  await knownNode(ports, name);
+  const release = { ...who, at: ports.clock.now() };
+  const { before, after } = await nodeRows.update(ports.table, name, (row) => {
+    if (!row?.health || !(requestOf(row, REPAIR) || row.health.requested || seriousFaults(row).length > 0)) return row;
+    return withRepairReleased({ ...row, health: { ...row.health, release, requested: undefined } }, release);
+  });
+  if (!before || before === after)
+    throw new InputError(`node ${name} has no fault that calls for a remedy, and is not in repair`);
+  await announce(ports, { object: `node/${name}`, message: 'released' }, who);
+  return before;
+}
+
+/** The row once the faults that monitors have raised, or only those of one code, are set aside. */
+function withFaultsReleased(row: NodeRow | undefined, code: string | undefined, release: Signature) {
+  const faults = seriousFaults(row);
+  const named = faults.filter((fault) => (code === undefined ? !isStated(fault) : isSameCode(fault.code, code)));
+  if (!row?.health || named.length === 0 || isCallPending(row.operation)) return row;
+  const ends = named.length === faults.length;
+  const health = { ...row.health, release: ends ? release : { ...release, codes: named.map((fault) => fault.code) } };
+  return ends ? withRepairReleased({ ...row, health }, release) : { ...row, health };
+}
+
+const isSameCode = (a: string, b: string) =>
+  a.replaceAll(' ', '').toLowerCase() === b.replaceAll(' ', '').toLowerCase();
+
+/**
+ * Sets aside, on every node, the faults that monitors have raised, or only those of one code. A node whose machine is
+ * being rebooted or replaced is left out: a job that landed there would be killed.
+ */
+export async function releaseFaults(ports: ControlPorts, code: string | undefined, who: Who) {
+  const release = { ...who, at: ports.clock.now() };
+  const rows = await loadNodeRows(ports.table);
+  const concerned = rows.filter((row) => withFaultsReleased(row, code, release) !== row);
+  const inHand = rows.filter(({ operation }) => isCallPending(operation)).map(({ name }) => name);
+  if (concerned.length === 0 && code !== undefined) {
+    const codes = unique(rows.flatMap(seriousFaults).map((fault) => fault.code));
+    if (!codes.some((each) => isSameCode(each, code)))
+      throw new InputError(
+        `no node has the fault "${code}"; ${codes.length > 0 ? `there are ${codes.join(', ')}` : 'there are none'}`,
+      );
+  }
+  const released = await mapLimited(concerned, 16, async ({ name }) => {
+    const { before, after } = await nodeRows.update(ports.table, name, (row) => withFaultsReleased(row, code, release));
+    return before === after ? [] : [name];
+  });
+  const nodes = released.flat().sort();
+  const message = `${code ?? 'every fault'} released on ${someOf(nodes, 10)}`;
+  await announce(ports, nodes.length > 0 ? { object: 'repair/fault', message } : undefined, who);
+  return { nodes, inHand: inHand.sort() };
+}

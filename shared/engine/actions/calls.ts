@@ -1,0 +1,52 @@
+// The one call to a provider that each attempt may make.
+import { COMPUTE_TYPE_LABEL } from '../../model/labels.ts';
+import type { NodeRow } from '../../model/node-row.ts';
+import type { Notice } from '../../model/notices.ts';
+import type { Node } from '../../model/objects/node.ts';
+import type { MachineProgress } from '../../model/operation.ts';
+import type { InstanceRef } from '../../model/ports.ts';
+import type { Attempt } from '../../model/repair.ts';
+import type { RepairPolicy } from '../../model/repair-policy.ts';
+import { REPAIR } from '../../model/request.ts';
+import { nodeNotice } from '../operation/notices.ts';
+
+/** The node's EC2 instance, or why it has none that Drover can act on. */
+export function instanceOf({ providerID }: Node): InstanceRef | string {
+  if (!providerID) return 'the node has no spec.providerID, so it has no instance that Drover can act on';
+  const [, zone, id] = /^aws:\/\/[^/]*\/([a-z0-9-]*)\/(i-[0-9a-f]+)$/.exec(providerID) ?? [];
+  return id ? { id, zone: zone ?? '' } : `its providerID, ${providerID}, names no EC2 instance that Drover can act on`;
+}
+
+export const isAutoMode = ({ labels }: Node): boolean => labels[COMPUTE_TYPE_LABEL] === 'auto';
+
+/** Why the provider cannot reboot the node, if that is known without asking it. */
+export function whyNoReboot(node: Node, { provider }: Pick<RepairPolicy, 'provider'>): string | undefined {
+  if (provider !== 'aws') return undefined;
+  if (isAutoMode(node)) return 'EKS Auto Mode manages its instance, which can be replaced but not rebooted';
+  const instance = instanceOf(node);
+  return typeof instance === 'string' ? instance : undefined;
+}
+
+/**
+ * The row with an attempt's call moved on from `from`; the same row if that is not how it stands.
+ * Of all who claim one call, only one gets another row back.
+ */
+export function withCall(
+  row: NodeRow | undefined,
+  { uid, attempt: { at } }: { uid: string; attempt: Attempt },
+  from: Attempt['call'],
+  { remediation, ...outcome }: Pick<Attempt, 'call' | 'calledAt' | 'error'> & Pick<MachineProgress, 'remediation'>,
+): NodeRow | undefined {
+  const { operation } = row ?? {};
+  const known = operation?.machine.attempt;
+  if (row?.uid !== uid || !operation || known?.at !== at || known.call !== from) return row;
+  const attempt = { ...known, call: undefined, error: undefined, ...outcome };
+  const machine = { ...operation.machine, attempt, remediation: remediation ?? operation.machine.remediation };
+  return { ...row, operation: { ...operation, machine } };
+}
+
+/** What the history must say before the machine is touched. `how` names the call, as in `ec2:RebootInstances on i-0a`. */
+export function callNotice(row: NodeRow, { remedy, codes }: Attempt, how: string): Notice {
+  const message = `${remedy === 'reboot' ? 'rebooting' : 'replacing'} the machine for ${codes.join(' and ')}: ${how}`;
+  return nodeNotice('RemedyStarted', row, REPAIR, message, { remedy, how, bootID: row.operation?.machine.bootID });
+}

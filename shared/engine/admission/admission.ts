@@ -1,0 +1,119 @@
+// Counts every budget, and checks what the rows say before a rollout goes on.
+import type { Checkpoints } from '../../model/checkpoint.ts';
+import { entryOf, sameData, unique } from '../../model/collections.ts';
+import { type NodeRow, operationOf, summaryOf } from '../../model/node-row.ts';
+import type { Node } from '../../model/objects/node.ts';
+import { rolloutSource } from '../../model/request.ts';
+import { type Instant, seconds } from '../../model/time.ts';
+import type { RolloutRecord } from '../../model/upgrade.ts';
+import { freezeOf } from '../disruption/gate.ts';
+import { driverFactsOf, driverFor } from '../drivers/facts.ts';
+import { flawOfCanary } from '../drivers/readiness.ts';
+import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
+import type { BudgetsView, NodeState } from '../fleet-view.ts';
+import { doubtAboutWatch } from '../freshness.ts';
+import { admittedBy, afterAdmission } from './count.ts';
+import { countRepairs } from './repair-budget.ts';
+import { countRollout, type RolloutCount } from './rollout-budget.ts';
+
+/** Rows lag behind the projection while events are on their way. This is what they are checked against. */
+export interface Evidence {
+  checkpoints: Checkpoints;
+  nodes: Node[];
+  /** By name, from the API server, or why it could not be read. */
+  canaries: ReadonlyMap<string, NodeState | string>;
+}
+
+export interface RolloutAdmission extends RolloutCount {
+  rollout: Rollout;
+  /** The rows that it was counted from, in which earlier sources have admitted their nodes. */
+  rows: readonly NodeRow[];
+  /** Set if it lets something go on, and so must be checked: the canaries that would pass. */
+  canariesToCheck?: string[];
+  /** Nodes that have come or gone since their rows were written. */
+  uncounted?: string[];
+}
+
+/** A canary passes for good, and the watch may still be working through the changes of its soak, so it is read live. */
+function doubtAboutCanary(
+  name: string,
+  rollout: Rollout,
+  view: BudgetsView,
+  { canaries }: Evidence,
+): string | undefined {
+  const live = canaries.get(name) ?? 'it has not been read';
+  const flaw =
+    typeof live === 'string' ? live : flawOfCanary(driverFactsOf(rollout, live, view.controls.policy.accelerators));
+  return flaw && `the canary ${name} has not passed: ${flaw}`;
+}
+
+/** The nodes that have come or gone since the rows were written. */
+function uncountedNodes(rollout: Rollout, rows: readonly NodeRow[], nodes: Node[]): string[] {
+  const counted = rows.filter((row) => entryOf(row.drivers, rollout.name));
+  const countedUids = new Set(counted.map(({ uid }) => uid));
+  const presentUids = new Set(nodes.map(({ uid }) => uid));
+  const come = nodes.filter((node) => !countedUids.has(node.uid) && driverFor(rollout, node));
+  // The row of a Node that was deleted in repair is kept for a while, and counts as unavailable.
+  const gone = counted.filter(({ uid, deletedAt }) => !presentUids.has(uid) && deletedAt === undefined);
+  return [...come, ...gone].map(({ name }) => name);
+}
+
+function admitRollout(
+  rollout: Rollout,
+  rows: readonly NodeRow[],
+  view: BudgetsView,
+  now: Instant,
+  evidence?: Evidence,
+): RolloutAdmission {
+  const stored = view.rolloutRecords.find(({ name }) => name === rollout.name);
+  const freeze = freezeOf(view.controls, now, rollout.name);
+  const circumstances = { now, freeze, budgets: view.snapshot.PodDisruptionBudget };
+  const unchecked = { ...countRollout(rollout, rows, stored, circumstances), rollout, rows };
+  const { status, canary } = unchecked.record;
+  const isPassing = canary?.passed && !sameData(canary, stored?.canary);
+  if (admittedBy(unchecked).length === 0 && !status.wouldAdmit && !isPassing) return unchecked;
+  const canaries = isPassing
+    ? rows.filter(({ uid }) => stored?.canary?.nodes.includes(uid)).map(({ name }) => name)
+    : [];
+  if (!evidence) return { ...unchecked, canariesToCheck: canaries };
+
+  const doubts = [
+    doubtAboutWatch(evidence.checkpoints, now),
+    ...canaries.map((name) => doubtAboutCanary(name, rollout, view, evidence)),
+  ];
+  const uncounted = doubts.some(Boolean) ? [] : uncountedNodes(rollout, rows, evidence.nodes);
+  const doubt = uncounted.length > 0 ? 'nodes have come or gone, and are still being counted' : doubts.find(Boolean);
+  const nodes = new Map(evidence.nodes.map((node) => [node.uid, node]));
+  const checked = rows.map((row) => {
+    const node = nodes.get(row.uid);
+    return node ? { ...row, summary: summaryOf(node) } : row;
+  });
+  const count = countRollout(rollout, checked, stored, { ...circumstances, doubt });
+  return { ...count, rollout, rows, uncounted, recheckAt: doubt ? now + seconds(10) : count.recheckAt };
+}
+
+/** Repairs go first, and then the rollouts in the policy's order. A node that one admits is not there for the next. */
+export function admitNodes(view: BudgetsView, now: Instant, evidence?: Evidence, repairs = countRepairs(view, now)) {
+  let rows = afterAdmission(view.rows, repairs, now);
+  const rollouts = rolloutsIn(view).map((rollout) => {
+    const admission = admitRollout(rollout, rows, view, now, evidence);
+    rows = afterAdmission(rows, admission, now);
+    return admission;
+  });
+  return { repairs, rollouts };
+}
+
+/** The namespaces whose PodDisruptionBudgets admission needs. */
+export function namespacesWithBudgets(rows: readonly NodeRow[]): string[] {
+  const queued = rows.flatMap((row) => row.requests.filter(({ source }) => !operationOf(row, source)));
+  const shares = queued.flatMap(({ work }) => work?.budgets ?? []);
+  return unique(shares.map(({ key }) => key.slice(0, key.indexOf('/'))));
+}
+
+/** A rollout that has left the policy keeps its record for as long as a node is still cordoned for it. */
+export function recordOfRemoved({ name, slots }: RolloutRecord, rows: readonly NodeRow[]): RolloutRecord | undefined {
+  const held = Object.entries(slots).filter(([uid]) =>
+    rows.some((row) => row.uid === uid && operationOf(row, rolloutSource(name))),
+  );
+  return held.length > 0 ? { name, slots: Object.fromEntries(held) } : undefined;
+}

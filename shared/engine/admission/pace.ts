@@ -1,0 +1,48 @@
+// When a rollout will end, going by the nodes that it has done, and whether it has stalled.
+import { hours, type Instant } from '../../model/time.ts';
+import type { RolloutRecord, RolloutStatus } from '../../model/upgrade.ts';
+import { isProgressing, type Member } from './members.ts';
+
+/** It starts afresh after a pause or a halt, whose length says nothing about the nodes to come. */
+export function paceOf(
+  stored: RolloutRecord | undefined,
+  target: string,
+  { phase, done, inProgress }: RolloutStatus,
+  now: Instant,
+): RolloutRecord['pace'] {
+  if (phase !== 'in-progress') return undefined;
+  const pace = stored?.pace?.target === target ? stored.pace : undefined;
+  if (!pace) return inProgress > 0 ? { target, since: now, doneBefore: done } : undefined;
+  return done > (stored?.status?.done ?? 0) ? { ...pace, lastDoneAt: now } : pace;
+}
+
+/** Undefined until a node is done, and while a Job is waited for. */
+export function estimateEnd({ pace, status }: RolloutRecord, now: Instant): Instant | undefined {
+  if (pace?.lastDoneAt === undefined || !status || status.done <= pace.doneBefore || status.protectedJobs)
+    return undefined;
+  const perNode = (pace.lastDoneAt - pace.since) / (status.done - pace.doneBefore);
+  const left = perNode * (status.total - status.done);
+  return Math.round(Math.max(pace.lastDoneAt + left, now + perNode * status.pending));
+}
+
+/** How long a rollout may stand still, other than as planned, before a notice says so. */
+const LONGEST_STALL = hours(1);
+
+/** A window, a canary's soak, a skip label and `waitForCompletion` are waits that the policy has asked for. */
+export function stallOf(
+  stored: RolloutRecord | undefined,
+  { phase, done, blocker }: RolloutStatus,
+  members: readonly Member[],
+  now: Instant,
+): RolloutRecord['stall'] {
+  const isPlanned =
+    blocker === 'window' ||
+    blocker === 'canary-soak' ||
+    blocker === 'node-skipped' ||
+    members.some(({ operation }) => operation?.blocker?.code === 'wait-for-completion');
+  // A node that only waits for its gang's other nodes moves no more than they do.
+  const isMoving = members.some((each) => isProgressing(each) && each.operation?.blocker?.code !== 'gang-gathering');
+  if (phase !== 'in-progress' || isPlanned || isMoving) return undefined;
+  const since = (done === stored?.status?.done && stored.stall?.since) || now;
+  return { since, reported: now >= since + LONGEST_STALL || undefined };
+}

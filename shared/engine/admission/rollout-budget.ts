@@ -1,0 +1,219 @@
+// One rollout's count: how it stands, and which nodes start.
+import { type Blocker, describeBlocker } from '../../model/blocker.ts';
+import { compareText, unique } from '../../model/collections.ts';
+import { keyOf } from '../../model/kinds.ts';
+import { type NodeRow, occupiedBy } from '../../model/node-row.ts';
+import type { DisruptionBudget } from '../../model/objects/job.ts';
+import { resolveCount } from '../../model/policy-fields.ts';
+import { rolloutSource } from '../../model/request.ts';
+import type { RolloutPolicy } from '../../model/rollout-policy.ts';
+import { type Instant, seconds } from '../../model/time.ts';
+import type { RolloutRecord, RolloutStatus } from '../../model/upgrade.ts';
+import type { Freeze } from '../disruption/gate.ts';
+import type { Rollout } from '../drivers/setup.ts';
+import { type Admitted, admit } from './admit.ts';
+import { type CanaryVerdict, judgeCanary, targetOf } from './canary.ts';
+import { type Count, ordersFor } from './count.ts';
+import { allowancesIn } from './disruption-budgets.ts';
+import { sickCanary } from './filters.ts';
+import { protectedAmong } from './jobs-at-risk.ts';
+import { countOf, isCounted, isHeld, isProgressing, isQueued, type Member, membersOf, slotsOf } from './members.ts';
+import { rolloutNotices } from './notices.ts';
+import { paceOf, stallOf } from './pace.ts';
+import { type Limits, type Queue, surveyQueue } from './queue.ts';
+import { nextOpening } from './windows.ts';
+
+export interface RolloutCount extends Count<RolloutRecord & { status: RolloutStatus }> {
+  /** Nodes that have yet to be judged against the present revision. */
+  stale: Member[];
+}
+
+export interface Circumstances {
+  now: Instant;
+  freeze?: Freeze;
+  /** Why the rows cannot be trusted just now. */
+  doubt?: string;
+  budgets?: readonly DisruptionBudget[];
+}
+
+export function rolloutLimits({ upgradePolicy, gangs }: RolloutPolicy, members: readonly Member[]): Limits {
+  const maxParallel = upgradePolicy.maxParallelUpgrades || countOf(members, ({ request }) => !!request);
+  const maxUnavailable = resolveCount(upgradePolicy.maxUnavailable, members.length);
+  return {
+    maxParallel,
+    whenFull: `maxParallelUpgrades is ${maxParallel}`,
+    maxUnavailable,
+    gangs,
+    drainMs: 0,
+    turnMs: 0,
+  };
+}
+
+/** What keeps every node of the rollout from starting. `isCurrent` once all have been compared with its revisions. */
+function whyClosed(
+  rollout: Rollout,
+  { now, freeze, doubt }: Circumstances,
+  isCurrent: boolean,
+  opensAt: Instant,
+): Blocker | undefined {
+  if (rollout.off) return { code: 'switched-off', detail: rollout.off };
+  if (rollout.blocker) return { code: 'misconfigured', detail: rollout.blocker };
+  if (freeze === 'paused') return { code: 'paused', detail: 'it is paused' };
+  if (freeze === 'standby') return { code: 'standby' };
+  if (doubt) return { code: 'stale-view', detail: doubt };
+  if (!isCurrent) return { code: 'stale-view', detail: 'nodes are still being compared with the new revision' };
+  return opensAt > now ? { code: 'window', until: opensAt } : undefined;
+}
+
+/** What holds back the first node that got no slot, and then anything else that a person must see to. */
+function whyNoSlot({ members, startable }: Queue, { refusals, admitted }: Admitted, canary: CanaryVerdict): Blocker[] {
+  const { row, request } = (startable.length === 0 && members.find(isQueued)) || {};
+  const own = row && request && (request.blocker ?? occupiedBy(row, request));
+  if (row && own) return [{ ...own, onNode: row.name }];
+  // A node without a driver would go first and free its share of the budget, so its fault is what holds the others up.
+  const lacksCanary = canary.blocker && canary.room > 0 && admitted.length === 0 && !members.some(isProgressing);
+  const sick = lacksCanary ? sickCanary(startable.filter(({ unready }) => unready)) : undefined;
+  return [refusals[0]?.blocker, sick].flatMap((each) => each ?? []);
+}
+
+function describeUnready([first, ...others]: Member[]): string | undefined {
+  const more =
+    others.length > 0 ? `, and ${others.length} more ${others.length > 1 ? 'nodes are' : 'node is'} not ready` : '';
+  return first && `on ${first.row.name}, ${first.driver?.unready?.reason}${more}`;
+}
+
+function describeFailed([first, ...others]: Member[]): string | undefined {
+  return first && `${first.row.name} ${others.length > 0 ? `and ${others.length} more have` : 'has'} failed`;
+}
+
+function phaseOf(
+  rollout: Rollout,
+  freeze: Freeze | undefined,
+  open: number,
+  isHalted: boolean,
+): RolloutStatus['phase'] {
+  if (rollout.off) return 'off';
+  if (rollout.blocker) return 'blocked';
+  if (open === 0) return 'up-to-date';
+  if (freeze) return freeze === 'paused' ? 'paused' : 'observing';
+  return isHalted ? 'halted' : 'in-progress';
+}
+
+/** The driver or a validator reports an error, or has not been ready for as long as a restart may take. */
+function isBroken({ driver }: Member, { restartTimeoutSeconds }: RolloutPolicy, now: Instant): boolean {
+  const { since = now, broken } = driver?.unready ?? {};
+  return !!broken || (restartTimeoutSeconds > 0 && now >= since + seconds(restartTimeoutSeconds));
+}
+
+/** A rollout's item has to stay small, whatever the fleet runs. */
+const firstOf = <T>(list: T[]) => (list.length > 0 ? list.slice(0, 50) : undefined);
+
+/** The revision that each of the rollout's DaemonSets should run, and the nodes that were judged against another. */
+function compareRevisions({ drivers }: Rollout, members: Member[]) {
+  const revisions = Object.fromEntries(
+    drivers.flatMap(({ daemonSet, revision }) => (revision ? [[keyOf(daemonSet), revision]] : [])),
+  );
+  const isStale = ({ driver, holdsSlot }: Member) =>
+    !holdsSlot && (revisions[driver?.daemonSet ?? ''] ?? driver?.revision) !== driver?.revision;
+  const areKnown = drivers.length > 0 && drivers.every(({ revision }) => revision);
+  return { revisions, areKnown, stale: new Set(members.filter(isStale)) };
+}
+
+/** Frees the slots of nodes that are done or gone, and gives free slots to waiting nodes. */
+export function countRollout(
+  rollout: Rollout,
+  rows: readonly NodeRow[],
+  stored: RolloutRecord | undefined,
+  circumstances: Circumstances,
+): RolloutCount {
+  const { now, freeze, doubt, budgets } = circumstances;
+  const { name, policy } = rollout;
+  const source = rolloutSource(name);
+  const all = membersOf(source, rows, stored?.slots);
+  const members = all.filter(isCounted);
+  const { revisions, areKnown, stale } = compareRevisions(rollout, all);
+  // While a revision is unknown the canary's result is neither thrown away nor applied.
+  const target = areKnown ? targetOf(rollout) : (stored?.canary?.target ?? '');
+  // A node that finished on the revision before vouches for nothing.
+  const judged = members.filter((member) => !stale.has(member));
+  const canary = judgeCanary(policy.canary, stored?.canary, { target, members: judged, doubt }, now);
+
+  const queue = surveyQueue(members, rolloutLimits(policy, members), budgets);
+  const result = admit(queue, { now, canary, allowances: allowancesIn(rows, budgets) });
+  const opensAt = members.some(isQueued) ? nextOpening(policy.windows, now) : now;
+  const closed = whyClosed(rollout, circumstances, areKnown && stale.size === 0, opensAt);
+  const isOpen = !closed && !freeze;
+  const admitted = isOpen ? result.admitted : [];
+  const holders = [...members.filter(({ holdsSlot }) => holdsSlot), ...admitted];
+
+  const done = countOf(judged, ({ driver, holdsSlot }) => !!driver?.upToDate && !driver.unready && !holdsSlot);
+  const open = judged.length - done + stale.size;
+  const failed = members.filter(isHeld);
+  const unready = members
+    .filter((member) => member.unready && !admitted.includes(member))
+    .sort(
+      (a, b) =>
+        Number(isBroken(b, policy, now)) - Number(isBroken(a, policy, now)) || compareText(a.row.name, b.row.name),
+    );
+  const needsPerson = failed.length > 0 || unready.some((member) => isBroken(member, policy, now));
+  const nothingMoves = failed.length === holders.length && result.admitted.length === 0 && stale.size === 0;
+  const hasCanaryFailed = canary.blocker?.code === 'canary-failed';
+  const isHalted = hasCanaryFailed || (needsPerson && nothingMoves);
+
+  // What a failed node holds up, the opening of a window will not release.
+  let blockers = whyNoSlot(queue, result, canary);
+  if (hasCanaryFailed && canary.blocker) blockers = [canary.blocker];
+  const namesFailures = isHalted && !hasCanaryFailed && blockers.length > 0;
+  if (closed && (rollout.off || rollout.blocker || !isHalted || blockers.length === 0)) blockers = [closed];
+  const limits = unique(blockers.map(describeBlocker));
+  if (!rollout.off && !rollout.blocker) {
+    const others = unready.filter(({ row }) => !canary.canary?.nodes.includes(row.uid));
+    limits.push(...[namesFailures && describeFailed(failed), describeUnready(others)].flatMap((each) => each || []));
+  }
+  const isLimited = open > holders.length || !!rollout.off || !!rollout.blocker;
+
+  const waitsUntil =
+    canary.blocker?.code === 'canary-soak' ? canary.blocker.until : opensAt > now ? opensAt : undefined;
+  const status: RolloutStatus = {
+    phase: phaseOf(rollout, freeze, open, isHalted),
+    revisions,
+    total: members.length,
+    done,
+    inProgress: holders.length,
+    failed: failed.length,
+    pending: members.length - done - holders.length,
+    unready: unready.length || undefined,
+    available: Math.max(0, result.available - admitted.length),
+    limit: (isLimited && limits.join('; ')) || undefined,
+    blocker: isLimited ? blockers[0]?.code : undefined,
+    recheckAt: freeze === 'paused' || rollout.off || open === holders.length ? undefined : waitsUntil,
+    wouldAdmit:
+      freeze && !closed && result.admitted.length > 0 ? result.admitted.map(({ row }) => row.name) : undefined,
+    protectedJobs: firstOf(protectedAmong(queue.jobs)),
+    uncheckedJobs: firstOf(
+      unique(queue.jobs.flatMap(({ workload, retries }) => (retries === 'forbidden' ? workload : []))),
+    ),
+  };
+  const onlyStarting = !isHalted && open > 0 && open === unready.length && !members.some(isQueued);
+  const wasQuiet = stored?.quiet || (stored?.status?.phase ?? 'up-to-date') === 'up-to-date';
+  const newCanaries = canary.canary?.passed ? [] : admitted.map(({ row }) => row.uid);
+  const record = {
+    name,
+    slots: slotsOf(holders),
+    status,
+    gangParts: result.gangParts,
+    gangsAwait: closed ? undefined : result.gangsAwait,
+    pace: paceOf(stored, target, status, now),
+    stall: onlyStarting || admitted.length > 0 ? undefined : stallOf(stored, status, members, now),
+    quiet: (onlyStarting && wasQuiet) || undefined,
+    canary: canary.canary && { ...canary.canary, nodes: unique([...canary.canary.nodes, ...newCanaries]).sort() },
+  };
+  return {
+    source,
+    record,
+    orders: ordersFor(queue, admitted, isOpen ? result.displaced : []),
+    notices: rolloutNotices(stored, record, members),
+    recheckAt: (isOpen ? result.pollAt : undefined) ?? status.recheckAt,
+    stale: [...stale],
+  };
+}

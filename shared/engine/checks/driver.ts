@@ -1,0 +1,12 @@
+import type { DriverFacts } from '../drivers/facts.ts';
+import { describeUnready } from '../drivers/readiness.ts';
+import { type Check, pending } from '../operation/request.ts';
+
+/** The new driver is still the wanted one, and is ready. */
+export const driverReady =
+  (facts: DriverFacts): Check =>
+  () => {
+    if (facts.old) return { verdict: 'relapse', reason: 'the DaemonSet has changed again' };
+    if (facts.safeLoad) return { verdict: 'relapse', reason: 'the driver is waiting for a safe load' };
+    return pending(facts.ready ? undefined : describeUnready(facts));
+  };

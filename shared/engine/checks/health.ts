@@ -1,0 +1,38 @@
+// What shows that a rebooted machine is well.
+import { type Fault, type Inventory, isProviderMaintenance, nameFault } from '../../model/fault.ts';
+import type { Node } from '../../model/objects/node.ts';
+import type { AcceleratorNames } from '../../model/policy.ts';
+import { LONGEST_CORDON } from '../../model/request.ts';
+import { type Instant, seconds } from '../../model/time.ts';
+import type { NodeState } from '../fleet-view.ts';
+import { whyShort } from '../health/inventory.ts';
+import { type Check, pending } from '../operation/request.ts';
+
+/** No fault has been confirmed since the reboot. */
+export const noRelapse =
+  (confirmed: Fault[], now: Instant): Check =>
+  ({ machine }) => {
+    const fault = confirmed.find((each) => !isProviderMaintenance(each));
+    if (!fault) return undefined;
+    // Someone else's reboot is added to the machine's record from the stored attempt, which the next round drops.
+    if (machine.attempt?.at === now) return { verdict: 'pending', reason: 'counting the reboot', pollMs: seconds(1) };
+    return { verdict: 'relapse', reason: `it has ${nameFault(fault)} after the reboot` };
+  };
+
+export const nodeReady =
+  ({ conditions }: Node): Check =>
+  () =>
+    pending(conditions.includes('Ready') ? undefined : 'the node is not Ready');
+
+export const allDevices =
+  (inventory: Inventory | undefined, state: NodeState, names: AcceleratorNames): Check =>
+  () =>
+    pending(inventory && whyShort(inventory, state, names));
+
+/** No signal stands, confirmed or not. Maintenance that is far off does not keep the node out. */
+export const noSignal =
+  (faults: Fault[], now: Instant): Check =>
+  () => {
+    const fault = faults.find((each) => !isProviderMaintenance(each) || now >= (each.deadline ?? 0) - LONGEST_CORDON);
+    return pending(fault && `${nameFault(fault)} ${fault.carried ? 'has stood since before the reboot' : 'stands'}`);
+  };

@@ -1,0 +1,143 @@
+import { keyOf } from '../../model/kinds.ts';
+import type { ControllerRevision, DaemonSet } from '../../model/objects/daemonset.ts';
+import type { Snapshot } from '../../model/objects/parse.ts';
+import type { Requirement } from '../../model/objects/pod-spec.ts';
+import type { RolloutPolicy } from '../../model/rollout-policy.ts';
+import { parseSelector } from '../../model/selector.ts';
+import { type DriversView, derived } from '../fleet-view.ts';
+import { isOwner } from '../kube/owners.ts';
+import { matchesLabels } from '../kube/selectors.ts';
+
+export interface Driver {
+  daemonSet: DaemonSet;
+  /** The hash that its pods should carry. Absent until Kubernetes has made the revision. */
+  revision?: string;
+}
+
+/** A rollout's policy, joined with what the cluster has. */
+export interface Rollout {
+  name: string;
+  policy: RolloutPolicy;
+  /** An optional selector that is absent or empty is undefined here. */
+  selectors: { driver: Requirement[] } & Partial<Record<'validator' | 'gpuPods' | 'jobs' | 'drain', Requirement[]>>;
+  drivers: Driver[];
+  /** The GPU Operator's settings and annotations concern it, as no other operator owns its DaemonSets. */
+  nvidia: boolean;
+  /** Why it is switched off. */
+  off?: string;
+  /** What must change before any node may start. */
+  blocker?: string;
+}
+
+export type RolloutInputs = Pick<Snapshot, 'DaemonSet' | 'ControllerRevision' | 'ClusterPolicy' | 'NVIDIADriver'>;
+
+export function daemonSetsOf(policy: RolloutPolicy, all: readonly DaemonSet[]): DaemonSet[] {
+  const selector = parseSelector(policy.selector);
+  const { nvidiaDriver } = policy;
+  return all.filter(
+    ({ namespace, labels, podLabels, terminating, controller }) =>
+      namespace === policy.namespace &&
+      !terminating &&
+      (matchesLabels(selector, labels) || matchesLabels(selector, podLabels)) &&
+      (!nvidiaDriver || (controller?.kind === 'NVIDIADriver' && controller.name === nvidiaDriver)),
+  );
+}
+
+/** One with no owner goes by its name, `<DaemonSet>-<hash>`. Of DaemonSets whose names nest, the longest has it. */
+function isRevisionOf(daemonSet: DaemonSet, revision: ControllerRevision, all: readonly DaemonSet[]): boolean {
+  if (revision.controller) return isOwner(daemonSet, revision);
+  const names = ({ namespace, name }: DaemonSet) =>
+    namespace === revision.namespace && revision.name.startsWith(`${name}-`);
+  return names(daemonSet) && !all.some((other) => names(other) && other.name.length > daemonSet.name.length);
+}
+
+const hashOf = ({ name, hash, unlabelled }: ControllerRevision, daemonSet: DaemonSet) =>
+  unlabelled && name.startsWith(`${daemonSet.name}-`) ? name.slice(daemonSet.name.length + 1) : hash;
+
+/** A rollback reuses an old revision and raises its number, so the highest number is current, not the newest object. */
+function driverOf(daemonSet: DaemonSet, inputs: RolloutInputs): Driver {
+  const own = inputs.ControllerRevision.filter((revision) => isRevisionOf(daemonSet, revision, inputs.DaemonSet));
+  const [highest] = own.sort((a, b) => b.revision - a.revision);
+  return { daemonSet, revision: daemonSet.unobserved ? undefined : highest && hashOf(highest, daemonSet) };
+}
+
+/**
+ * Whether each NVIDIADriver has an upgrade policy of its own, as from GPU Operator v26.7, or the ClusterPolicy's covers
+ * them all. Only Helm labels the version; without it, the fields that the NVIDIADrivers have tell.
+ */
+export function driversHaveOwnPolicies(inputs: Pick<Snapshot, 'ClusterPolicy' | 'NVIDIADriver'>): boolean {
+  const [settings] = inputs.ClusterPolicy;
+  if (settings?.coversDrivers !== undefined) return !settings.coversDrivers;
+  return !settings || inputs.NVIDIADriver.some(({ recent }) => recent);
+}
+
+/** The GPU Operator's objects in which its own upgrades are on, with the field that turns them off. */
+export function nvidiaUpgraders(
+  inputs: Pick<Snapshot, 'ClusterPolicy' | 'NVIDIADriver'>,
+  { controller }: Partial<DaemonSet> = {},
+) {
+  const owners = inputs.NVIDIADriver.filter(
+    ({ name }) => !controller || (controller.kind === 'NVIDIADriver' && controller.name === name),
+  );
+  return owners.length > 0 && driversHaveOwnPolicies(inputs)
+    ? owners.flatMap(({ name, autoUpgrade }) =>
+        autoUpgrade === false ? [] : { object: `NVIDIADriver ${name}`, field: 'spec.upgradePolicy.autoUpgrade' },
+      )
+    : inputs.ClusterPolicy.flatMap(({ name, autoUpgrade }) =>
+        autoUpgrade ? { object: `ClusterPolicy ${name}`, field: 'spec.driver.upgradePolicy.autoUpgrade' } : [],
+      );
+}
+
+/** Where each of the GPU Operator's kinds keeps k8s-driver-manager's env. */
+const MANAGER_ENV: Record<string, string | undefined> = {
+  ClusterPolicy: 'spec.driver.manager.env',
+  NVIDIADriver: 'spec.manager.env',
+};
+
+function blockerOf({ daemonSet, revision }: Driver, nvidia: boolean, inputs: RolloutInputs): string | undefined {
+  const name = `DaemonSet ${keyOf(daemonSet)}`;
+  if (!daemonSet.onDelete) return `${name} replaces its own pods; set spec.updateStrategy.type to OnDelete`;
+  const [rival] = nvidia ? nvidiaUpgraders(inputs, daemonSet) : [];
+  if (rival) return `NVIDIA's own upgrades are on; set ${rival.field} to false in ${rival.object}`;
+  if (daemonSet.managerSettings.length > 0) {
+    const { kind = '', name: owner } = daemonSet.controller ?? {};
+    const path = MANAGER_ENV[kind];
+    const place = path ? `${path} of ${kind} ${owner}` : "that init container's env";
+    return `k8s-driver-manager in ${name} would lift cordons by itself; set ${daemonSet.managerSettings.join(' and ')} to "false" in ${place}`;
+  }
+  if (revision || daemonSet.unobserved) return undefined;
+  return `${name} has no ControllerRevision to compare its pods with; to a dump, add "kubectl get controllerrevisions -n ${daemonSet.namespace} -o yaml"`;
+}
+
+export function resolveRollout(policy: RolloutPolicy, inputs: RolloutInputs): Rollout {
+  const optional = (text?: string) => (text?.trim() ? parseSelector(text) : undefined);
+  const { upgradePolicy } = policy;
+  const drivers = daemonSetsOf(policy, inputs.DaemonSet).map((daemonSet) => driverOf(daemonSet, inputs));
+  const nvidia = drivers.every(
+    ({ daemonSet: { controller } }) => !controller || ['ClusterPolicy', 'NVIDIADriver'].includes(controller.kind),
+  );
+  const sandbox = nvidia ? inputs.ClusterPolicy.find(({ sandboxWorkloads }) => sandboxWorkloads) : undefined;
+  const blockers = drivers.flatMap((driver) => blockerOf(driver, nvidia, inputs) ?? []);
+  return {
+    name: policy.name,
+    policy,
+    selectors: {
+      driver: parseSelector(policy.selector),
+      validator: optional(policy.validatorSelector),
+      gpuPods: optional(policy.gpuPodSelector),
+      jobs: optional(upgradePolicy.waitForCompletion.podSelector),
+      drain: optional(upgradePolicy.drain.podSelector),
+    },
+    drivers,
+    nvidia,
+    off: upgradePolicy.autoUpgrade
+      ? sandbox && `ClusterPolicy ${sandbox.name} enables sandboxWorkloads`
+      : 'upgradePolicy.autoUpgrade is false',
+    blocker: drivers.length > 0 ? blockers[0] : `no DaemonSet in ${policy.namespace} matches ${policy.selector}`,
+  };
+}
+
+/** The policy's rollouts, joined with what the cluster has. */
+export const rolloutsIn = derived(({ controls, snapshot }: DriversView) =>
+  controls.policy.rollouts.map((policy) => resolveRollout(policy, snapshot)),
+);

@@ -1,0 +1,148 @@
+// Whether a node's driver is up to date, for each rollout that concerns the node.
+import { entryOf } from '../../model/collections.ts';
+import { keyOf } from '../../model/kinds.ts';
+import { REVISION_LABEL } from '../../model/labels.ts';
+import { type NodeRow, operationOf } from '../../model/node-row.ts';
+import type { Operation } from '../../model/operation.ts';
+import { rolloutSource } from '../../model/request.ts';
+import { type Instant, minutes } from '../../model/time.ts';
+import type { DriverStatus } from '../../model/upgrade.ts';
+import { freezeOf } from '../disruption/gate.ts';
+import type { DriversView, NodeState } from '../fleet-view.ts';
+import { cordonOwner } from '../operation/cordon.ts';
+import { placementOf } from '../placement/should-run.ts';
+import { type DriverFacts, driverFactsOf } from './facts.ts';
+import { isBroken, whyUnready } from './readiness.ts';
+import { rolloutsIn } from './setup.ts';
+
+/** A validator that is not a DaemonSet's pod raises no events, so it is looked for. */
+const VALIDATOR_POLL = minutes(2);
+
+/** Why the node must be emptied, whatever its driver's revision. */
+export function whyForced(status: DriverStatus, { pod, ready, requested, safeLoad }: DriverFacts): string | undefined {
+  if (status.requested || requested) return 'an upgrade was requested';
+  if (safeLoad) return 'the driver is waiting for a safe load';
+  return pod && pod.uid === status.replacePod && !ready ? 'the driver pod is crash-looping' : undefined;
+}
+
+/** An orphan starts nothing by itself: deleting it may leave the node with no driver at all. */
+function whyOutdated({ pod, old, driver }: DriverFacts): string | undefined {
+  if (!pod || !old || pod.agent?.orphan || pod.terminating) return undefined;
+  return `the driver pod is revision ${pod.labels[REVISION_LABEL] ?? 'unknown'}, not ${driver?.revision}`;
+}
+
+export const whyUpgradeNeeded = (status: DriverStatus, facts: DriverFacts): string | undefined =>
+  whyOutdated(facts) ?? whyForced(status, facts);
+
+function compare(known: DriverStatus, facts: DriverFacts): DriverStatus {
+  const { pod, current, old, driver, gpuPods } = facts;
+  if (!pod || pod.terminating) return { ...known, reason: 'no driver pod is running on it' };
+  if (!current && !old) return { ...known, reason: 'the revision of its DaemonSet is not known yet' };
+  const need = whyUpgradeNeeded(known, facts);
+  if (need) return { ...known, upToDate: false, reason: need };
+
+  // A crash loop that ends while the node waits, as when someone deletes the pod, has not had its turn.
+  const status = known.replacePod ? { ...known, replacePod: undefined, crashLoopRevision: undefined } : known;
+  // A driver cannot load while GPU pods hold the old modules, and nobody else will evict them.
+  if (current && pod.agent?.failing && gpuPods.length > 0 && status.crashLoopRevision !== driver?.revision) {
+    const reason = 'the driver pod is crash-looping';
+    return { ...status, upToDate: false, reason, replacePod: pod.uid, crashLoopRevision: driver?.revision };
+  }
+
+  const fine = pod.agent?.orphan
+    ? 'its driver pod has no DaemonSet; request an upgrade to replace it'
+    : 'the driver is up to date';
+  const unready = whyUnready(facts, !!known.upToDate);
+  if (!unready) return { ...status, upToDate: true, reason: fine };
+  // What was done was an earlier revision: someone has replaced the pod before Drover saw it out of date.
+  const isReplaced = known.upToDate && known.revision && current && known.revision !== driver?.revision;
+  const reason = `${fine}, but ${pod.agent?.failing ? 'its pod is crash-looping' : unready}`;
+  return { ...status, upToDate: isReplaced ? false : known.upToDate, reason };
+}
+
+/**
+ * A node that hangs leaves its pods' last status standing, so the node's own counts too. Of validators only those of
+ * a DaemonSet do, as no event tells of any other.
+ */
+const isHealthy = ({ ready, node, validators }: DriverFacts) =>
+  ready && !node.notReady && validators.every((each) => each.ready || !each.agent);
+
+function unreadinessOf(status: DriverStatus, facts: DriverFacts, now: Instant): DriverStatus['unready'] {
+  const { pod, driver, node } = facts;
+  // A node that has lost its driver pod lacks one, unless the DaemonSet would give it none.
+  const wanted =
+    pod || (status.upToDate !== undefined && driver && placementOf(driver.daemonSet.template, node).shouldRun);
+  const reason = wanted && whyUnready(facts, !!status.upToDate);
+  return reason ? { since: status.unready?.since ?? now, reason, broken: isBroken(facts) || undefined } : undefined;
+}
+
+/** While an operation upgrades the node, the driver stays out of date. A retry also replaces a broken driver pod. */
+function duringUpgrade(known: DriverStatus, { phase, command }: Operation, { pod, current, ready }: DriverFacts) {
+  const isRetried = phase.kind === 'held' && command?.kind === 'retry';
+  const replacePod = isRetried ? (current && !ready ? pod?.uid : undefined) : known.replacePod;
+  return { ...known, upToDate: false, replacePod };
+}
+
+export function judgeDriver(
+  stored: DriverStatus | undefined,
+  facts: DriverFacts,
+  { operation, frozen }: { operation?: Operation; frozen: boolean },
+  now: Instant,
+): DriverStatus {
+  const known = { since: now, reason: '', ...stored, off: undefined };
+  const status = operation ? duringUpgrade(known, operation, facts) : compare(known, facts);
+  const isStarting = status.upToDate === false && (!operation || operation.phase.kind === 'cordoning');
+  return {
+    ...status,
+    since: status.upToDate === known.upToDate ? known.since : now,
+    daemonSet: facts.driver ? keyOf(facts.driver.daemonSet) : status.daemonSet,
+    revision: facts.driver?.revision ?? status.revision,
+    absent: facts.pod ? undefined : true,
+    readySince: isHealthy(facts) ? (status.readySince ?? now) : undefined,
+    unready: operation ? undefined : unreadinessOf(status, facts, now),
+    requested: status.requested || (isStarting && facts.requested && !frozen) || undefined,
+  };
+}
+
+export const afterUpgrade = (status: DriverStatus, now: Instant): DriverStatus => ({
+  ...status,
+  upToDate: true,
+  since: now,
+  requested: undefined,
+  replacePod: undefined,
+});
+
+/** The node's status in each rollout that is on. One that is off, or gone from the policy, keeps it only for its operation. */
+export function judgeDrivers(row: NodeRow, state: NodeState, view: DriversView, now: Instant) {
+  const drivers: NodeRow['drivers'] = {};
+  let recheckAt: Instant | undefined;
+  for (const rollout of rolloutsIn(view).filter(({ off }) => !off)) {
+    const operation = operationOf(row, rolloutSource(rollout.name));
+    const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
+    if (!facts.driver && !facts.pod && !operation) continue;
+    const frozen = !!freezeOf(view.controls, now, rollout.name);
+    const status = judgeDriver(entryOf(row.drivers, rollout.name), facts, { operation, frozen }, now);
+    drivers[rollout.name] = status;
+    if (status.unready && facts.ready && !facts.validators.some(({ agent }) => agent)) recheckAt = now + VALIDATOR_POLL;
+  }
+  const source = row.operation?.source;
+  if (source?.kind === 'rollout' && !entryOf(drivers, source.name))
+    drivers[source.name] = { since: now, reason: '', ...entryOf(row.drivers, source.name), upToDate: false, off: true };
+  return { drivers, recheckAt };
+}
+
+/**
+ * Whether the node's health signals mean nothing: from its driver's restart until validation ends, and while it is under
+ * the rollout's cordon with a new driver that is not ready. An old driver that is not ready may be so because a GPU died.
+ */
+export function isDriverRestarting(row: NodeRow, state: NodeState, view: DriversView): boolean {
+  const { source, phase, frozenAt } = row.operation ?? {};
+  if (source?.kind !== 'rollout' || !phase) return false;
+  const rollout = rolloutsIn(view).find(({ name }) => name === source.name);
+  const facts = rollout && driverFactsOf(rollout, state, view.controls.policy.accelerators);
+  const ownCordon = !!cordonOwner(state.node, row);
+  if (!facts || rollout.off) return ownCordon && !facts?.old && phase.kind !== 'releasing';
+  const oldRuns = facts.old && !facts.pod?.terminating;
+  if (phase.kind === 'acting') return !oldRuns || frozenAt === undefined;
+  return phase.kind === 'checking' || (ownCordon && !oldRuns && !facts.ready);
+}

@@ -1,0 +1,108 @@
+// Brings a row into line with the marks on its node, which another table, or another Drover, may have written.
+import { entryOf } from '../../model/collections.ts';
+import { keyOf } from '../../model/kinds.ts';
+import type { NodeRow } from '../../model/node-row.ts';
+import type { Node } from '../../model/objects/node.ts';
+import type { Operation, Phase } from '../../model/operation.ts';
+import { isSameSource, REPAIR, type RequestSource, rolloutSource } from '../../model/request.ts';
+import { labelKeyOf, labelValueOf, phaseOfState, REPAIR_LABEL, ROLLOUT_LABEL } from '../../model/states.ts';
+import type { Instant } from '../../model/time.ts';
+import { driverFor } from '../drivers/facts.ts';
+import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
+import { isDriverRestarting } from '../drivers/status.ts';
+import type { DriversView, NodeState } from '../fleet-view.ts';
+import { rivalOf } from '../leadership.ts';
+import { cordonOwner } from '../operation/cordon.ts';
+import { newOperation } from '../operation/lifecycle.ts';
+
+/** The rollouts whose state labels the node bears. */
+export const labelledRollouts = ({ labels }: Node): string[] =>
+  Object.keys(labels).flatMap((key) => (key.startsWith(ROLLOUT_LABEL) ? key.slice(ROLLOUT_LABEL.length) : []));
+
+const labelledPhase = ({ labels }: Node, source: RequestSource) => phaseOfState(labels[labelKeyOf(source)]);
+
+/** What the node was repaired for is lost, so nothing can vouch for it. */
+const UNKNOWN_REPAIR: Phase = {
+  kind: 'held',
+  blocker: {
+    code: 'no-record',
+    detail:
+      'a repair was under way, of which this table has no record; drain and reboot the machine, or use "drover repair" or "drover release"',
+  },
+  resume: { kind: 'cordoning' },
+};
+
+function operationFromMarks(source: RequestSource, { node, fromDump }: NodeState, now: Instant): Operation {
+  const labelled = labelledPhase(node, source);
+  if (source.kind === 'repair' && !fromDump) return newOperation(source, UNKNOWN_REPAIR, '', now);
+  const phase = labelled ?? (source.kind === 'repair' ? UNKNOWN_REPAIR : { kind: 'cordoning' });
+  const operation = newOperation(source, phase, 'as its label says', now);
+  const fallback = node.labels[labelKeyOf(source)] === 'drain-required' || undefined;
+  return {
+    ...operation,
+    drain: { fallback },
+    reason: source.kind === 'repair' ? 'as its label says' : operation.reason,
+  };
+}
+
+/** The source whose operation the node's marks show. Of a rollout only the cordon counts, as anyone can set a label. */
+function markedSource(row: NodeRow, { node, fromDump }: NodeState): RequestSource | undefined {
+  if (REPAIR_LABEL in node.labels) return REPAIR;
+  const labelled = fromDump ? labelledRollouts(node).map(rolloutSource) : [];
+  return labelled.find((source) => labelledPhase(node, source)) ?? cordonOwner(node, row);
+}
+
+/** While another Drover acts, its marks are the truth. */
+function agreesWithMarks(operation: Operation, marked: RequestSource | undefined, node: Node): boolean {
+  const { source } = operation;
+  return (
+    isSameSource(marked, source) &&
+    (source.kind === 'repair' || node.labels[labelKeyOf(source)] === labelValueOf(operation))
+  );
+}
+
+/** With no record of the DaemonSet, the labels tell: the new rollout has yet to label the node, or has done so already. */
+function isRenamedFrom(rollout: Rollout, former: RequestSource, row: NodeRow, node: Node): boolean {
+  const { daemonSet } = entryOf(row.drivers, former.name) ?? {};
+  if (daemonSet) return rollout.drivers.some((driver) => keyOf(driver.daemonSet) === daemonSet);
+  const source = rolloutSource(rollout.name);
+  const hasNewLabel = labelKeyOf(source) in node.labels;
+  return (
+    !!driverFor(rollout, node) && (labelKeyOf(former) in node.labels ? !hasNewLabel : !!labelledPhase(node, source))
+  );
+}
+
+/** A rollout that has left the policy hands a node in mid-upgrade to one that has the same DaemonSet. */
+function afterRenaming(row: NodeRow, node: Node, rollouts: Rollout[]): NodeRow {
+  const { operation } = row;
+  const former = operation?.source;
+  if (!operation || former?.kind !== 'rollout' || rollouts.some(({ name }) => name === former.name)) return row;
+  const renamed = rollouts.find((each) => !each.off && isRenamedFrom(each, former, row, node));
+  if (!renamed) return row;
+  const source = rolloutSource(renamed.name);
+  const status = entryOf(row.drivers, former.name);
+  const phase = status?.daemonSet ? operation.phase : (labelledPhase(node, source) ?? operation.phase);
+  return {
+    ...row,
+    drivers: { ...row.drivers, ...(status && { [source.name]: status }) },
+    requests: row.requests
+      .filter((request) => !isSameSource(request.source, source))
+      .map((request) => (isSameSource(request.source, former) ? { ...request, source } : request)),
+    operation: { ...operation, source, phase },
+  };
+}
+
+/** The table may be newer than the node's marks, as after a move to another stack. The operation is then taken up. */
+export function adoptMarks(stored: NodeRow, state: NodeState, view: DriversView, now: Instant): NodeRow {
+  const marked = markedSource(stored, state);
+  const isStandingBy = !!rivalOf(view.controls.leadership, now);
+  let { operation } = stored;
+  if (isStandingBy && operation && !agreesWithMarks(operation, marked, state.node)) operation = undefined;
+  // On standby a repair's marks are the other Drover's to deal with.
+  if (marked && !operation && !(isStandingBy && marked.kind === 'repair'))
+    operation = operationFromMarks(marked, state, now);
+  const row = afterRenaming({ ...stored, operation }, state.node, rolloutsIn(view));
+  return row.operation === stored.operation
+    ? row
+    : { ...row, driverRestarting: isDriverRestarting(row, state, view) || undefined };
+}

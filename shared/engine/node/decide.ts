@@ -1,0 +1,163 @@
+// All that Drover decides of one node, except whether to admit its requests.
+import { entryOf, sameData, unique } from '../../model/collections.ts';
+import { causeOfRepair } from '../../model/lost-time.ts';
+import { type NodeRow, operationOf, summaryOf } from '../../model/node-row.ts';
+import type { KubeEvent, Notice } from '../../model/notices.ts';
+import type { Node } from '../../model/objects/node.ts';
+import type { StoredPod } from '../../model/objects/pod.ts';
+import { CORDON_ANNOTATION } from '../../model/operation.ts';
+import { isSameSource, REPAIR, type RequestSource, rolloutSource } from '../../model/request.ts';
+import { idleState, labelValueOf, stateName } from '../../model/states.ts';
+import { earliest, type Instant, minutes } from '../../model/time.ts';
+import { NVIDIA_KEYS } from '../../model/upgrade.ts';
+import type { DisruptionCause } from '../disruption/disruption.ts';
+import { freezeOf } from '../disruption/gate.ts';
+import { isDriverRestarting } from '../drivers/status.ts';
+import type { DriversView, NodeState } from '../fleet-view.ts';
+import { decideHealth } from '../health/faults.ts';
+import { rivalOf } from '../leadership.ts';
+import { type NodePatch, nodePatch, type SourceMarks } from '../operation/node-patch.ts';
+import { nodeEvent, transitionNotice, withGpus } from '../operation/notices.ts';
+import { quarantineMarks } from '../operation/owners.ts';
+import type { Effect } from '../operation/step.ts';
+import { withdrawNotice } from '../operation/warnings.ts';
+import { adoptMarks, labelledRollouts } from './adoption.ts';
+import { awaitRegistration, noticesForDeletedNode } from './gone.ts';
+import { gpusInUse, usageNotices } from './gpus-in-use.ts';
+import { type Circumstances, isFrozen, type Served, serveRequests } from './serve.ts';
+
+/** No event tells of a pod that a disruption budget has come to cover, or has ceased to. */
+const BUDGET_POLL = minutes(5);
+
+export type OperationEffect = Effect & { cause: DisruptionCause & { kind: 'operation' } };
+
+export interface NodeDecision {
+  /** Absent when the node has no accelerators and no rollout concerns it. */
+  row?: NodeRow;
+  notices: Notice[];
+  /** For the node. There are none while the cluster may not be written to. */
+  events?: KubeEvent[];
+  /** The patch comes before any effect. */
+  patch?: NodePatch;
+  effect?: OperationEffect;
+  recheckAt?: Instant;
+}
+
+/** The row with what the node alone says. A node of the same name but another UID starts afresh. */
+export function rowFor(stored: NodeRow | undefined, node: Node, foreignCordon = false): NodeRow {
+  const known = stored?.uid === node.uid ? stored : undefined;
+  const lifted = node.unschedulable && !foreignCordon ? undefined : node.annotations[CORDON_ANNOTATION];
+  return {
+    ...(known ?? { name: node.name, uid: node.uid, drivers: {}, requests: [] }),
+    summary: summaryOf(node),
+    liftedCordon: lifted || known?.liftedCordon,
+    leftoverMarks: node.unschedulable ? known?.leftoverMarks : quarantineMarks(node),
+  };
+}
+
+function marksOf(source: RequestSource, { row, requests }: Served, frozen: boolean): SourceMarks {
+  const operation = operationOf(row, source);
+  const status = source.kind === 'rollout' ? entryOf(row.drivers, source.name) : undefined;
+  const label = operation ? labelValueOf(operation) : idleState(status);
+  const isStarting = !operation || operation.phase.kind === 'cordoning';
+  return {
+    source,
+    frozen,
+    label: status?.off ? undefined : label,
+    steers: !operation && requests.some((request) => isSameSource(request.source, source) && request.steers),
+    consumed: status?.requested && isStarting ? [NVIDIA_KEYS.requested] : [],
+  };
+}
+
+function patchFor(served: Served, node: Node, view: DriversView, now: Instant): NodePatch | undefined {
+  if (freezeOf(view.controls, now)) return undefined;
+  const { row } = served;
+  const rollouts = unique([...Object.keys(row.drivers), ...labelledRollouts(node)]).map(rolloutSource);
+  const marks = [REPAIR, ...rollouts].map((source) => marksOf(source, served, isFrozen(source, { view, now })));
+  return nodePatch(row, node, marks, now);
+}
+
+/** Once the node is no longer being emptied, the pods that were given notice and are still there are told so. */
+function withNoticesWithdrawn(served: Served, before: NodeRow, given: Circumstances): Served {
+  const { row } = served;
+  if (!row.warnedPods && !before.operation?.drain.warned) return served;
+  const { phase, source } = row.operation ?? {};
+  const keepsNotice = phase?.kind === 'waiting' || phase?.kind === 'draining' || isFrozen(source ?? REPAIR, given);
+  const effect = keepsNotice ? undefined : withdrawNotice(given.state.pods);
+  const operation =
+    row.operation && !keepsNotice
+      ? { ...row.operation, drain: { ...row.operation.drain, warned: undefined } }
+      : row.operation;
+  const warnedPods = keepsNotice || !!effect || undefined;
+  return { ...served, row: { ...row, operation, warnedPods }, effect: served.effect ?? effect };
+}
+
+/** A repair of which the table knew nothing is held, and a person must hear of that. */
+function adoptionNotices(known: NodeRow, adopted: NodeRow): Served['notices'] {
+  const operation = known.operation ? undefined : operationOf(adopted, REPAIR);
+  if (!operation) return [];
+  const { reason, blocker } = operation;
+  return [{ source: REPAIR, notice: transitionNotice(adopted, REPAIR, { to: stateName(operation), reason, blocker }) }];
+}
+
+function causeOf({ row, requests }: Served): OperationEffect['cause'] {
+  const source = row.operation?.source ?? REPAIR;
+  const { purpose = '', faults } = requests.find((each) => isSameSource(each.source, source)) ?? {};
+  return {
+    kind: 'operation',
+    operation: source,
+    purpose,
+    requested: causeOfRepair(faults?.codes) === 'request' || undefined,
+  };
+}
+
+/** `state` is absent if the node is gone. */
+export function decideNode(
+  stored: NodeRow | undefined,
+  state: (NodeState & { foreignCordon?: boolean }) | undefined,
+  view: DriversView,
+  now: Instant,
+): NodeDecision {
+  const registering = stored && !state && awaitRegistration(stored, now);
+  if (registering) return { ...registering, notices: [] };
+  const ended = stored && stored.uid !== state?.node.uid ? noticesForDeletedNode(stored, state?.node, now) : [];
+  if (!state) return { notices: ended };
+
+  const { node } = state;
+  const given = { state, view, now };
+  const { policy, leadership } = view.controls;
+  const known = rowFor(stored, node, state.foreignCordon);
+  const adopted = adoptMarks(known, state, view, now);
+  // On standby, do not mark faults for repair: the other Drover may repair or release them meanwhile.
+  const ownPolicy = rivalOf(leadership, now) ? { ...policy, mode: 'observe' as const } : policy;
+  const { health, notices: faultNotices, confirmsAt } = decideHealth(adopted, state, ownPolicy, now);
+  const served = withNoticesWithdrawn(serveRequests({ ...adopted, health }, given), known, given);
+
+  const { operation, requests } = served.row;
+  const dueAt = requests.map(({ blocker }) => (blocker?.code === 'not-due' ? blocker.until : undefined));
+  const row: NodeRow = {
+    ...served.row,
+    driverRestarting: isDriverRestarting(served.row, state, view) || undefined,
+    inUse: gpusInUse(served.row, state, policy.accelerators, now),
+    reviewAt: earliest([confirmsAt, ...dueAt]),
+  };
+  const told = [...adoptionNotices(known, adopted), ...served.notices];
+  const notices = told.map(({ notice }) => withGpus(notice, row));
+  const polls = !operation && requests.some(({ work, blocker }) => work?.budgets && !blocker);
+  return {
+    row: health || operation || Object.keys(row.drivers).length > 0 ? row : undefined,
+    notices: [...ended, ...faultNotices, ...usageNotices(known, row.inUse, now), ...notices],
+    events: told.flatMap(({ source, notice }) => (isFrozen(source, given) ? [] : nodeEvent(row, source, notice, now))),
+    patch: patchFor({ ...served, row }, node, view, now),
+    effect: served.effect && { ...served.effect, cause: causeOf(served) },
+    recheckAt: earliest([row.reviewAt, ...served.recheckAt, polls ? now + BUDGET_POLL : undefined]),
+  };
+}
+
+/** Whether a decision from fresh reads still calls for an effect, and on this pod. */
+export function confirms({ effect: again, notices }: NodeDecision, effect: OperationEffect, pod?: StoredPod): boolean {
+  // The effect's own evictions change which GPUs are in use.
+  const hasMoved = notices.some(({ type }) => type !== 'GpusUsed');
+  if (hasMoved || again?.kind !== effect.kind || !sameData(again.cause, effect.cause)) return false;
+  return !pod || ('pods' in again && again.pods.some(({ uid }) => uid === pod.uid));
+}

@@ -1,0 +1,201 @@
+// Serves a node's requests, one operation after another.
+import { isOpenEnded } from '../../model/blocker.ts';
+import { entryOf } from '../../model/collections.ts';
+import { nameFault } from '../../model/fault.ts';
+import { type NodeRow, occupiedBy, requestOf, withRequest } from '../../model/node-row.ts';
+import type { Notice } from '../../model/notices.ts';
+import { isPastDrain, type Operation, type Outcome } from '../../model/operation.ts';
+import {
+  isSameSource,
+  isStartable,
+  nextTicket,
+  type RequestSource,
+  rolloutSource,
+  type StoredRequest,
+} from '../../model/request.ts';
+import {
+  idleState,
+  labelKeyOf,
+  phaseOfState,
+  queuedState,
+  REPAIR_LABEL,
+  stateName,
+  UPGRADE_DONE,
+} from '../../model/states.ts';
+import type { Instant } from '../../model/time.ts';
+import { freezeOf } from '../disruption/gate.ts';
+import { afterUpgrade, judgeDrivers } from '../drivers/status.ts';
+import type { DriversView, NodeState } from '../fleet-view.ts';
+import { seriousFaults } from '../health/faults.ts';
+import { cordonOwner } from '../operation/cordon.ts';
+import { freeze, newOperation, runOperation } from '../operation/lifecycle.ts';
+import { repairBlockedNotice, repairEndNotice, transitionNotice } from '../operation/notices.ts';
+import type { Request } from '../operation/request.ts';
+import type { Effect } from '../operation/step.ts';
+import { requestsOf, storedForm } from '../requests/sources.ts';
+
+export interface Served {
+  row: NodeRow;
+  requests: Request[];
+  notices: { source: RequestSource; notice: Notice }[];
+  effect?: Effect;
+  recheckAt: (Instant | undefined)[];
+}
+
+export interface Circumstances {
+  state: NodeState;
+  view: DriversView;
+  now: Instant;
+}
+
+export const isFrozen = ({ kind, name }: RequestSource, { view, now }: Omit<Circumstances, 'state'>): boolean =>
+  !!freezeOf(view.controls, now, kind === 'rollout' ? name : undefined);
+
+/** Judges the node's drivers, and gathers its requests. */
+function gatherRequests(before: NodeRow, given: Circumstances): Served {
+  const { state, view, now } = given;
+  const { drivers, recheckAt } = judgeDrivers(before, state, view, now);
+  const judged = { ...before, drivers };
+  const requests = requestsOf(judged, state, view, now);
+  const row = { ...judged, requests: requests.map((request) => storedForm(request, judged, state, view, now)) };
+
+  const notices = Object.entries(drivers).flatMap(([name, status]) => {
+    const source = rolloutSource(name);
+    const from = idleState(entryOf(before.drivers, name));
+    const to = idleState(status);
+    // Finding a node up to date on first sight is no news.
+    if (!to || to === from || (!from && status.upToDate) || isSameSource(row.operation?.source, source)) return [];
+    const reason = status.upToDate ? 'it needs no upgrade after all' : status.reason;
+    return { source, notice: transitionNotice(row, source, { from, to, reason }) };
+  });
+  for (const { source, blocker } of row.operation ? [] : row.requests) {
+    const isNews = blocker?.code === 'other-owner' && requestOf(before, source)?.blocker?.code !== blocker.code;
+    if (isNews && source.kind === 'repair' && !isFrozen(source, given))
+      notices.push({ source, notice: repairBlockedNotice(row.name, blocker) });
+  }
+  return { row, requests, notices, recheckAt: [recheckAt] };
+}
+
+/** The request goes back into the queue on a new ticket, so that its old slot is worthless. */
+function requeue(row: NodeRow, request: StoredRequest, now: Instant): NodeRow {
+  return withRequest(row, request.source, {
+    ticket: nextTicket(request, now),
+    admitted: undefined,
+    emptyBy: undefined,
+    dueSince: now,
+  });
+}
+
+/** `successor` is the request that gets the node and its cordon next. */
+function endOperation(
+  row: NodeRow,
+  operation: Operation,
+  successor: StoredRequest | undefined,
+  { state, now }: Circumstances,
+) {
+  const { source, phase } = operation;
+  const outcome: Outcome = phase.kind === 'releasing' ? phase.outcome : 'postponed';
+  const request = requestOf(row, source);
+  let next: NodeRow = { ...(request ? requeue(row, request, now) : row), operation: undefined };
+  let cordon = state.node.unschedulable ? "the cordon is someone else's, and stays" : undefined;
+  if (successor) cordon = `the node stays cordoned, for the ${successor.source.kind} that follows`;
+  if (source.kind === 'repair') return { row: next, notice: repairEndNotice(row, outcome, now, cordon) };
+
+  const from = stateName(operation);
+  const status = entryOf(row.drivers, source.name);
+  if (outcome === 'postponed' || !status) {
+    const reason = successor ? 'a repair has taken the node' : operation.reason;
+    return { row: next, notice: transitionNotice(row, source, { from, to: queuedState(source), reason }) };
+  }
+  next = { ...next, drivers: { ...next.drivers, [source.name]: afterUpgrade(status, now) } };
+  const [fault] = seriousFaults(row).map(nameFault);
+  const uncordoned = fault ? `uncordoned, but it has the fault ${fault}` : 'back in service';
+  // A rollout that is off upgrades nothing.
+  const to = status.off ? queuedState(source) : UPGRADE_DONE;
+  return { row: next, notice: transitionNotice(row, source, { from, to, reason: cordon ?? uncordoned }) };
+}
+
+/** Runs the node's operation as far as it goes. `isOver` once the node is seen to be back in service. */
+function advanceOperation({ row, requests }: Served, stored: Operation, given: Circumstances) {
+  const { state, now } = given;
+  const { node, workloads } = state;
+  const { source } = stored;
+  const live = requests.find((each) => isSameSource(each.source, source));
+  const request = requestOf(row, source);
+  const withBoot = { ...stored, machine: { ...stored.machine, bootID: stored.machine.bootID ?? node.bootID } };
+  if (!live || !request || isFrozen(source, given))
+    return { row: { ...row, operation: freeze(withBoot, now) }, notices: [] };
+
+  const label = node.labels[labelKeyOf(source)];
+  const ownCordon = !!cordonOwner(node, row);
+  const { operation, transitions, effect, recheckAt } = runOperation(withBoot, live, {
+    request,
+    node,
+    workloads,
+    ownCordon,
+    now,
+    labelled: source.kind === 'repair' ? !!label : !!phaseOfState(label),
+    hasNextRequest: row.requests.some((other) => other !== request && !other.blocker && !isFrozen(other.source, given)),
+  });
+  const isPutOff = operation.phase.kind === 'releasing' && operation.phase.outcome === 'postponed';
+  const gaveWay = request.gaveWay || (isPutOff && isOpenEnded(stored.blocker)) || undefined;
+  const next = withRequest({ ...row, operation }, source, { gaveWay });
+
+  const notices = transitions.map((transition) => transitionNotice(next, source, transition));
+  const { blocker, phase } = operation;
+  const isStalled = phase.kind === 'waiting' && isOpenEnded(blocker) && !isOpenEnded(stored.blocker);
+  if (source.kind === 'repair' && blocker && isStalled) notices.push(repairBlockedNotice(row.name, blocker, true));
+  // The slot is kept until the node is seen to be schedulable, so the next node is never cordoned beside it.
+  const isMarked = ownCordon || (source.kind === 'repair' && REPAIR_LABEL in node.labels);
+  return {
+    row: next,
+    notices,
+    effect,
+    recheckAt,
+    isOver: phase.kind === 'releasing' && !isMarked && recheckAt === undefined,
+  };
+}
+
+/** The admitted request that starts now, if one does. Any other has lost its turn, and goes back into the queue. */
+function chooseSuccessor(row: NodeRow, now: Instant): { row: NodeRow; successor?: StoredRequest } {
+  const admitted = row.requests.filter((request) => request.admitted);
+  const successor = admitted.find((request) => isStartable(request) && !(row.operation && occupiedBy(row, request)));
+  const others = admitted.filter((request) => request !== successor);
+  return { row: others.reduce((next, request) => requeue(next, request, now), row), successor };
+}
+
+export function serveRequests(stored: NodeRow, given: Circumstances): Served {
+  const { now } = given;
+  const served = gatherRequests(stored, given);
+  const tell = (source: RequestSource, notices: Notice[]) =>
+    served.notices.push(...notices.map((notice) => ({ source, notice })));
+  const thenServe = (source: RequestSource, ended: { row: NodeRow; notice: Notice }): Served => {
+    tell(source, [ended.notice]);
+    const next = serveRequests(ended.row, given);
+    return { ...next, notices: [...served.notices, ...next.notices] };
+  };
+
+  let { row, successor } = chooseSuccessor(served.row, now);
+  // An operation that has yet to act gives the node up at once. One that has acted must pass its checks to the end.
+  if (row.operation && successor && (!isPastDrain(row.operation) || row.operation.phase.kind === 'held'))
+    return thenServe(row.operation.source, endOperation(row, row.operation, successor, given));
+  if (!row.operation && successor) {
+    const { source } = successor;
+    const operation = newOperation(source, { kind: 'cordoning' }, 'it has a slot', now);
+    row = withRequest({ ...row, operation }, source, { admitted: undefined });
+    tell(source, [
+      transitionNotice(row, source, { from: queuedState(source), to: stateName(operation), reason: operation.reason }),
+    ]);
+    successor = undefined;
+  }
+  if (!row.operation) return { ...served, row };
+
+  const { source } = row.operation;
+  const { row: next, notices, effect, recheckAt, isOver } = advanceOperation({ ...served, row }, row.operation, given);
+  tell(source, notices);
+  const isHandedOver = successor && next.operation?.phase.kind === 'releasing' && !effect;
+  if (next.operation && (isOver || isHandedOver))
+    return thenServe(source, endOperation(next, next.operation, successor, given));
+  const settled = successor ? requeue(next, successor, now) : next;
+  return { ...served, row: settled, effect, recheckAt: [...served.recheckAt, recheckAt] };
+}

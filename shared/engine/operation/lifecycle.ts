@@ -1,0 +1,237 @@
+// Takes an operation from phase to phase: cordon, wait, drain, act, check, release.
+import { type Blocker, describeBlocker, isOpenEnded } from '../../model/blocker.ts';
+import { activePhase, type Operation, type Phase } from '../../model/operation.ts';
+import type { RequestSource } from '../../model/request.ts';
+import { stateName } from '../../model/states.ts';
+import { type Instant, minutes, seconds } from '../../model/time.ts';
+import { firstFailingCheck, startChecks, stepOfPhase } from './phases.ts';
+import { type Context, planOf, type Request } from './request.ts';
+import { advance, type Effect, hold, release, type Step, type Wait, wait } from './step.ts';
+
+export interface Surroundings extends Omit<Context, 'plan'> {
+  /** The node bears the label of an operation that has not ended. */
+  labelled: boolean;
+  /** Another request could use this drain. */
+  hasNextRequest: boolean;
+}
+
+export interface Transition {
+  from?: string;
+  to: string;
+  reason: string;
+  /** Set if the node is held. */
+  blocker?: Blocker;
+  /** Set when the checks begin: whether the node has just come back with a new boot ID. */
+  newBoot?: boolean;
+}
+
+export interface Progress {
+  operation: Operation;
+  transitions: Transition[];
+  effect?: Effect;
+  recheckAt?: Instant;
+}
+
+/** A step lasts a minute at most, and its last call a little longer. */
+const LONGEST_PATCH = seconds(75);
+/** Long enough for two recounts. */
+const OFFER = seconds(12);
+const HELD_POLL = seconds(30);
+const CLEAN_UP_SECONDS = 600;
+
+export function newOperation(source: RequestSource, phase: Phase, reason: string, now: Instant): Operation {
+  const blocker = phase.kind === 'held' ? phase.blocker : undefined;
+  const shown = blocker ? describeBlocker(blocker) : reason;
+  return { source, phase, blocker, reason: shown, startedAt: now, since: now, drain: {}, machine: {} };
+}
+
+/** Whether admission may give the operation's slot to another node. An explicit `waitForCompletion` keeps it. */
+export function canGiveWay({ phase, blocker, machine }: Operation, { urgency }: Context['request']): boolean {
+  if (!blocker || machine.rebooted) return false;
+  if (phase.kind === 'held') return blocker.code === 'awaits-person' && urgency.kind === 'by' && !urgency.binding;
+  if (phase.kind !== 'waiting') return false;
+  if (blocker.code === 'job-would-fail') return blocker.until === undefined;
+  return blocker.code === 'jobs-finishing' || blocker.code === 'disruption-budget';
+}
+
+/** A held node goes on by itself once the phase that it was held in can. After a timeout, that phase must be over. */
+function whenHeld(operation: Operation, phase: Phase & { kind: 'held' }, context: Context): Step {
+  const { blocker, resume } = phase;
+  const { target } = context.plan;
+  if (operation.command?.kind === 'retry') return advance('cordoning', 'a person has asked for it again');
+  if (target && operation.target && target !== operation.target)
+    return advance('cordoning', `its target has changed to ${target}`);
+  if (blocker.code === 'no-record') return wait(blocker);
+
+  const next = stepOfPhase(operation, resume, context);
+  if (next.kind !== 'wait') return next;
+  const hasTimedOut = blocker.code === 'timed-out' || blocker.code === 'held-earlier';
+  if (!hasTimedOut || !next.timeout)
+    return { kind: 'advance', to: resume, reason: 'nothing stands in its way any more' };
+  // Only evictions are tried again: they are how Drover learns that a disruption budget has cleared.
+  const effect = next.effect?.kind === 'evict' ? next.effect : undefined;
+  const set = next.set?.drain && { drain: next.set.drain };
+  return wait(blocker, { effect, set, until: next.until, pollMs: next.pollMs && HELD_POLL });
+}
+
+/** A remediation operator may keep the node out of service for as long as its object exists. */
+function deleteRemediation({ machine, phase, since }: Operation, now: Instant): Wait | undefined {
+  const { remediation, attempt } = machine;
+  const releasing = phase.kind === 'releasing';
+  if (!remediation || (!releasing && attempt && !attempt.done)) return undefined;
+  if (releasing && now >= since + seconds(CLEAN_UP_SECONDS)) return undefined;
+  return wait(phase.kind === 'held' ? phase.blocker : `deleting ${remediation.kind} ${remediation.name}`, {
+    timeout: releasing || phase.kind === 'held' ? undefined : { seconds: CLEAN_UP_SECONDS },
+    pollMs: seconds(15),
+    effect: { kind: 'delete-remediation', remediation },
+  });
+}
+
+function whenReleasing(
+  operation: Operation,
+  phase: Phase & { kind: 'releasing' },
+  request: Request,
+  around: Surroundings,
+) {
+  const plan = planOf(request);
+  // A pause or a failing patch can come between the node's checks and its return.
+  if (
+    plan &&
+    phase.outcome === 'done' &&
+    operation.command?.kind !== 'release' &&
+    (around.labelled || around.ownCordon)
+  ) {
+    const doubt = firstFailingCheck(operation, plan) ?? (plan.checks.length > 0 && plan.action(operation).done);
+    if (doubt) return advance('checking', doubt.reason);
+  }
+  const until = Math.max(phase.patchMayLandUntil ?? 0, phase.offeredUntil ?? 0);
+  if (around.now < until) return deleteRemediation(operation, around.now) ?? wait(operation.reason, { until });
+  const set = { phase: { ...phase, offeredUntil: undefined } };
+  return deleteRemediation(operation, around.now) ?? wait(operation.reason, { set });
+}
+
+/** What a person said, and an action that is done, come before any phase's own rule. */
+function nextStep(operation: Operation, request: Request, around: Surroundings): Step {
+  const { phase, command } = operation;
+  if (phase.kind === 'releasing') return whenReleasing(operation, phase, request, around);
+  if (command?.kind === 'release') return release('released', `released by ${command.by}`);
+  if (request.withdrawn) return release('cancelled', request.withdrawn);
+  const { plan } = request;
+  if ('code' in plan) return hold(plan);
+
+  const context = { ...around, plan };
+  const { done } = plan.action(operation);
+  if (done) return startChecks(context, done.reason, done.machine && { machine: done.machine });
+  if (command?.kind === 'give-way' && canGiveWay(operation, around.request))
+    return release('postponed', 'another node needs its slot');
+  const cleaning = command?.kind === 'retry' ? undefined : deleteRemediation(operation, around.now);
+  if (cleaning) return cleaning;
+  return phase.kind === 'held' ? whenHeld(operation, phase, context) : stepOfPhase(operation, phase, context);
+}
+
+function phaseAfter(operation: Operation, step: Exclude<Step, Wait>, around: Surroundings): Phase {
+  if (step.kind === 'advance') return step.to;
+  const present = activePhase(operation);
+  if (step.kind === 'hold') {
+    const resume = step.resume ?? (present.kind === 'releasing' ? { kind: 'checking' } : present);
+    return { kind: 'held', blocker: step.blocker, resume: resume.kind === 'checking' ? { kind: 'checking' } : resume };
+  }
+  const { labelled, ownCordon, hasNextRequest, now } = around;
+  const isOffered = step.outcome === 'done' && ownCordon && hasNextRequest;
+  return {
+    kind: 'releasing',
+    outcome: step.outcome,
+    // A patch carries the node's resourceVersion, so once one has landed no earlier one can.
+    patchMayLandUntil: labelled || ownCordon ? undefined : now + LONGEST_PATCH,
+    offeredUntil: isOffered ? now + OFFER : undefined,
+  };
+}
+
+function enter(before: Operation, step: Exclude<Step, Wait>, around: Surroundings): Operation {
+  const operation = { ...before, ...step.set };
+  const phase = phaseAfter(before, step, around);
+  const blocker = step.kind === 'hold' ? step.blocker : undefined;
+  const reason = step.kind === 'hold' ? describeBlocker(step.blocker) : step.reason;
+  const command = before.command?.kind === 'release' ? before.command : undefined;
+  const entered = { ...operation, phase, reason, blocker, command, since: around.now, deadline: undefined };
+  if (phase.kind !== 'cordoning') return entered;
+  return {
+    ...entered,
+    drain: { warned: operation.drain.warned },
+    machine: { ...operation.machine, attempt: undefined },
+  };
+}
+
+/** When the wait ends the phase. */
+function timeoutOf({ since }: Operation, { timeout }: Wait): Instant {
+  return timeout?.seconds ? Math.max(since, timeout.from ?? since) + seconds(timeout.seconds) : Infinity;
+}
+
+/** A held node is news again only when it needs something else of a person. */
+function isSameHold({ phase }: Operation, blocker: Blocker): boolean {
+  if (phase.kind !== 'held') return false;
+  if (phase.blocker.code === 'held-earlier') return true;
+  const remedyOf = (each: Blocker) => ('remedy' in each ? each.remedy : undefined);
+  return phase.blocker.code === blocker.code && remedyOf(phase.blocker) === remedyOf(blocker);
+}
+
+/** Turns a wait that has run out into a hold, and a hold that is no news into a wait. */
+function settle(operation: Operation, step: Step, now: Instant): Step {
+  const { phase } = operation;
+  if (step.kind === 'hold' && phase.kind === 'held' && isSameHold(operation, step.blocker))
+    return wait(step.blocker, { set: { ...step.set, phase: { ...phase, blocker: step.blocker } } });
+  if (step.kind !== 'wait' || !step.timeout || now < timeoutOf(operation, step)) return step;
+  const validation = phase.kind === 'checking' || undefined;
+  return hold({ code: 'timed-out', seconds: step.timeout.seconds, validation, detail: step.reason }, step.set);
+}
+
+/** Timers do not run while an operation is frozen, and its soak starts again. */
+export function freeze(operation: Operation, now: Instant): Operation {
+  const phase: Phase = operation.phase.kind === 'checking' ? { kind: 'checking' } : operation.phase;
+  return { ...operation, phase, frozenAt: operation.frozenAt ?? now, deadline: undefined };
+}
+
+function thaw(operation: Operation, target: string | undefined, now: Instant): Operation {
+  const { since, frozenAt = now, drain, phase } = operation;
+  const shifted = (at: Instant) => Math.min(now, at + (now - frozenAt));
+  // The action's timer starts again when a new target replaces the one that it was waiting for.
+  const isRetargeted = phase.kind === 'acting' && !!target && !!operation.target && target !== operation.target;
+  return {
+    ...operation,
+    frozenAt: undefined,
+    since: isRetargeted ? now : shifted(since),
+    drain: { ...drain, readyGangs: undefined, waitingSince: drain.waitingSince && shifted(drain.waitingSince) },
+  };
+}
+
+/** No way round the phases is this long, so reaching it means that two rules disagree. */
+const MAX_TRANSITIONS = 16;
+
+/** Takes an operation through as many phases as it can pass without waiting. */
+export function runOperation(stored: Operation, request: Request, around: Surroundings): Progress {
+  const { now } = around;
+  const wanted = planOf(request)?.target;
+  const transitions: Transition[] = [];
+  let operation = thaw(stored, wanted, now);
+  while (transitions.length < MAX_TRANSITIONS) {
+    const step = settle(operation, nextStep(operation, request, around), now);
+    const target = wanted ?? operation.target;
+    if (step.kind === 'wait') {
+      const { reason, blocker, effect, until = Infinity, pollMs = Infinity } = step;
+      const deadline = Math.min(until, timeoutOf(operation, step));
+      // The end of a GPU pod raises an event, so a wait that may last for days is polled less and less often.
+      const backOff = isOpenEnded(blocker) ? Math.min((now - operation.since) / 60, minutes(2)) : 0;
+      const recheckAt = Math.min(deadline, now + Math.max(pollMs, Math.round(backOff)));
+      const command = operation.command?.kind === 'give-way' ? undefined : operation.command;
+      const finite = (at: Instant) => (Number.isFinite(at) ? at : undefined);
+      operation = { ...operation, ...step.set, reason, blocker, target, command, deadline: finite(deadline) };
+      return { operation, transitions, effect, recheckAt: finite(recheckAt) };
+    }
+    const before = operation;
+    operation = { ...enter(before, step, around), target };
+    const { reason, blocker, machine } = operation;
+    const newBoot = operation.phase.kind === 'checking' ? machine.bootID !== before.machine.bootID : undefined;
+    transitions.push({ from: stateName(before), to: stateName(operation), reason, blocker, newBoot });
+  }
+  throw new Error(`the phases go round in circles: ${transitions.map(({ to }) => to).join(', ')}`);
+}

@@ -1,0 +1,91 @@
+// What the history, the bus and the node's Events say of an operation.
+import { type Blocker, describeBlocker } from '../../model/blocker.ts';
+import { type NodeRow, operationOf, requestOf } from '../../model/node-row.ts';
+import type { KubeEvent, Notice } from '../../model/notices.ts';
+import type { Outcome } from '../../model/operation.ts';
+import { REPAIR, type RequestSource } from '../../model/request.ts';
+import { queuedState } from '../../model/states.ts';
+import { formatDuration, formatTime, type Instant } from '../../model/time.ts';
+import { countOf } from '../health/inventory.ts';
+import type { Transition } from './lifecycle.ts';
+
+const EVENT_REASONS = { rollout: 'GPUDriverUpgrade', repair: 'GPUNodeRepair' };
+
+/** What an operation costs is summed from its notices, when the node may be long gone, so each has the count of GPUs. */
+export function withGpus(notice: Notice, { health, inUse }: NodeRow): Notice {
+  const gpus = health && { accelerators: countOf(health.inventory), acceleratorsInUse: inUse?.gpus ?? 0 };
+  return { ...notice, detail: { ...notice.detail, ...gpus } };
+}
+
+export function nodeNotice(type: Notice['type'], row: NodeRow, source: RequestSource, message: string, more?: object) {
+  const { name, uid } = row;
+  const { faults, dueSince } = requestOf(row, source) ?? {};
+  const { startedAt } = operationOf(row, source) ?? {};
+  const about =
+    source.kind === 'rollout'
+      ? { rollout: source.name }
+      : {
+          codes: faults?.codes ?? [],
+          faultSince: faults && formatTime(faults.since),
+          dueSince: dueSince === undefined ? undefined : formatTime(dueSince),
+          startedAt: startedAt === undefined ? undefined : formatTime(startedAt),
+        };
+  const detail = { node: name, uid, ...about, ...more };
+  const related = [`${source.kind}/${source.name}`];
+  return withGpus({ type, object: `node/${name}`, related, message, detail }, row);
+}
+
+export function transitionNotice(row: NodeRow, source: RequestSource, { blocker, ...transition }: Transition): Notice {
+  const { from, to, reason } = transition;
+  const detail = { ...transition, blocker: blocker?.code };
+  if (source.kind === 'rollout') {
+    const type = blocker ? 'NodeUpgradeFailed' : 'NodeUpgradeChanged';
+    return nodeNotice(type, row, source, `${source.name}: ${to}: ${reason}`, detail);
+  }
+  const type = blocker ? 'RepairHeld' : from === queuedState(source) ? 'RepairStarted' : 'RepairChanged';
+  const subject = ['repair', requestOf(row, source)?.faults?.codes.join(' and ')].filter(Boolean).join(' of ');
+  return nodeNotice(type, row, source, `${subject}: ${to}: ${reason}`, detail);
+}
+
+const ENDINGS = {
+  repaired: 'repaired and back in service',
+  replaced: 'its repair is over, as the node is gone',
+  released: 'released from repair',
+  cancelled: 'its repair is called off',
+  postponed: 'its repair is put off',
+};
+
+export type RepairOutcome = keyof typeof ENDINGS;
+
+/** `row` still has the operation. `cordon` says why the node stays cordoned, if it does. */
+export function repairEndNotice(row: NodeRow, ended: Outcome | 'replaced', now: Instant, cordon?: string): Notice {
+  const { startedAt = now, reason } = row.operation ?? {};
+  const outcome: RepairOutcome = ended === 'done' ? 'repaired' : ended;
+  const ending = cordon && outcome === 'repaired' ? 'repaired' : ENDINGS[outcome];
+  const why = outcome === 'repaired' || outcome === 'replaced' ? '' : `: ${reason}`;
+  const message = `${ending} after ${formatDuration(now - startedAt)}${why}${cordon ? `; ${cordon}` : ''}`;
+  return nodeNotice('RepairFinished', row, REPAIR, message, { outcome });
+}
+
+export function repairBlockedNotice(node: string, blocker: Blocker, started = false): Notice {
+  const limit = describeBlocker(blocker);
+  return {
+    type: 'RepairBlocked',
+    object: `node/${node}`,
+    related: ['repair/fault'],
+    message: `its repair is due and cannot ${started ? 'go on' : 'start'}: ${limit}`,
+    detail: { node, limit, blocker: blocker.code },
+  };
+}
+
+/** The Event on the node that says the same as a notice. */
+export function nodeEvent({ name, uid }: NodeRow, source: RequestSource, notice: Notice, now: Instant): KubeEvent {
+  const isWarning = ['RepairHeld', 'RepairBlocked', 'NodeUpgradeFailed'].includes(notice.type);
+  return {
+    about: { kind: 'Node', name, uid },
+    type: isWarning ? 'Warning' : 'Normal',
+    reason: EVENT_REASONS[source.kind],
+    message: notice.message,
+    occasion: now,
+  };
+}

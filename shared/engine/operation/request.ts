@@ -1,0 +1,84 @@
+// What a source of requests plugs into the lifecycle.
+import type { Blocker } from '../../model/blocker.ts';
+import type { Node } from '../../model/objects/node.ts';
+import type { StoredPod } from '../../model/objects/pod.ts';
+import type { MachineProgress, Operation } from '../../model/operation.ts';
+import type { StoredRequest } from '../../model/request.ts';
+import type { Instant } from '../../model/time.ts';
+import type { Workloads } from '../workloads/workloads.ts';
+import type { DrainSettings, Protections, Step } from './step.ts';
+
+/** What is done to an empty node, and what shows it done. */
+export interface Action {
+  name: string;
+  /** Why this action and not another, for the history. */
+  why?: string;
+  /** Set once the node shows that it is done, whoever did it. This is asked in every phase. */
+  done?: { reason: string; machine?: MachineProgress };
+  /** It can no longer be called off, so it goes on even if its cause has gone or pods have come. */
+  begun?: boolean;
+  /** What it does or waits for next. */
+  step: Step;
+}
+
+/** Says what keeps the node from returning, if anything does. `relapse` sends the node round again. */
+export type Check = (
+  operation: Operation,
+) => { verdict: 'pending' | 'relapse'; reason: string; pollMs?: number } | undefined;
+
+/** A check's answer: it has yet to pass for this reason, or with none it has passed. */
+export const pending = (reason: string | undefined): ReturnType<Check> =>
+  reason ? { verdict: 'pending', reason } : undefined;
+
+export interface Drain extends DrainSettings {
+  pods: StoredPod[];
+}
+
+/** How a request is served. */
+export interface Plan extends Protections {
+  /** The first drain is tried first, and the second if that fails. With none, the node need not be emptied. */
+  drains: Drain[];
+  /** These must all be gone before the action, whenever they came. */
+  gpuPods: StoredPod[];
+  /** Whether the pod is known to hold the GPU that is at fault. */
+  holdsSickGpu?(pod: StoredPod): boolean;
+  /** The policy's `waitForCompletion`. A timeout of 0 is no limit. */
+  waitForCompletion?: { pods: StoredPod[]; timeoutSeconds: number };
+  /** Set when nothing calls for the action any more. */
+  satisfied?: string;
+  /** Nothing more is evicted or done to the node while this stands. */
+  stop?: Blocker;
+  /** What the action is to bring about. A node that is held goes round again when this changes. */
+  target?: string;
+  action(operation: Operation | undefined): Action;
+  checks: Check[];
+  checkTimeoutSeconds: number;
+  /** How often to run the checks where no event would tell of a change. */
+  checkPollMs?: number;
+  soakSeconds: number;
+}
+
+/** Why a node must be emptied, as its source sees it now. */
+export interface Request extends Pick<StoredRequest, 'source' | 'urgency' | 'faults' | 'blocker'> {
+  /** Follows the node's name in a sentence, as in `for the rollout gpu-driver`. */
+  purpose: string;
+  /** Set when its operation must end, whatever phase it is in. */
+  withdrawn?: string;
+  /** A blocker stands here if the policy no longer says how to serve the request. */
+  plan: Plan | Blocker;
+  /** New pods should prefer other nodes while it waits for a slot. */
+  steers?: boolean;
+}
+
+export const planOf = ({ plan }: Request): Plan | undefined => ('code' in plan ? undefined : plan);
+
+/** All that a phase's rule sees. */
+export interface Context {
+  request: StoredRequest;
+  plan: Plan;
+  node: Node;
+  /** The node bears a cordon of Drover's. */
+  ownCordon: boolean;
+  workloads?: Workloads;
+  now: Instant;
+}

@@ -1,0 +1,103 @@
+// A dump has no table, so the nodes' labels and cordons stand in for it: timers start now, and a finished node has soaked.
+
+import { compareText, entryOf } from '../../model/collections.ts';
+import type { NodeRow } from '../../model/node-row.ts';
+import type { Node } from '../../model/objects/node.ts';
+import type { Snapshot } from '../../model/objects/parse.ts';
+import type { Policy } from '../../model/policy.ts';
+import { rolloutSource } from '../../model/request.ts';
+import { phaseOfState, queuedState, ROLLOUT_LABEL, UPGRADE_DONE } from '../../model/states.ts';
+import type { Instant } from '../../model/time.ts';
+import type { DriverStatus, RolloutRecord } from '../../model/upgrade.ts';
+import { judgeCanary, targetOf } from '../admission/canary.ts';
+import { hasFault, membersOf } from '../admission/members.ts';
+import { driverFactsOf } from '../drivers/facts.ts';
+import { flawOfCanary } from '../drivers/readiness.ts';
+import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
+import { judgeDriver } from '../drivers/status.ts';
+import { type FleetView, inMode, type NodeState, stateOf } from '../fleet-view.ts';
+import { labelledRollouts } from '../node/adoption.ts';
+import { decideNode, rowFor } from '../node/decide.ts';
+
+function statusFromLabel({ labels }: Node, rollout: string, since: Instant): DriverStatus {
+  const state = labels[ROLLOUT_LABEL + rollout];
+  const isKnown = state === UPGRADE_DONE || state === queuedState(rolloutSource(rollout)) || phaseOfState(state);
+  return { upToDate: isKnown ? state === UPGRADE_DONE : undefined, since, reason: '' };
+}
+
+/** A node in mid-upgrade stays in its state. Its reason is what its next step would wait for, or do. */
+function withNextStep(row: NodeRow, state: NodeState, enforcing: FleetView, now: Instant): NodeRow {
+  const { operation } = row;
+  if (operation?.source.kind !== 'rollout') return row;
+  const { name } = operation.source;
+  const { row: next, notices } = decideNode(row, state, enforcing, now);
+  const rollout = rolloutsIn(enforcing).find((each) => each.name === name);
+  if (!rollout || rollout.off) {
+    const isLabelled = ROLLOUT_LABEL + name in state.node.labels;
+    const reason = `the rollout is switched off: ${rollout?.off ?? 'it is not in the policy'}`;
+    return { ...row, operation: (!isLabelled && next?.operation) || { ...operation, reason } };
+  }
+  const move = notices.map(({ detail }) => detail).find((detail) => detail?.rollout === name);
+  const shown = move
+    ? { reason: `${move.reason}; next is ${move.to}` }
+    : { reason: next?.operation?.reason ?? '', blocker: next?.operation?.blocker };
+  return { ...row, operation: { ...operation, ...shown, frozenAt: undefined } };
+}
+
+/** The handlers keep nothing for a rollout that is off, but one asks of a dump what it would do. */
+function withIdleRollouts(row: NodeRow, state: NodeState, view: FleetView, now: Instant): NodeRow {
+  const idle = rolloutsIn(view).flatMap((rollout) => {
+    if (!rollout.off || entryOf(row.drivers, rollout.name)) return [];
+    const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
+    const status = judgeDriver(statusFromLabel(state.node, rollout.name, now), facts, { frozen: true }, now);
+    return facts.pod ? [[rollout.name, { ...status, off: true }]] : [];
+  });
+  return { ...row, drivers: { ...row.drivers, ...Object.fromEntries(idle) } };
+}
+
+/** The canaries are the nodes that this rollout has labelled done on the present revision of a DaemonSet that is changing. */
+function recordOf(rollout: Rollout, view: FleetView, now: Instant): RolloutRecord {
+  const { name, policy } = rollout;
+  if (!policy.canary) return { name, slots: {} };
+  const members = membersOf(rolloutSource(name), view.rows);
+  const changing = new Set(members.flatMap(({ driver }) => (driver?.upToDate ? [] : driver?.daemonSet)));
+  const nodes = new Map(view.snapshot.Node.map((node) => [node.name, node]));
+  const finished = members.flatMap((member) => {
+    const { driver, row } = member;
+    const node = nodes.get(row.name);
+    if (!node || !statusFromLabel(node, name, now).upToDate || !driver?.upToDate) return [];
+    const facts = driverFactsOf(rollout, stateOf(node, view), view.controls.policy.accelerators);
+    Object.assign(driver, { since: 0, readySince: flawOfCanary(facts) ? undefined : 0 });
+    return facts.current && !hasFault(member) && changing.has(driver.daemonSet) ? [member] : [];
+  });
+  const canary = { target: targetOf(rollout), nodes: finished.map(({ row }) => row.uid) };
+  const healthy = finished.filter(({ driver }) => driver?.readySince !== undefined);
+  const verdict = judgeCanary(policy.canary, canary, { target: canary.target, members: healthy }, now).canary;
+  return { name, slots: {}, canary: verdict?.passed ? verdict : canary };
+}
+
+/** The view that the handlers would have of this cluster. Each node goes through their own decision, with nothing let start. */
+export function viewOfDump(snapshot: Snapshot, policy: Policy, now: Instant): FleetView {
+  const controls = { policy, pauses: { rollouts: {} }, breaker: { nodes: {} } };
+  const bare: FleetView = { controls, snapshot, firstSeen: new Map(), rows: [], rolloutRecords: [], evictions: [] };
+  const observing = inMode(bare, 'observe');
+  const enforcing = inMode(bare, 'enforce');
+  const judged = snapshot.Node.toSorted((a, b) => compareText(a.name, b.name)).map((given) => {
+    // A manifest that was never applied has no UID.
+    const state = { ...stateOf({ ...given, uid: given.uid || given.name }, bare), fromDump: true };
+    const drivers = Object.fromEntries(
+      labelledRollouts(given).map((name) => [name, statusFromLabel(given, name, now)]),
+    );
+    return { state, row: decideNode({ ...rowFor(undefined, state.node), drivers }, state, observing, now).row };
+  });
+  // Whether a node's pods may go depends on the other nodes of their Jobs.
+  const peers = new Map(judged.flatMap(({ row }) => (row ? [[row.name, row]] : [])));
+  const rows = judged.flatMap(({ state: alone, row }) => {
+    const state = { ...alone, workloads: alone.workloads && { ...alone.workloads, rows: peers } };
+    const stepped = row ? withNextStep(row, state, enforcing, now) : rowFor(undefined, state.node);
+    const shown = withIdleRollouts(stepped, state, observing, now);
+    return shown.health || Object.keys(shown.drivers).length > 0 ? shown : [];
+  });
+  const view = { ...bare, rows };
+  return { ...view, rolloutRecords: rolloutsIn(observing).map((rollout) => recordOf(rollout, view, now)) };
+}

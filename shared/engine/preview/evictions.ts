@@ -1,0 +1,181 @@
+// Which pods a source's requests will evict, going by where the pods are now, and what that would do to their Jobs.
+import type { Blocker } from '../../model/blocker.ts';
+import { sortBy } from '../../model/collections.ts';
+import type { NodeRow } from '../../model/node-row.ts';
+import type { StoredPod } from '../../model/objects/pod.ts';
+import { isPastDrain } from '../../model/operation.ts';
+import {
+  deadlineOf,
+  isBinding,
+  isSameSource,
+  REPAIR,
+  type RequestSource,
+  rolloutSource,
+  type StoredRequest,
+} from '../../model/request.ts';
+import { type Instant, seconds } from '../../model/time.ts';
+import { type JobAtRisk, judgeJobs } from '../admission/jobs-at-risk.ts';
+import { isCounted, isUrgent, type Member, membersOf } from '../admission/members.ts';
+import { type Queue, surveyQueue } from '../admission/queue.ts';
+import { repairLimits } from '../admission/repair-budget.ts';
+import { rolloutLimits } from '../admission/rollout-budget.ts';
+import { driverFactsOf } from '../drivers/facts.ts';
+import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
+import { derived, type NodeState, type NodesView, stateOf } from '../fleet-view.ts';
+import { podsToDrain, staying, whyProtected } from '../operation/drain.ts';
+import { type Plan, planOf } from '../operation/request.ts';
+import { upgradeRequest } from '../requests/driver-upgrade.ts';
+import { requestsOf } from '../requests/sources.ts';
+import { workOf } from '../requests/work.ts';
+import { jobKey, workloadKeyOf } from '../workloads/names.ts';
+
+/** `waits` for the Job to end; `waits-then-fails` it at a binding deadline; `fails` it at once. */
+export type JobOutcome = 'waits' | 'waits-then-fails' | 'fails';
+
+export interface Risk {
+  outcome: JobOutcome;
+  /** What takes the Job's protection away. */
+  because?: 'protect-jobs-off' | 'urgent-fault' | 'deadline' | 'wait-for-completion';
+  reason: string;
+}
+
+/** A pod that must leave its node. */
+export interface PlannedEviction {
+  pod: StoredPod;
+  node: Member;
+  request: StoredRequest;
+  /** The node is being emptied now. */
+  begun: boolean;
+  /** When the drain begins at the latest, if the request lets jobs finish until a deadline. */
+  drainsAt?: Instant;
+  /** Why the pod is not evicted: the policy protects it, or its Job is waited for. */
+  obstacle?: Blocker;
+}
+
+export interface SourcePreview {
+  source: RequestSource;
+  /** False if no node is to be emptied now. A rollout's evictions are then those that a new driver would bring. */
+  underWay: boolean;
+  queue: Queue;
+  evictions: PlannedEviction[];
+  /** The Jobs of those pods, whether or not the policy protects them. */
+  jobs: JobAtRisk[];
+  /** By workload, if the evictions would fail one of its Jobs for good. */
+  risks: Map<string, Risk>;
+}
+
+/** A node that has yet to be emptied, with the plan for that. */
+type ToEmpty = Member & { request: StoredRequest; plan: Plan };
+
+const nodesIn = derived(({ snapshot }: NodesView) => new Map(snapshot.Node.map((node) => [node.name, node])));
+
+const isYetToEmpty = ({ request, operation, driver }: Member) =>
+  !!request && !driver?.off && (!operation || (!isPastDrain(operation) && operation.blocker?.code !== 'no-record'));
+
+/** The node's plan in a rollout's next run, whatever its driver is now. */
+function planOfNextRun(rollout: Rollout, row: NodeRow, state: NodeState, view: NodesView, now: Instant) {
+  const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
+  return upgradeRequest(row, { upToDate: false, requested: true, since: now, reason: '' }, facts);
+}
+
+function withPlan(
+  member: Member,
+  source: RequestSource,
+  nextRun: Rollout | undefined,
+  view: NodesView,
+  now: Instant,
+): Member | ToEmpty {
+  const { row } = member;
+  const node = nodesIn(view).get(row.name);
+  if (!node || !(nextRun || isYetToEmpty(member))) return member;
+  const state = stateOf(node, view);
+  const live = nextRun
+    ? planOfNextRun(nextRun, row, state, view, now)
+    : requestsOf(row, state, view, now).find((each) => isSameSource(each.source, source));
+  const plan = live && planOf(live);
+  if (!plan || (source.kind === 'repair' && (plan.stop || plan.satisfied))) return member;
+  const stored = nextRun ? undefined : member.request;
+  const work = workOf({ ...plan, protectJobs: true }, state, view.controls.policy.accelerators, stored?.work, now);
+  const request = { ticket: 0, since: now, source, urgency: live.urgency, ...stored, work };
+  return nextRun ? { row, request, plan, holdsSlot: false, unready: false } : { ...member, request, plan };
+}
+
+function fateOn({ plan, request }: ToEmpty, { key, gang }: JobAtRisk): Omit<Risk, 'reason'> {
+  const holdsSickGpu = plan.gpuPods.some((pod) => jobKey(pod) === key && plan.holdsSickGpu?.(pod));
+  if (!plan.protectJobs) return { outcome: 'fails', because: 'protect-jobs-off' };
+  if (request.urgency.kind === 'now' && (gang || holdsSickGpu)) return { outcome: 'fails', because: 'urgent-fault' };
+  if (isBinding(request.urgency)) return { outcome: 'waits-then-fails', because: 'deadline' };
+  if (plan.waitForCompletion?.timeoutSeconds) return { outcome: 'waits-then-fails', because: 'wait-for-completion' };
+  return { outcome: 'waits' };
+}
+
+function risksOf(jobs: JobAtRisk[]): Map<string, Risk> {
+  const worstLast: JobOutcome[] = ['waits', 'waits-then-fails', 'fails'];
+  const risks = jobs.flatMap((job) => {
+    const { workload, fatal: reason } = job;
+    return reason ? (job.nodes as ToEmpty[]).map((node) => [workload, { ...fateOn(node, job), reason }] as const) : [];
+  });
+  return new Map(sortBy(risks, ([, { outcome }]) => [worstLast.indexOf(outcome)]));
+}
+
+function evictionsFrom(node: ToEmpty, queue: Queue, risks: Map<string, Risk>): PlannedEviction[] {
+  const { plan, request, operation } = node;
+  const drain = podsToDrain(plan, operation?.drain);
+  if (!drain) return [];
+  const begun = operation?.phase.kind === 'draining';
+  const deadline = begun ? undefined : (queue.emptyBy.get(node) ?? deadlineOf(request));
+  const drainsAt = deadline === undefined ? undefined : deadline - seconds(drain.policy.timeoutSeconds);
+  return staying(drain.pods).map((pod) => {
+    const workload = workloadKeyOf(pod);
+    const risk = risks.get(workload);
+    const spared = risk?.outcome === 'waits' && ({ code: 'job-would-fail', workload, detail: risk.reason } as const);
+    return { pod, node, request, begun, drainsAt, obstacle: spared || whyProtected([pod], drain) };
+  });
+}
+
+function previewSource(
+  source: RequestSource,
+  rollout: Rollout | undefined,
+  view: NodesView,
+  now: Instant,
+): SourcePreview {
+  const stored = rollout && view.rolloutRecords.find(({ name }) => name === rollout.name);
+  const all = membersOf(source, view.rows, (stored ?? view.repairRecord)?.slots).filter(
+    (each) => !rollout || isCounted(each),
+  );
+  const underWay = !rollout?.off && all.some(isYetToEmpty);
+  const members = all.map((member) => withPlan(member, source, underWay ? undefined : rollout, view, now));
+  const toEmpty = members.filter((member) => 'plan' in member);
+  const limits = rollout
+    ? rolloutLimits(rollout.policy, members)
+    : repairLimits(view.controls.policy.repair, view.rows, members);
+  const queue = surveyQueue(members, limits, view.snapshot.PodDisruptionBudget);
+  const jobs = judgeJobs(toEmpty, queue.gangParts);
+
+  // A view of one node lacks the Job's other pods, so the last count and the node's last step know more.
+  const risks = risksOf(jobs);
+  const isWaitedFor = toEmpty.some((node) => !isUrgent(node) && !node.plan.waitForCompletion?.timeoutSeconds);
+  for (const { workload, reason } of (isWaitedFor && stored?.status?.protectedJobs) || [])
+    risks.set(workload, { outcome: 'waits', reason });
+  for (const blocker of toEmpty.map(({ operation }) => operation?.blocker)) {
+    if (blocker?.code === 'job-would-fail' && blocker.until === undefined && !risks.has(blocker.workload))
+      risks.set(blocker.workload, { outcome: 'waits', reason: blocker.detail });
+  }
+  return {
+    source,
+    underWay,
+    queue,
+    jobs,
+    risks,
+    evictions: toEmpty.flatMap((node) => evictionsFrom(node, queue, risks)),
+  };
+}
+
+export const previewSources = (view: NodesView, now: Instant) => ({
+  repair: previewSource(REPAIR, undefined, view, now),
+  rollouts: rolloutsIn(view).map((rollout) => previewSource(rolloutSource(rollout.name), rollout, view, now)),
+});
+
+/** The evictions that are to come, without those of a rollout's next run. */
+export const evictionsIn = ({ repair, rollouts }: ReturnType<typeof previewSources>): PlannedEviction[] =>
+  [repair, ...rollouts].flatMap(({ underWay, evictions }) => (underWay ? evictions : []));

@@ -1,0 +1,113 @@
+// What a source's requests do to each workload, going by where its pods are now.
+import { describeBlocker } from '../../model/blocker.ts';
+import { chunks, compareText, groupBy, unique } from '../../model/collections.ts';
+import { type Batch, formBatches, maxNodesOf, nextPart, nodesOf } from '../admission/batches.ts';
+import { isUrgent, type Member } from '../admission/members.ts';
+import type { Queue } from '../admission/queue.ts';
+import { gangKey, workloadKeyOf } from '../workloads/names.ts';
+import type { Risk, SourcePreview } from './evictions.ts';
+
+export interface Impact {
+  /** `kind/namespace/name` */
+  workload: string;
+  gangs: string[];
+  /** How many of its pods must leave, and from where. */
+  pods: number;
+  nodes: string[];
+  /** At how many separate times it or its gang loses pods. A pod that lands on a node that is still to come adds to that. */
+  interruptions: number;
+  way: 'whole' | 'in-parts' | 'node-by-node';
+  /** Why a gang does not go whole. */
+  reason?: string;
+  /** Why the policy does not let one of those pods be evicted, which holds its node. */
+  refusal?: string;
+  /** Set if the evictions would fail the Job for good. */
+  risk?: Risk;
+  /** The Job or its JobSet could not be read. */
+  unchecked?: true;
+  /** A pod that exits 0 on SIGTERM always counts as succeeded. */
+  trustsExitZero?: true;
+}
+
+/** Parts of `capacity` nodes, until the rest may go whole. Judging each rest anew would cost the square of a large gang. */
+function partsOfOneGang(nodes: Member[], capacity: number, maxNodes: number): Member[][] {
+  const split = capacity * Math.ceil((nodes.length - Math.max(capacity, maxNodes)) / capacity);
+  return [...chunks(nodes.slice(0, split), capacity), nodes.slice(split)];
+}
+
+/** The sets of nodes in which a batch is emptied. What one part leaves is judged again, as a recount would. */
+function partsOf(whole: Batch, { bound, limits }: Queue): Member[][] {
+  const parts: Member[][] = [];
+  const open = [whole];
+  for (const batch of open) {
+    if (batch.way !== 'parts') {
+      parts.push(nodesOf(batch));
+      continue;
+    }
+    const capacity = Math.max(1, batch.capacity);
+    if (batch.gangs.length === 1 && batch.admitted.length + batch.apart.length === 0) {
+      parts.push(...partsOfOneGang(batch.waiting, capacity, batch.capacity > 0 ? maxNodesOf(limits.gangs) : 0));
+      continue;
+    }
+    const part = new Set(batch.admitted.length > 0 ? batch.admitted : nextPart({ ...batch, capacity }));
+    if (part.size === 0) continue;
+    const rest = batch.waiting.filter((node) => !part.has(node));
+    parts.push([...part]);
+    open.push(...formBatches(limits.gangs, rest, bound, () => capacity));
+  }
+  return parts;
+}
+
+function wayOf(gangs: string[], batchOf: ReadonlyMap<string, Batch>, { bound }: Queue): Pick<Impact, 'way' | 'reason'> {
+  const [budget] = gangs.flatMap((gang) => bound.get(gang) ?? []);
+  if (budget)
+    return {
+      way: 'node-by-node',
+      reason: `the disruption budget ${budget.budget} never lets more than ${budget.most} go`,
+    };
+  const split = gangs.map((gang) => batchOf.get(gang)).find((batch) => batch?.way === 'parts');
+  if (!split) return { way: gangs.length > 0 ? 'whole' : 'node-by-node' };
+  const { capacity, apart } = split;
+  if (apart.length > 0)
+    return {
+      way: 'in-parts',
+      reason: 'it shares nodes with a gang that a disruption budget lets go only node by node',
+    };
+  const size = nodesOf(split).length;
+  const nodes = split.gangs.length > 1 ? `with the gangs that share them it has ${size} nodes` : `it has ${size} nodes`;
+  const remedy = capacity > 0 ? `; gangs.maxNodes: ${size} takes it whole` : '';
+  return { way: 'in-parts', reason: `${nodes}, and the budget has room for ${capacity}${remedy}` };
+}
+
+export function impactOf({ queue, evictions, jobs, risks }: SourcePreview): Impact[] {
+  const parts = queue.batches.flatMap((batch) => partsOf(batch, queue));
+  const partOf = new Map(parts.flatMap((part) => part.map((node) => [node, part])));
+  const batchOf = new Map(queue.batches.flatMap((batch) => batch.gangs.map((gang) => [gang, batch])));
+  const jobsOf = groupBy(jobs, ({ workload }) => workload);
+  const leaving = evictions.map(({ pod, node, begun, obstacle }) => {
+    const gang = queue.limits.gangs === 'off' || isUrgent(node) ? undefined : gangKey(pod);
+    const refusal = obstacle?.code === 'pod-protected' ? describeBlocker(obstacle) : undefined;
+    return { pod, refusal, gang, turn: gang && begun ? 'now' : (partOf.get(node) ?? node), node: node.row.name };
+  });
+  const byGang = groupBy(leaving, ({ gang }) => gang);
+  const workloads = [...groupBy(leaving, ({ pod }) => workloadKeyOf(pod))].map(([workload, own]): Impact => {
+    const gangs = unique(own.flatMap(({ gang }) => gang ?? [])).sort();
+    const together = [...own, ...gangs.flatMap((gang) => byGang.get(gang) ?? [])];
+    const refusal = together.find((each) => each.refusal)?.refusal;
+    const risk = risks.get(workload);
+    const retries = (jobsOf.get(workload) ?? []).map((job) => job.retries);
+    return {
+      workload,
+      gangs,
+      pods: own.length,
+      nodes: unique(own.map(({ node }) => node)).sort(),
+      interruptions: refusal || risk?.outcome === 'waits' ? 0 : new Set(together.map(({ turn }) => turn)).size,
+      ...wayOf(gangs, batchOf, queue),
+      refusal,
+      risk,
+      unchecked: retries.some((each) => typeof each !== 'object') || undefined,
+      trustsExitZero: retries.some((each) => typeof each === 'object' && each.trustsExitZero) || undefined,
+    };
+  });
+  return workloads.sort((a, b) => compareText(a.workload, b.workload));
+}

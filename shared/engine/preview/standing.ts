@@ -1,0 +1,92 @@
+// Where each node stands with one source, as the command line shows it.
+import { type BlockerCode, describeBlocker } from '../../model/blocker.ts';
+import { compareText } from '../../model/collections.ts';
+import type { MachineRemedy } from '../../model/fault.ts';
+import { type NodeRow, occupiedBy } from '../../model/node-row.ts';
+import { activePhase, type DrainRecord } from '../../model/operation.ts';
+import type { RepairStatus } from '../../model/repair.ts';
+import type { RequestSource } from '../../model/request.ts';
+import { idleState, queuedState, stateName } from '../../model/states.ts';
+import { formatTime } from '../../model/time.ts';
+import { type Member, membersOf } from '../admission/members.ts';
+
+export interface Standing {
+  name: string;
+  state: string;
+  reason: string;
+  blocker?: BlockerCode;
+  since: string;
+  deadline?: string;
+  /** The faults that a repair is for, and what it has asked of the provider. */
+  codes?: string[];
+  remedy?: MachineRemedy;
+  blockedEviction?: DrainRecord['refusal'];
+}
+
+/** What the source's last count says of its queue. */
+export interface QueueState {
+  /** The nodes that would get a slot now. */
+  admit?: string[];
+  /** Stands for "waiting for a slot". */
+  waiting?: string;
+  blocker?: BlockerCode;
+}
+
+const WAITING_FOR_SLOT = 'waiting for a slot';
+
+/** A repair's line is often all that is read of it, so it says what keeps the slot. */
+export function repairQueueState({ limit, blocker, wouldAdmit }: Partial<RepairStatus> = {}): QueueState {
+  return { admit: wouldAdmit, waiting: limit && `${WAITING_FOR_SLOT}: ${limit}`, blocker };
+}
+
+function whyQueued({ row, request, driver }: Member, { admit, waiting, blocker }: QueueState) {
+  if (!request) return { words: driver?.off && driver.upToDate === false ? waiting : undefined };
+  const own = request.blocker ?? occupiedBy(row, request);
+  if (request.admitted) return { words: 'it has a slot' };
+  if (admit?.includes(row.name)) return { words: 'would start now' };
+  return own ? { words: describeBlocker(own), code: own.code } : { words: waiting ?? WAITING_FOR_SLOT, code: blocker };
+}
+
+function standingOf(member: Member, queue: QueueState = {}): Standing {
+  const { row, request, operation, driver } = member;
+  const shared = { name: row.name, codes: request?.faults?.codes };
+  if (!operation) {
+    const { words, code } = whyQueued(member, queue);
+    const dueAt = request?.blocker?.code === 'not-due' ? request.blocker.until : undefined;
+    return {
+      ...shared,
+      state: (request ? queuedState(request.source) : idleState(driver)) ?? 'unknown',
+      reason: row.trouble?.message ?? [driver?.reason, words].filter(Boolean).join('; '),
+      blocker: code,
+      since: formatTime(driver?.since ?? request?.since ?? 0),
+      deadline: dueAt === undefined ? undefined : formatTime(dueAt),
+    };
+  }
+  const { reason, blocker, since, deadline, drain, machine } = operation;
+  // A refusal stays on record after its pod has left in some other way.
+  const isRefused =
+    activePhase(operation).kind === 'draining' && ['eviction-refused', 'timed-out'].includes(blocker?.code ?? '');
+  return {
+    ...shared,
+    state: stateName(operation),
+    reason: row.trouble?.message ?? reason,
+    blocker: blocker?.code,
+    since: formatTime(since),
+    deadline: deadline === undefined ? undefined : formatTime(deadline),
+    remedy: machine.attempt?.remedy,
+    blockedEviction: isRefused ? drain.refusal : undefined,
+  };
+}
+
+/** By the node's name. `shown` picks the nodes. */
+export function listStandings(
+  source: RequestSource,
+  rows: readonly NodeRow[],
+  queue?: QueueState,
+  shown: (member: Member) => boolean = () => true,
+): Standing[] {
+  const standings = membersOf(source, rows)
+    .filter(shown)
+    .map((member) => standingOf(member, queue));
+  return standings.sort((a, b) => compareText(a.name, b.name));
+}

@@ -1,0 +1,146 @@
+// A node asks to be emptied while it has a confirmed fault that the policy repairs.
+import type { Blocker } from '../../model/blocker.ts';
+import { unique } from '../../model/collections.ts';
+import { type Fault, isProviderMaintenance } from '../../model/fault.ts';
+import { type NodeRow, operationOf, requestOf } from '../../model/node-row.ts';
+import type { StoredPod } from '../../model/objects/pod.ts';
+import { isWhole } from '../../model/pod-links.ts';
+import type { Policy } from '../../model/policy.ts';
+import type { RepairPolicy } from '../../model/repair-policy.ts';
+import { LONGEST_CORDON, REPAIR, type RequestFaults, type Urgency } from '../../model/request.ts';
+import { parseSelector } from '../../model/selector.ts';
+import { type Instant, minutes } from '../../model/time.ts';
+import { allDevices, nodeReady, noRelapse, noSignal } from '../checks/health.ts';
+import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
+import type { DriversView, NodeState } from '../fleet-view.ts';
+import { faultsToRepair, isStated, repairPolicyFor, seriousFaults } from '../health/faults.ts';
+import { countOf } from '../health/inventory.ts';
+import { nodePoolOf } from '../health/machine-record.ts';
+import { firstCheckSeconds } from '../health/signals.ts';
+import { countGpus, holdsGpu } from '../kube/gpu-pods.ts';
+import { belongsToNode, claimsHeldBy, isFinished, isSelected } from '../kube/pods.ts';
+import { workPods } from '../operation/drain.ts';
+import { otherOwner, repairVeto } from '../operation/owners.ts';
+import type { Plan, Request } from '../operation/request.ts';
+import { chooseAction, whyNoDrain } from './remedy.ts';
+
+/** The shortest soak, where the policy gives none. */
+const SOAK_SECONDS = 300;
+
+export const soakSecondsOf = (policy: RepairPolicy, faults: RequestFaults | undefined): number =>
+  policy.soakSeconds ?? Math.max(SOAK_SECONDS, faults?.firstCheckSeconds ?? 0);
+
+/** A person's request with no `--before` is due at the time that it was made. Only a monitor's fault is urgent. */
+function urgencyOf(faults: Fault[], now: Instant): Urgency {
+  if (faults.some((fault) => !fault.canWait && !isStated(fault))) return { kind: 'now' };
+  const earliest = (some: Fault[]) =>
+    Math.min(...some.map(({ canWait, deadline, since }) => (canWait && deadline) || since));
+  const bindingAt = earliest(faults.filter(isStated));
+  const ownAt = earliest(faults.filter((fault) => !isStated(fault)));
+  // A Job can keep the node past Drover's own deadline, so on its last day the binding one counts.
+  const binding = bindingAt <= ownAt || now >= bindingAt - LONGEST_CORDON;
+  return { kind: 'by', at: binding ? bindingAt : ownAt, binding };
+}
+
+/** `known` is what the node's operation has been for so far. */
+function summarize(faults: Fault[], known: RequestFaults | undefined, now: Instant): RequestFaults {
+  if (faults.length === 0) return known ?? { codes: [], since: now };
+  return {
+    codes: unique(faults.map(({ code }) => code)),
+    since: Math.min(known?.since ?? now, ...faults.map(({ since }) => since)),
+    planned: faults.every(isStated) || undefined,
+    requested: faults.some(({ source }) => source === 'person') || undefined,
+    firstCheckSeconds: Math.max(known?.firstCheckSeconds ?? 0, ...faults.map(firstCheckSeconds)) || undefined,
+  };
+}
+
+/** A process that is stuck in a dead GPU's driver cannot be killed, and a dead node reports nothing. */
+const isStuck = (pod: StoredPod, { node }: NodeState, now: Instant) =>
+  pod.terminating && (node.notReady || (isWhole(pod) && now >= (pod.graceEndsAt ?? Infinity) + minutes(2)));
+
+/** The pod holds every GPU of the node, or its kubelet or a fault names one of its devices. */
+function holdsSickGpu(pod: StoredPod, row: NodeRow, { claims }: NodeState, { accelerators }: Policy): boolean {
+  const sick = faultsToRepair(row).flatMap(({ devices = [] }) => devices);
+  const held = claimsHeldBy(pod, claims).flatMap(({ devices }) => devices);
+  const total = row.health ? countOf(row.health.inventory) : 0;
+  return (
+    !!pod.unhealthy ||
+    held.some(({ pool, device }) => sick.includes(`${pool}/${device}`)) ||
+    (total > 0 && countGpus(pod, claims, accelerators) >= total)
+  );
+}
+
+function ownerBlocker(row: NodeRow, { node }: NodeState): Blocker | undefined {
+  const detail = otherOwner(node, row) ?? (row.health?.requested ? undefined : repairVeto(node));
+  return detail ? { code: 'other-owner', detail } : undefined;
+}
+
+interface Repair {
+  faults: Fault[];
+  summary: RequestFaults;
+  policy: RepairPolicy;
+}
+
+function planRepair(
+  { faults, summary, policy }: Repair,
+  row: NodeRow,
+  state: NodeState,
+  whole: Policy,
+  now: Instant,
+): Plan {
+  const { node, claims, memory, remediationError } = state;
+  const { validatorSelector } = policy;
+  const active = state.pods.filter((pod) => pod.nodeName === node.name && !isFinished(pod));
+  const drainable = active.filter((pod) => !belongsToNode(pod) && !isStuck(pod, state, now));
+  const selector = validatorSelector ? parseSelector(validatorSelector) : undefined;
+  const validators = active.filter(isWhole).filter((pod) => isSelected(selector, pod));
+  const cause = { codes: summary.codes, planned: summary.planned };
+  const nodePool = nodePoolOf(whole, node);
+  const facts = { node, policy, cause, faults, faultSince: summary.since, memory, nodePool, remediationError, now };
+  return {
+    protectJobs: true,
+    gangs: policy.gangs !== 'off',
+    noticeSeconds: 0,
+    maxHoldSeconds: 0,
+    drains: [{ key: 'repair.drain', policy: policy.drain, pods: drainable }],
+    gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, whole.accelerators)),
+    holdsSickGpu: (pod) => holdsSickGpu(pod, row, state, whole),
+    satisfied: faults.length === 0 ? 'no fault calls for it any more' : undefined,
+    stop: ownerBlocker(row, state) ?? whyNoDrain(operationOf(row, REPAIR), facts),
+    action: (operation) => chooseAction(operation, facts),
+    checks: [
+      noRelapse(faults, now),
+      nodeReady(node),
+      allDevices(row.health?.inventory, state, whole.accelerators),
+      noSignal(seriousFaults(row), now),
+      validatorsReady(validators, validatorSelector),
+    ],
+    checkTimeoutSeconds: policy.validationTimeoutSeconds,
+    checkPollMs: validatorSelector ? VALIDATOR_POLL : undefined,
+    soakSeconds: soakSecondsOf(policy, summary),
+  };
+}
+
+/** A node that can wait is taken on its last day, or before that if it costs no job anything. */
+function whyNotDue(urgency: Urgency, faults: Fault[], plan: Plan, now: Instant): Blocker | undefined {
+  if (urgency.kind !== 'by' || now >= urgency.at - LONGEST_CORDON) return undefined;
+  const isFree = workPods(plan).length === 0 && !faults.every(isProviderMaintenance);
+  return isFree ? undefined : { code: 'not-due', until: urgency.at - LONGEST_CORDON };
+}
+
+export function repairRequests(row: NodeRow, state: NodeState, { controls }: DriversView, now: Instant): Request[] {
+  const faults = faultsToRepair(row);
+  const policy = repairPolicyFor(controls.policy, state.node);
+  const operation = operationOf(row, REPAIR);
+  if (!operation && (!policy || faults.length === 0)) return [];
+
+  const known = operation && requestOf(row, REPAIR);
+  const summary = summarize(faults, known?.faults, now);
+  const urgency: Urgency = faults.length > 0 ? urgencyOf(faults, now) : (known?.urgency ?? { kind: 'now' });
+  const purpose = `for the repair of ${summary.codes.join(' and ') || 'a fault'}`;
+  const request = { source: REPAIR, urgency, faults: summary, purpose };
+  if (!policy)
+    return [{ ...request, plan: { code: 'switched-off', detail: 'the policy no longer repairs this node' } }];
+  const plan = planRepair({ faults, summary, policy }, row, state, controls.policy, now);
+  return [{ ...request, plan, blocker: ownerBlocker(row, state) ?? whyNotDue(urgency, faults, plan, now) }];
+}

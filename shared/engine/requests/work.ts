@@ -1,0 +1,79 @@
+// What a request says of the work on its node, so that admission can form batches without reading a pod.
+import { compareText, groupBy, sameData } from '../../model/collections.ts';
+import { keyOf } from '../../model/kinds.ts';
+import type { StoredPod } from '../../model/objects/pod.ts';
+import type { AcceleratorNames } from '../../model/policy.ts';
+import type { Instant } from '../../model/time.ts';
+import type { BudgetOnNode, GangOnNode, JobOnNode, NodeWork } from '../../model/work.ts';
+import type { NodeState } from '../fleet-view.ts';
+import { countAccelerators } from '../kube/accelerators.ts';
+import { countGpus } from '../kube/gpu-pods.ts';
+import { isLeaving } from '../kube/pods.ts';
+import { staying, workPods } from '../operation/drain.ts';
+import type { Plan } from '../operation/request.ts';
+import { gangKey, workloadKeyOf } from '../workloads/names.ts';
+import { budgetsOver, podsByJob, retriesFor, type Workloads } from '../workloads/workloads.ts';
+
+/** Sorted, as the table and the API server list pods in different orders. */
+const listed = <T extends { key: string; gang?: string }>(entries: T[]) =>
+  entries.length > 0 ? entries.sort((a, b) => compareText(a.key + a.gang, b.key + b.gang)) : undefined;
+
+type PodsByGang = [gang: string | undefined, pods: StoredPod[]][];
+
+/** A gang's Jobs are those of all its members, such as a launcher on another node. What was not read stays as it was known. */
+function jobsOn(groups: PodsByGang, workloads: Workloads | undefined, known: JobOnNode[], now: Instant): JobOnNode[] {
+  return groups.flatMap(([gang, here]) => {
+    const members = gang ? workloads?.members.get(gang)?.filter((pod) => pod.nodeName && !isLeaving(pod)) : here;
+    const before = known.filter((each) => each.gang === gang);
+    if (!members && before.length > 0) return before;
+    return podsByJob(members ?? here).map(([key, pods]): JobOnNode => {
+      const last = before.find((each) => each.key === key);
+      const retries = workloads ? retriesFor(workloads, key, pods) : last?.retries;
+      const readAt = sameData(retries, last?.retries) ? last?.readAt : now;
+      const workload = pods.map(workloadKeyOf).find((name) => name !== key);
+      return { key, workload, pods: pods.length, gang, retries, readAt };
+    });
+  });
+}
+
+function budgetsOn(groups: PodsByGang, workloads: Workloads | undefined, known: BudgetOnNode[]): BudgetOnNode[] {
+  if (!workloads) return known.filter((each) => groups.some(([gang]) => gang === each.gang));
+  return groups.flatMap(([gang, pods]) =>
+    budgetsOver(workloads, pods).map((budget) => ({
+      key: keyOf(budget),
+      pods: budget.covered,
+      gang,
+      most: budget.most,
+    })),
+  );
+}
+
+export function workOf(
+  plan: Plan,
+  { node, pods, claims, devices = [], workloads }: NodeState,
+  names: AcceleratorNames,
+  known: NodeWork | undefined,
+  now: Instant,
+): NodeWork {
+  const gpusOf = (pod: StoredPod) => countGpus(pod, claims, names);
+  const leaving = staying(workPods(plan));
+  const members = plan.gangs ? pods.filter((pod) => pod.gang && !isLeaving(pod)) : [];
+  const gangs = [...groupBy(members, gangKey)].map(([key = '', all]): GangOnNode => {
+    const going = all.filter((pod) => leaving.includes(pod));
+    return {
+      key,
+      pods: going.length,
+      gpus: going.length > 0 ? Math.max(1, Math.min(...going.map(gpusOf))) : undefined,
+    };
+  });
+  const groups = [...groupBy(leaving, (pod) => (plan.gangs ? gangKey(pod) : undefined))];
+  const capacity = Math.max(devices.length, countAccelerators(node.allocatable, names) ?? 0);
+  const free = leaving.length > 0 ? plan.gpuPods.reduce((left, pod) => left - gpusOf(pod), capacity) : 0;
+  return {
+    idle: (plan.gpuPods.length === 0 && leaving.length === 0) || undefined,
+    room: free > 0 ? free : undefined,
+    gangs: listed(gangs),
+    jobs: plan.protectJobs ? listed(jobsOn(groups, workloads, known?.jobs ?? [], now)) : undefined,
+    budgets: listed(budgetsOn(groups, workloads, known?.budgets ?? [])),
+  };
+}

@@ -1,0 +1,88 @@
+// Why a node must be emptied, as its row stores it.
+import type { Blocker } from './blocker.ts';
+import { hours, type Instant } from './time.ts';
+import type { NodeWork } from './work.ts';
+
+/** Who asks for an empty node. Each source has its own budget and label. A rollout goes by its name in the policy. */
+export interface RequestSource {
+  kind: 'rollout' | 'repair';
+  name: string;
+}
+
+export const REPAIR: RequestSource = { kind: 'repair', name: 'fault' };
+
+export const rolloutSource = (name: string): RequestSource => ({ kind: 'rollout', name });
+
+/** A rollout's name, or `repair/fault`. */
+export const sourceKey = ({ kind, name }: RequestSource): string => (kind === 'rollout' ? name : `${kind}/${name}`);
+
+export const gangRecordId = (source: RequestSource, gang: string): string => `${sourceKey(source)}|${gang}`;
+
+export const isSameSource = (a: RequestSource | undefined, b: RequestSource): boolean =>
+  a?.kind === b.kind && a.name === b.name;
+
+/** Urgency decides what is spared. Only a `binding` deadline, the cloud's or a person's, may cost a job its last retry. */
+export type Urgency = { kind: 'now' } | { kind: 'by'; at: Instant; binding: boolean } | { kind: 'whenever' };
+
+export const isBinding = (urgency: Urgency): boolean => urgency.kind === 'by' && urgency.binding;
+
+/** A busy node is cordoned no sooner than this before its deadline. */
+export const LONGEST_CORDON = hours(24);
+
+/** The faults that a repair is for. A reboot clears them from the node's health, so the request keeps them. */
+export interface RequestFaults {
+  codes: string[];
+  /** When the first of them began. */
+  since: Instant;
+  /** None comes from a monitor: they are a person's request, or the cloud's maintenance. */
+  planned?: boolean;
+  /** A person has asked with `drover repair`. */
+  requested?: boolean;
+  /** How long after a boot the slowest monitor that saw them has checked again. */
+  firstCheckSeconds?: number;
+}
+
+/** All that admission knows of a request. It is stored until the request's operation has ended. */
+export interface StoredRequest {
+  source: RequestSource;
+  /** Names one wait in the queue, and the operation that follows. A slot is good for one ticket. */
+  ticket: number;
+  since: Instant;
+  urgency: Urgency;
+  faults?: RequestFaults;
+  /** Since when it has wanted a slot. */
+  dueSince?: Instant;
+  /** What about the node itself keeps the request from starting. */
+  blocker?: Blocker;
+  work?: NodeWork;
+  /** Admission has given it a slot, and the node's next step starts its operation. */
+  admitted?: boolean;
+  /** Its deadline, brought forward by admission for its gang or for the others in the queue. */
+  emptyBy?: Instant;
+  /** It has had a slot, and has given that up because it only waited. */
+  gaveWay?: boolean;
+}
+
+/** When the node must be empty, if the request has a deadline. */
+export const deadlineOf = ({ urgency, emptyBy }: StoredRequest): Instant | undefined =>
+  urgency.kind === 'by' ? (emptyBy ?? urgency.at) : undefined;
+
+/** Whether the request may have a slot. One that is not due may still go early, with its gang. */
+export const isStartable = ({ blocker }: StoredRequest): boolean => !blocker || blocker.code === 'not-due';
+
+/** Planned work is no fault, so the breaker does not hold it. */
+export const answersToBreaker = ({ faults }: StoredRequest): boolean =>
+  !!faults && !faults.planned && !faults.requested;
+
+/** A ticket that this request has never had. */
+export const nextTicket = ({ ticket }: StoredRequest, now: Instant): number => Math.max(now, ticket + 1);
+
+/** The part of a source's budget that is stored. */
+export interface BudgetRecord {
+  /** The nodes that hold a slot, by UID. */
+  slots: Record<string, { node: string; ticket: number }>;
+  /** The gangs on nodes with a slot that do not go whole, each with the number of parts that are left. */
+  gangParts?: Record<string, number>;
+  /** An idle node that must start before any gang is evicted, as the gang's pods could land on it. */
+  gangsAwait?: string;
+}
