@@ -1,7 +1,7 @@
 import { Argument } from 'commander';
 import { resetBreaker } from '../../shared/controllers/controls.ts';
 import { type NodeRow, operationOf, requestOf } from '../../shared/model/node-row.ts';
-import { answersToBreaker, REPAIR } from '../../shared/model/request.ts';
+import { isSubjectToBreaker, REPAIR } from '../../shared/model/request.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
 import { loadNodeRows } from '../../shared/projection/operations.ts';
@@ -15,7 +15,7 @@ import { printSwitch, type SwitchOptions, switchOptions, whoOf } from './signatu
 
 function isHeldByBreaker(row: NodeRow): boolean {
   const request = requestOf(row, REPAIR);
-  return !!request && !request.blocker && answersToBreaker(request) && !operationOf(row, REPAIR);
+  return !!request && !request.blocker && isSubjectToBreaker(request) && !operationOf(row, REPAIR);
 }
 
 function breaker(action: 'reset' | undefined, options: SwitchOptions): Promise<void> {

@@ -2,7 +2,7 @@ import { InvalidArgumentError, Option } from 'commander';
 import { releaseFaults, releaseNode, requestRepair } from '../../shared/controllers/repair/commands.ts';
 import { freezeOf } from '../../shared/engine/disruption/gate.ts';
 import { seriousFaults } from '../../shared/engine/health/faults.ts';
-import { listStandings } from '../../shared/engine/preview/standing.ts';
+import { listNodeStatuses } from '../../shared/engine/preview/node-status.ts';
 import { InputError } from '../../shared/model/errors.ts';
 import { type MachineRemedy, nameFault } from '../../shared/model/fault.ts';
 import { type NodeRow, operationOf } from '../../shared/model/node-row.ts';
@@ -37,7 +37,7 @@ function deadline(value: string): Instant {
   return at;
 }
 
-const repairState = (row: NodeRow) => listStandings(REPAIR, [row])[0]?.state;
+const repairState = (row: NodeRow) => listNodeStatuses(REPAIR, [row])[0]?.state;
 
 const repair = (node: string, options: RepairOptions) =>
   withStack(options, async (ports, reached) => {

@@ -4,8 +4,8 @@ import { estimateEnd } from '../../shared/engine/admission/pace.ts';
 import { seriousFaults } from '../../shared/engine/health/faults.ts';
 import { listFaults } from '../../shared/engine/health/list.ts';
 import { cordonOwner } from '../../shared/engine/operation/cordon.ts';
+import type { NodeStatus } from '../../shared/engine/preview/node-status.ts';
 import { type RolloutPicture, storedPicture } from '../../shared/engine/preview/plan.ts';
-import type { Standing } from '../../shared/engine/preview/standing.ts';
 import { isInNamespace } from '../../shared/engine/workloads/names.ts';
 import { entryOf, unique } from '../../shared/model/collections.ts';
 import { type Controls, pauseOf, publicSignature } from '../../shared/model/controls.ts';
@@ -47,7 +47,7 @@ function strayCordon(node: Node, row: NodeRow | undefined): { name: string; roll
   return [{ name, rollout: owner.name, reason: row?.operation?.reason || 'its upgrade is not being carried on' }];
 }
 
-const inNamespace = (namespace: string | undefined) => (node: Standing) =>
+const inNamespace = (namespace: string | undefined) => (node: NodeStatus) =>
   namespace && !node.blockedEviction?.pod.startsWith(`${namespace}/`) ? { ...node, blockedEviction: undefined } : node;
 
 function rolloutStatus(

@@ -1,6 +1,6 @@
 import { loadWholeView } from '../../shared/controllers/load-view.ts';
 import { areListed, isStale, projectionAge } from '../../shared/engine/freshness.ts';
-import { newEffects } from '../../shared/engine/preview/policy-effects.ts';
+import { newConsequences } from '../../shared/engine/preview/policy-consequences.ts';
 import { KINDS } from '../../shared/model/kinds.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { diffPolicies } from '../../shared/model/policy-diff.ts';
@@ -12,7 +12,7 @@ import { closedGate } from './gate.ts';
 /** How a policy differs from the stored one, and what that would set off. No effects are known of an unseen cluster. */
 export async function previewPolicy(table: Table, policy: Policy, now: Instant) {
   const [view, checkpoints] = await Promise.all([loadWholeView(table), loadCheckpoints(table)]);
-  const effects = areListed(checkpoints, ['Pod', 'Node']) ? newEffects(view, policy, now) : undefined;
+  const effects = areListed(checkpoints, ['Pod', 'Node']) ? newConsequences(view, policy, now) : undefined;
   const age = projectionAge(checkpoints, KINDS, now) ?? 0;
   // An observing Drover holds no Lease, and takes it as soon as it enforces, unless another has it.
   const { leadership } = view.controls;

@@ -3,7 +3,7 @@ import { currentSlices, devicesIn } from '../../shared/engine/kube/device-taints
 import { isFinished } from '../../shared/engine/kube/pods.ts';
 import { cordonOwner } from '../../shared/engine/operation/cordon.ts';
 import { explainCoverage } from '../../shared/engine/placement/coverage.ts';
-import type { Standing } from '../../shared/engine/preview/standing.ts';
+import type { NodeStatus } from '../../shared/engine/preview/node-status.ts';
 import { groupBy, uniqueData } from '../../shared/model/collections.ts';
 import { deviceKey, spellTaint } from '../../shared/model/eviction.ts';
 import { type PublicFault, publicFault } from '../../shared/model/fault.ts';
@@ -21,7 +21,7 @@ import { whyUnrepaired } from './why-faults.ts';
 import { holdsOn, standingIn } from './why-operation.ts';
 import { explainPod, heldDevices, type PodAnswer } from './why-pod.ts';
 
-export type StandingAnswer = Omit<Standing, 'since'> & { since?: string; blockedBy: string[] };
+export type StandingAnswer = Omit<NodeStatus, 'since'> & { since?: string; blockedBy: string[] };
 
 export interface DeviceAnswer extends DeviceId {
   taints: string[];

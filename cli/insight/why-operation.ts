@@ -1,29 +1,29 @@
 // Where a node stands with its repair and its rollouts, and what those mean for its pods.
 import { freezeOf, gateOf } from '../../shared/engine/disruption/gate.ts';
 import type { PlannedEviction } from '../../shared/engine/preview/evictions.ts';
-import { listStandings, type Standing } from '../../shared/engine/preview/standing.ts';
+import { listNodeStatuses, type NodeStatus } from '../../shared/engine/preview/node-status.ts';
 import { describeBlocker } from '../../shared/model/blocker.ts';
 import { describeSignature, pauseOf } from '../../shared/model/controls.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import { type NodeRow, requestOf } from '../../shared/model/node-row.ts';
-import { answersToBreaker, isSameSource, type RequestSource } from '../../shared/model/request.ts';
+import { isSameSource, isSubjectToBreaker, type RequestSource } from '../../shared/model/request.ts';
 import { isHeldState, isQueuedState } from '../../shared/model/states.ts';
 import { formatTime, relative } from '../../shared/model/time.ts';
 import { closedGate } from './gate.ts';
 import { indexOf, type Scene } from './scene.ts';
 
 /** A rollout that has left the policy is not in the picture of a dump. */
-export function standingIn(source: RequestSource, row: NodeRow, scene: Scene): Standing | undefined {
+export function standingIn(source: RequestSource, row: NodeRow, scene: Scene): NodeStatus | undefined {
   const known = indexOf(scene).standings.get(row.name);
-  return known?.find((each) => isSameSource(each.source, source))?.standing ?? listStandings(source, [row])[0];
+  return known?.find((each) => isSameSource(each.source, source))?.standing ?? listNodeStatuses(source, [row])[0];
 }
 
 /** The switches and limits that keep a node from going on. */
-export function holdsOn(source: RequestSource, row: NodeRow, { state }: Standing, scene: Scene): string[] {
+export function holdsOn(source: RequestSource, row: NodeRow, { state }: NodeStatus, scene: Scene): string[] {
   const { controls, rollouts, now } = scene;
   const request = requestOf(row, source);
   const isQueued = isQueuedState(state);
-  const isTripped = isQueued && request && answersToBreaker(request) && gateOf(controls, now) === 'tripped';
+  const isTripped = isQueued && request && isSubjectToBreaker(request) && gateOf(controls, now) === 'tripped';
   const rollout = source.kind === 'rollout' ? source.name : undefined;
   const pause = rollout && pauseOf(controls.pauses, rollout);
   return [

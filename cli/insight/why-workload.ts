@@ -1,7 +1,7 @@
 import { isLeaving } from '../../shared/engine/kube/pods.ts';
 import type { SourcePreview } from '../../shared/engine/preview/evictions.ts';
 import { type Impact, impactOf } from '../../shared/engine/preview/impact.ts';
-import { listStandings } from '../../shared/engine/preview/standing.ts';
+import { listNodeStatuses } from '../../shared/engine/preview/node-status.ts';
 import { gangKey, workloadKeyOf, workloadNames } from '../../shared/engine/workloads/names.ts';
 import { compareText, unique } from '../../shared/model/collections.ts';
 import type { StoredPod } from '../../shared/model/objects/pod.ts';
@@ -40,7 +40,7 @@ function answerFor(preview: SourcePreview, pods: StoredPod[], { rows }: Scene): 
   const names = new Set(pods.map(workloadKeyOf));
   const hosts = new Set(pods.map(({ nodeName }) => nodeName));
   const workloads = impactOf(preview).filter(({ workload, risk }) => names.has(workload) && (underWay || risk));
-  const holders = listStandings(source, rows, {}, ({ row, operation }) => hosts.has(row.name) && !!operation);
+  const holders = listNodeStatuses(source, rows, {}, ({ row, operation }) => hosts.has(row.name) && !!operation);
   const nodes = holders.map(({ name, state, reason }) => ({ name, state, reason }));
   return workloads.length > 0 ? { underWay, workloads, nodes } : undefined;
 }

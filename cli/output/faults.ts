@@ -1,7 +1,7 @@
 // Faults and repairs, as `plan`, `status`, `why` and the report word them.
 
+import type { NodeStatus } from '../../shared/engine/preview/node-status.ts';
 import type { RepairPicture } from '../../shared/engine/preview/plan.ts';
-import type { Standing } from '../../shared/engine/preview/standing.ts';
 import { sortBy } from '../../shared/model/collections.ts';
 import type { PublicFault } from '../../shared/model/fault.ts';
 import { isHeldState, isQueuedState } from '../../shared/model/states.ts';
@@ -58,10 +58,10 @@ export const countRepairs = ({ inProgress, held, pending }: RepairPicture): stri
   inProgress + pending === 0 ? 'none' : `${inProgress - held} in progress, ${held} held, ${pending} waiting`;
 
 /** The nodes that need a person first, and those that wait for a slot last. */
-export const heldFirst = (nodes: Standing[]) =>
+export const heldFirst = (nodes: NodeStatus[]) =>
   sortBy(nodes, ({ state }) => [!isHeldState(state), isQueuedState(state)]);
 
-export const stateCell = ({ state }: Standing): Cell => ({
+export const stateCell = ({ state }: NodeStatus): Cell => ({
   text: state,
   style: isHeldState(state) ? 'red' : undefined,
 });

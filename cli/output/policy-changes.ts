@@ -1,4 +1,4 @@
-import type { Effect } from '../../shared/engine/preview/policy-effects.ts';
+import type { Consequence } from '../../shared/engine/preview/policy-consequences.ts';
 import { isRecord } from '../../shared/model/json.ts';
 import type { PolicyChange } from '../../shared/model/policy-diff.ts';
 import { type Instant, relative } from '../../shared/model/time.ts';
@@ -18,7 +18,7 @@ export function diffLines(changes: readonly PolicyChange[]): { text: string; sty
 
 const WOULD_BE = { evict: 'evicted', cordon: 'cordoned', repair: 'drained and repaired' };
 
-export function describeEffects(effects: readonly Effect[], now: Instant): string {
+export function describeEffects(effects: readonly Consequence[], now: Instant): string {
   if (effects.length === 0) return 'Nothing would newly be evicted, cordoned or repaired.';
   return formatTable(
     ['OBJECT', 'WOULD NEWLY BE', 'WHEN', 'WHY'],

@@ -63,7 +63,7 @@ const MESSAGES = {
     `could not ${facts.remedy} the machine: ${facts.detail}`,
   uncordoned: () => 'someone has uncordoned it, so pods may be running there; it goes on once it is cordoned again',
   'no-record': detail,
-  /** An earlier release held it, and stored only words. */
+  /** An earlier release held the node, and stored a message but no code. */
   'held-earlier': detail,
 } satisfies Record<string, (facts: never) => string>;
 

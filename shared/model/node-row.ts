@@ -27,19 +27,19 @@ export interface NodeRow {
   requests: StoredRequest[];
   operation?: Operation;
   inUse?: GpusInUse;
-  /** A rollout is replacing its driver, or that is still coming up, so its health signals mean nothing. */
+  /** The node's driver is restarting for a rollout, so health signals are ignored. */
   driverRestarting?: boolean;
-  /** When time alone will next confirm a fault or make a request due. */
+  /** When a signal next becomes a confirmed fault, or a request becomes due. */
   reviewAt?: Instant;
-  /** When its Node was found deleted in the middle of a repair. */
+  /** When the Node object was found deleted during a repair. */
   deletedAt?: Instant;
-  /** Pods on it may bear a notice of eviction, which is taken back if they are to stay. */
+  /** Pods on the node may have an eviction warning, which must be removed if they stay. */
   warnedPods?: boolean;
-  /** A cordon of Drover's that someone lifted. Should the node be cordoned again, that one is theirs. */
+  /** The annotation of a Drover cordon that someone else removed. A later cordon is then not Drover's. */
   liftedCordon?: string;
   /** NVSentinel's marks as they were when the node was last seen in service. */
   leftoverMarks?: string;
-  /** The time of the one timer that counts. */
+  /** When the node's timer fires. Timer messages for any other time are dropped. */
   wakeAt?: Instant;
   /** Set while steps fail, as when the API server refuses a call. */
   trouble?: { message: string; failures: number };
@@ -93,7 +93,7 @@ export function occupiedBy(row: NodeRow, { source, urgency, faults }: StoredRequ
   return mayTakeOver ? undefined : occupied(`the rollout ${occupant.name} is emptying it, and that drain serves both`);
 }
 
-/** Whether the node has no working driver, although no upgrade is asked for that would mend it. */
+/** Whether the node has no working driver, and no upgrade is requested that would fix that. */
 export const lacksReadyDriver = (row: NodeRow, rollout: string): boolean =>
   !!row.drivers[rollout]?.unready && !requestOf(row, rolloutSource(rollout));
 

@@ -25,21 +25,21 @@ export type Phase =
   | {
       kind: 'releasing';
       outcome: Outcome;
-      /** The operation ended before its label was seen, and a patch that writes the label may land until then. */
+      /** A patch that writes the operation's label may still be in flight until then. */
       patchMayLandUntil?: Instant;
       /** The node stays cordoned until then, so that another request can use the same drain. */
       offeredUntil?: Instant;
     };
 
-/** What is remembered of emptying the node. Pods go by their UIDs. */
+/** The stored progress of the drain. Pods are listed by UID. */
 export interface DrainRecord {
   /** When the node began to wait for its pods. */
   waitingSince?: Instant;
   /** A binding deadline has come, so no Job is waited for any more. */
   overdue?: boolean;
-  /** The gangs whose eviction nothing on this node stands in the way of. */
+  /** The gangs whose pods on this node are ready to be evicted. */
   readyGangs?: string[];
-  /** The pods that have been told when they must go. A `notice` is also written on them. */
+  /** The pods that have been warned of their eviction at `at`. With `notice`, they also have an annotation. */
   warned?: { at: Instant; pods: string[]; notice?: boolean };
   /** Evicting the GPU pods did not work, so the whole node is drained. */
   fallback?: boolean;
@@ -49,15 +49,15 @@ export interface DrainRecord {
   gpuPods?: string[];
   /** How often more GPU pods have been found. */
   arrivals?: number;
-  /** The history already says why these must go. */
+  /** The pods whose planned eviction is already in the history. */
   recorded?: string[];
-  /** Their eviction is on record. Steps can overlap, and the API server tells each step that it evicted the pod. */
+  /** The pods whose finished eviction is in the history. Keeps two overlapping steps from both recording it. */
   evicted?: string[];
   /** The last refusal to evict a pod. */
   refusal?: { pod: Key; by: string };
 }
 
-/** What is remembered of rebooting or replacing the machine. */
+/** The stored progress of a reboot or replacement. */
 export interface MachineProgress {
   /** The boot that is being repaired, or checked. */
   bootID?: string;
@@ -78,14 +78,14 @@ export interface Operation {
   startedAt: Instant;
   /** When the phase's timer began. Time spent frozen is added to it. */
   since: Instant;
-  /** When time alone next moves the phase on, if it does. */
+  /** When the phase's timer runs out, if there is one. */
   deadline?: Instant;
-  /** For people: why it is in this phase, or what it waits for. */
+  /** For people: why the node is in this phase, or what it waits for. */
   reason: string;
   blocker?: Blocker;
-  /** When a pause or observe mode stopped it. */
+  /** When a pause or observe mode stopped the operation. */
   frozenAt?: Instant;
-  /** What the action is to bring about, such as a driver's revision. */
+  /** The state that the action should reach, such as a driver's revision. */
   target?: string;
   drain: DrainRecord;
   machine: MachineProgress;

@@ -3,7 +3,7 @@ import type { Blocker } from './blocker.ts';
 import { hours, type Instant } from './time.ts';
 import type { NodeWork } from './work.ts';
 
-/** Who asks for an empty node. Each source has its own budget and label. A rollout goes by its name in the policy. */
+/** Who asks for an empty node. Each source has its own budget and label. A rollout has its name from the policy. */
 export interface RequestSource {
   kind: 'rollout' | 'repair';
   name: string;
@@ -21,7 +21,7 @@ export const gangRecordId = (source: RequestSource, gang: string): string => `${
 export const isSameSource = (a: RequestSource | undefined, b: RequestSource): boolean =>
   a?.kind === b.kind && a.name === b.name;
 
-/** Urgency decides what is spared. Only a `binding` deadline, the cloud's or a person's, may cost a job its last retry. */
+/** How soon the node must be empty. Only a `binding` deadline, set by the cloud or a person, may make a Job fail. */
 export type Urgency = { kind: 'now' } | { kind: 'by'; at: Instant; binding: boolean } | { kind: 'whenever' };
 
 export const isBinding = (urgency: Urgency): boolean => urgency.kind === 'by' && urgency.binding;
@@ -32,34 +32,34 @@ export const LONGEST_CORDON = hours(24);
 /** The faults that a repair is for. A reboot clears them from the node's health, so the request keeps them. */
 export interface RequestFaults {
   codes: string[];
-  /** When the first of them began. */
+  /** When the first fault began. */
   since: Instant;
-  /** None comes from a monitor: they are a person's request, or the cloud's maintenance. */
+  /** No fault comes from a monitor: each is a person's request or the cloud's maintenance. */
   planned?: boolean;
   /** A person has asked with `drover repair`. */
   requested?: boolean;
-  /** How long after a boot the slowest monitor that saw them has checked again. */
+  /** How long after a boot the slowest of the faults' monitors runs its first check. */
   firstCheckSeconds?: number;
 }
 
-/** All that admission knows of a request. It is stored until the request's operation has ended. */
+/** All that admission knows of a request. Stored until the request's operation has ended. */
 export interface StoredRequest {
   source: RequestSource;
-  /** Names one wait in the queue, and the operation that follows. A slot is good for one ticket. */
+  /** Changes each time the request enters the queue. A slot is valid for one ticket only. */
   ticket: number;
   since: Instant;
   urgency: Urgency;
   faults?: RequestFaults;
-  /** Since when it has wanted a slot. */
+  /** Since when the request has needed a slot. */
   dueSince?: Instant;
   /** What about the node itself keeps the request from starting. */
   blocker?: Blocker;
   work?: NodeWork;
-  /** Admission has given it a slot, and the node's next step starts its operation. */
+  /** The request has a slot, and the node's next step starts the operation. */
   admitted?: boolean;
-  /** Its deadline, brought forward by admission for its gang or for the others in the queue. */
+  /** An earlier deadline, set by admission so that the node's gang and the other queued nodes meet theirs. */
   emptyBy?: Instant;
-  /** It has had a slot, and has given that up because it only waited. */
+  /** The request gave its slot to another node, because its own node was only waiting. */
   gaveWay?: boolean;
 }
 
@@ -67,11 +67,11 @@ export interface StoredRequest {
 export const deadlineOf = ({ urgency, emptyBy }: StoredRequest): Instant | undefined =>
   urgency.kind === 'by' ? (emptyBy ?? urgency.at) : undefined;
 
-/** Whether the request may have a slot. One that is not due may still go early, with its gang. */
+/** Whether the request may have a slot. A request that is not due may still start early, with its gang. */
 export const isStartable = ({ blocker }: StoredRequest): boolean => !blocker || blocker.code === 'not-due';
 
 /** Planned work is no fault, so the breaker does not hold it. */
-export const answersToBreaker = ({ faults }: StoredRequest): boolean =>
+export const isSubjectToBreaker = ({ faults }: StoredRequest): boolean =>
   !!faults && !faults.planned && !faults.requested;
 
 /** A ticket that this request has never had. */
@@ -81,7 +81,7 @@ export const nextTicket = ({ ticket }: StoredRequest, now: Instant): number => M
 export interface BudgetRecord {
   /** The nodes that hold a slot, by UID. */
   slots: Record<string, { node: string; ticket: number }>;
-  /** The gangs on nodes with a slot that do not go whole, each with the number of parts that are left. */
+  /** For each gang that is being evicted in parts, how many parts are left. */
   gangParts?: Record<string, number>;
   /** An idle node that must start before any gang is evicted, as the gang's pods could land on it. */
   gangsAwait?: string;

@@ -55,7 +55,7 @@ export function stateName({ source, phase, drain }: Operation): string {
   return STATES[source.kind][phase.kind];
 }
 
-/** A repair's label has one value until the node is empty, and goes with the cordon. */
+/** A repair's label says `draining` until the node is empty, and is removed with the cordon. */
 export function labelValueOf(operation: Operation): string | undefined {
   const { source, phase } = operation;
   if (source.kind === 'rollout') return stateName(operation);

@@ -1,14 +1,14 @@
-// What runs on a node, as admission must weigh it: gangs, disruption budgets, and Jobs that evictions could fail.
+// What admission must know of a node's pods: gangs, PodDisruptionBudgets (PDBs), and Jobs that evictions could fail.
 import type { Blocker } from './blocker.ts';
 import type { Instant } from './time.ts';
 
-/** What a Job can bear. */
+/** How many evictions a Job survives. */
 export interface Retries {
-  /** How many more of its pods can be evicted. Absent if any number can. */
+  /** How many more of the Job's pods can be evicted. Absent if there is no limit. */
   left?: number;
-  /** Any number can go at one stroke, as that costs its JobSet one restart, which it has. */
+  /** All pods can be evicted at once: that costs the JobSet one restart, and it has one left. */
   together?: boolean;
-  /** The setting that limits it, and what to change. */
+  /** The setting behind `left`, and how to change it. */
   limit?: string;
   /** A pod that exits 0 on SIGTERM counts as succeeded, and is not run again. */
   trustsExitZero?: boolean;
@@ -19,31 +19,31 @@ export interface JobOnNode {
   key: string;
   /** The workload that the Job is part of, such as its JobSet. Absent if the Job stands for itself. */
   workload?: string;
-  /** How many of its pods would stop. For a gang's Job that is all of them, wherever they run. */
+  /** How many of the Job's pods would stop. In a gang that is all of them, on any node. */
   pods: number;
   gang?: string;
   /** `forbidden` without the right to read it, and `missing` if the cluster or the dump has no such Job. */
   retries?: Retries | 'forbidden' | 'missing';
-  /** When `retries` was first seen to be so. Of the nodes of one Job, the latest counts. */
+  /** When `retries` last changed. If a Job's nodes disagree, the latest value wins. */
   readAt?: Instant;
 }
 
 export interface GangOnNode {
   /** `kind/namespace/name` */
   key: string;
-  /** How many of its pods must leave. None does if it has only a launcher here. */
+  /** How many of the gang's pods must leave. 0 if only its launcher runs here. */
   pods: number;
-  /** The fewest GPUs that one of those holds. */
+  /** The GPU count of the smallest pod that must leave. */
   gpus?: number;
 }
 
 /** The pods on a node that one PodDisruptionBudget covers, and that are in one gang or in none. */
-export interface BudgetOnNode {
+export interface PdbOnNode {
   /** `namespace/name` */
   key: string;
   pods: number;
   gang?: string;
-  /** The most pods that it ever lets go at once. */
+  /** How many pods the PDB lets go at once when all are healthy. */
   most?: number;
 }
 
@@ -54,19 +54,19 @@ export interface NodeWork {
   room?: number;
   gangs?: GangOnNode[];
   jobs?: JobOnNode[];
-  budgets?: BudgetOnNode[];
+  budgets?: PdbOnNode[];
 }
 
-/** One round of evicting one gang for one source. */
+/** One round: evicting a gang's pods together, for one source. */
 export interface GangRecord {
-  /** The nodes that it is for, each with its request's ticket. */
+  /** The round's nodes, each with its request's ticket. */
   nodes: Record<string, number>;
   blocker?: Blocker;
-  /** The time that the members have been told. */
+  /** The eviction time in the members' warnings. */
   evictAt?: Instant;
   /** The UIDs of the pods to evict, stored before the first goes. No other pod is touched in this round. */
   members?: string[];
-  /** Each has been asked for once. Any that was refused is left to its node. */
+  /** Each member's eviction has been tried once. A refused eviction is retried by the pod's own node. */
   asked?: boolean;
   /** No other step looks at the gang until then. */
   busyUntil: Instant;

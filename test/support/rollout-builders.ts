@@ -1,6 +1,6 @@
 // Nodes, drivers and workloads for rollouts. Both the real API server and the in-memory cluster accept them.
 import { startActors } from '../../cli/local/simulation/actors.ts';
-import { listStandings } from '../../shared/engine/preview/standing.ts';
+import { listNodeStatuses } from '../../shared/engine/preview/node-status.ts';
 import { rolloutSource } from '../../shared/model/request.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { loadNodeRows, readRolloutRecords } from '../../shared/projection/operations.ts';
@@ -153,7 +153,7 @@ export async function fleet({ nodes = 1, objects = [], from = driver(), settings
         .all('Node')
         .map(({ metadata }) => helpers.driverOn(metadata.name, app)?.spec.containers[0].image.split(':')[1]),
     upgrade: async (name = 'node-01') =>
-      listStandings(rolloutSource('gpu-driver'), await loadNodeRows(self.table)).find((node) => node.name === name),
+      listNodeStatuses(rolloutSource('gpu-driver'), await loadNodeRows(self.table)).find((node) => node.name === name),
     record: async () => (await readRolloutRecords(self.table)).find(({ key }) => key.sk === 'gpu-driver')?.data,
     status: async () => (await helpers.record()).status,
     nodeEvents: (name = 'node-01') =>

@@ -1,4 +1,4 @@
-import { countOf } from '../../../shared/engine/health/inventory.ts';
+import { inventorySize } from '../../../shared/engine/health/inventory.ts';
 import { usageNotices } from '../../../shared/engine/node/gpus-in-use.ts';
 import { shortGangNotice } from '../../../shared/engine/workloads/short-gangs.ts';
 import { causeOfRepair } from '../../../shared/model/lost-time.ts';
@@ -22,7 +22,7 @@ function standstillOf(row: NodeRow): Move | undefined {
   const detail = {
     rollout: source.kind === 'rollout' ? source.name : undefined,
     startedAt: formatTime(startedAt),
-    accelerators: row.health && countOf(row.health.inventory),
+    accelerators: row.health && inventorySize(row.health.inventory),
     acceleratorsInUse: row.inUse?.gpus,
     newBoot: false,
   };

@@ -1,4 +1,4 @@
-import { listStandings } from '../../../shared/engine/preview/standing.ts';
+import { listNodeStatuses } from '../../../shared/engine/preview/node-status.ts';
 import { requestOf } from '../../../shared/model/node-row.ts';
 import { REPAIR } from '../../../shared/model/request.ts';
 import { type Instant, parseTime } from '../../../shared/model/time.ts';
@@ -27,7 +27,7 @@ export async function repairResults(table: Table, history: HistoryEntry[], end: 
   const open = (await loadNodeRows(table)).flatMap((row) => {
     const { codes = [], since = end } = requestOf(row, REPAIR)?.faults ?? {};
     const seconds = (end - since) / 1000;
-    return listStandings(REPAIR, [row]).map(({ state, reason }) => ({
+    return listNodeStatuses(REPAIR, [row]).map(({ state, reason }) => ({
       node: row.name,
       codes,
       outcome: state,

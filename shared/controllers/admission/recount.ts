@@ -1,7 +1,7 @@
 // Counts every budget from the nodes' rows, frees and takes slots, and tells the nodes that got one.
-import { admitNodes, namespacesWithBudgets, recordOfRemoved } from '../../engine/admission/admission.ts';
-import { applyOrder, type Count } from '../../engine/admission/count.ts';
-import { isWorthKeeping } from '../../engine/admission/repair-budget.ts';
+import { admitNodes, namespacesWithPdbs, recordOfRemoved } from '../../engine/admission/admission.ts';
+import { applyOrder, type BudgetCount } from '../../engine/admission/count.ts';
+import { hasAnythingToCount } from '../../engine/admission/repair-budget.ts';
 import type { BudgetsView, NodeState } from '../../engine/fleet-view.ts';
 import { areListed } from '../../engine/freshness.ts';
 import { sameData, unique } from '../../model/collections.ts';
@@ -28,16 +28,16 @@ import { measureRepairs, measureRollout } from '../gauges.ts';
 import { loadViewOfDrivers } from '../load-view.ts';
 import { notify } from '../notify.ts';
 import { liveNode } from '../operation/live-node.ts';
-import { readBudgets } from '../operation/live-workloads.ts';
+import { readPdbs } from '../operation/live-workloads.ts';
 import { queueSteps } from '../operation/sync.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { remindRecount, requestRecount } from '../recounts.ts';
 import { QUEUE_HORIZON } from '../timers.ts';
 
-/** Undefined if they cannot be read. That stops no urgent repair, which a failed recount would. */
+/** Undefined if the PDBs cannot be read. Throwing would fail the recount, and so block urgent repairs too. */
 async function readDisruptionBudgets({ cluster, log }: ClusterPorts, rows: NodeRow[]) {
   try {
-    return [...(await readBudgets(cluster, namespacesWithBudgets(rows))).values()].flat();
+    return [...(await readPdbs(cluster, namespacesWithPdbs(rows))).values()].flat();
   } catch (error) {
     log.warn(`cannot read the disruption budgets: ${messageOf(error)}`);
     return undefined;
@@ -64,11 +64,11 @@ async function checkRollouts(
 async function startNodes(
   ports: ClusterPorts,
   policy: Policy,
-  { source, orders, notices, recheckAt }: Count,
+  { source, orders, notices, recheckAt }: BudgetCount,
 ): Promise<boolean> {
   const { table, clock } = ports;
   const results = await mapLimited(orders, 16, async (order) => {
-    const { name } = order.member.row;
+    const { name } = order.budgetNode.row;
     const { before, after } = await nodeRows.update(table, name, (row) => applyOrder(row, source, order, clock.now()));
     return { name, kind: order.kind, applied: before !== after };
   });
@@ -95,7 +95,7 @@ function stepNodesNearReview(ports: ClusterPorts, rows: NodeRow[]): Promise<void
 export async function recountBudgets(ports: ClusterPorts): Promise<void> {
   const { table, clock } = ports;
   const [{ policy }, checkpoints] = await Promise.all([loadControls(table), loadCheckpoints(table)]);
-  // A count of half a cluster would be reported as news.
+  // Counting a partly listed cluster would publish wrong numbers.
   if (!areListed(checkpoints, KINDS)) return countOnceListed(ports, 'rollouts', checkpoints);
   // A budget's version is read before the rows, so of two recounts that overlap only one can hand out slots.
   const [repairs, records] = await Promise.all([
@@ -113,7 +113,7 @@ export async function recountBudgets(ports: ClusterPorts): Promise<void> {
 
   // Rollouts are counted as if these repairs had started, so if that is not how it went they wait for the next count.
   const { record } = counts.repairs;
-  const kept = isWorthKeeping(record) ? record : undefined;
+  const kept = hasAnythingToCount(record) ? record : undefined;
   const isStored = sameData(kept, repairs.data) || (await repairRecords.replace(table, repairs, kept));
   if (!isStored || (await startNodes(ports, policy, counts.repairs))) return requestRecount(ports, 'rollouts');
   if (repairs.data || kept || policy.repair) measureRepairs(ports, record.status);
@@ -136,7 +136,7 @@ export async function recountBudgets(ports: ClusterPorts): Promise<void> {
       measureRollout(ports, name, status);
       if (was.data?.status?.done !== status.done || was.data.status.total !== status.total)
         await requestRecount(ports, 'pools');
-      // The steps of stale nodes are on the way unless an event was lost, which shows as a second recount that finds them so.
+      // Stale nodes already have a step queued, unless an event was lost. A second, unchanged count shows that loss.
       await queueSteps(ports, [...uncounted, ...(changed ? [] : stale.map(({ row }) => row.name))]);
     }
   }

@@ -12,10 +12,10 @@ import type { Pod } from '../../model/objects/pod.ts';
 import { offerEvent } from '../kube-events.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { checkLive, readAhead } from './live-check.ts';
-import { type Batch, removePod } from './remove-pod.ts';
+import { type Invocation, removePod } from './remove-pod.ts';
 import type { Decided } from './sync.ts';
 
-export interface EvictionBatch extends Batch {
+export interface EvictionBatch extends Invocation {
   passBreaker(controls: Controls, node: string): Promise<boolean>;
 }
 
@@ -31,43 +31,46 @@ async function mark({ cluster, clock }: ClusterPorts, pod: Pod, traces: Traces, 
   traces.marked = marked;
 }
 
-async function remove(batch: EvictionBatch, { record, view }: Decided, pod: Pod, traces: Traces): Promise<Result> {
+async function remove(invocation: EvictionBatch, { record, view }: Decided, pod: Pod, traces: Traces): Promise<Result> {
   const subject = { pod, record, view };
-  const first = await checkLive(batch, subject);
+  const first = await checkLive(invocation, subject);
   let verdict: LiveVerdict = first;
-  if (first.kind === 'remove' && (await batch.passBreaker(first.controls, record.node))) {
+  if (first.kind === 'remove' && (await invocation.passBreaker(first.controls, record.node))) {
     const { message } = startNotice(first.disruption);
-    const removal = await removePod(batch, first.disruption, {
+    const removal = await removePod(invocation, first.disruption, {
       policy: first.controls.policy,
       recorded: traces.recorded === message,
-      mark: () => mark(batch.ports, pod, traces, true),
+      mark: () => mark(invocation.ports, pod, traces, true),
       // The calls before it may have been slow. While the first check is recent, this one costs nothing.
       async confirm() {
         traces.recorded = message;
-        verdict = await checkLive(batch, subject, first);
+        verdict = await checkLive(invocation, subject, first);
         return verdict.kind === 'remove' ? verdict.disruption : undefined;
       },
     });
     if (removal.kind === 'removed') return removal;
     if (removal.kind === 'refused') throw removal.error;
   }
-  if (verdict.kind !== 'gate-closed' || !verdict.frozen) await mark(batch.ports, pod, traces, false);
+  if (verdict.kind !== 'gate-closed' || !verdict.frozen) await mark(invocation.ports, pod, traces, false);
   return verdict.kind === 'blocked' ? { ...verdict, ...traces } : { kind: 'gate-closed', ...traces };
 }
 
 /** Does what a record's phase asks of the cluster. It never throws: a failure is an outcome. */
-export async function attempt(batch: EvictionBatch, decided: Decided, phase: Attempt): Promise<Result> {
-  const { ports } = batch;
+export async function attempt(invocation: EvictionBatch, decided: Decided, phase: Attempt): Promise<Result> {
+  const { ports } = invocation;
   const { record } = decided;
   const traces = { marked: record.marked, recorded: record.recorded };
   try {
-    const [raw] = await Promise.all([ports.cluster.get('Pod', record), phase === 'due' && readAhead(batch, decided)]);
+    const [raw] = await Promise.all([
+      ports.cluster.get('Pod', record),
+      phase === 'due' && readAhead(invocation, decided),
+    ]);
     const pod = raw && trim('Pod', raw);
     if (!raw || !pod || pod.uid !== record.uid || isLeaving(pod)) return { kind: 'gone' };
     traces.marked = isMarked(raw);
     switch (phase) {
       case 'due':
-        return await remove(batch, decided, pod, traces);
+        return await remove(invocation, decided, pod, traces);
       case 'postponing':
         await mark(ports, pod, traces, false);
         return { kind: 'postponed' };

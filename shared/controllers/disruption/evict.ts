@@ -16,7 +16,7 @@ import { evictionRecords } from '../../projection/evictions.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { attempt, type EvictionBatch } from './attempt.ts';
 import { passBreaker } from './breaker.ts';
-import { closeBatch, newBatch } from './remove-pod.ts';
+import { closeInvocation, newInvocation } from './remove-pod.ts';
 import { scheduleWakeups } from './schedule-wakeups.ts';
 import { type Decided, decideEvictions } from './sync.ts';
 
@@ -41,31 +41,31 @@ function noteRemoval({ ports: { clock, metrics }, journal }: EvictionBatch, disr
 
 /** Claims an attempt if one is needed, makes it, and stores how it ended. Returns the record if it needs a wake-up. */
 async function advance(
-  batch: EvictionBatch,
+  invocation: EvictionBatch,
   decided: Decided,
   askedFor?: Instant,
 ): Promise<EvictionRecord | undefined> {
-  const { table, clock } = batch.ports;
+  const { table, clock } = invocation.ports;
   const [{ record, changed }, begunAt] = [decided, clock.now()];
   const phase = phaseOf(record, begunAt);
   // This timer came early and is set again, unless the record has moved on to another, which has its own.
   if (!needsAttempt(phase)) return changed || askedFor === record.wakeAt ? record : undefined;
   // Losing means that another consumer has the attempt, or that a handler has revised the record and set its timer.
   if (!(await evictionRecords.replace(table, decided.stored, beginAttempt(record, begunAt)))) return undefined;
-  const outcome = await attempt(batch, decided, phase);
+  const outcome = await attempt(invocation, decided, phase);
   // The pod's own change will remove the record, which saves a write.
-  if (outcome.kind === 'removed') return void noteRemoval(batch, outcome.disruption);
+  if (outcome.kind === 'removed') return void noteRemoval(invocation, outcome.disruption);
 
   const provisional = isProvisional(outcome, record, begunAt);
   const notice = !provisional && outcomeNotice(record, outcome, clock.now());
-  if (notice) batch.journal.note(notice);
+  if (notice) invocation.journal.note(notice);
   const { before, after } = await evictionRecords.update(table, keyOf(record), (stored) =>
     afterAttempt(stored, { before: record, begunAt }, outcome, clock.now()),
   );
   // Whatever reached the projection during the attempt may have left the record alone, so it is decided again.
   // A pod's going may even have been handled before its record was opened.
   if (before && (!after || provisional || after.state === 'done'))
-    return (await decideEvictions(batch.ports, [keyOf(before)]))[0]?.record;
+    return (await decideEvictions(invocation.ports, [keyOf(before)]))[0]?.record;
   return after === before ? undefined : after;
 }
 
@@ -74,21 +74,21 @@ export async function evictPods(ports: ClusterPorts, timers: { pod: Key; at: Ins
   const askedFor = new Map(timers.map(({ pod, at }) => [pod, at]));
   const decided = await decideEvictions(ports, [...askedFor.keys()]);
   const oneAtATime = pLimit(1);
-  const batch: EvictionBatch = {
-    ...newBatch(ports),
+  const invocation: EvictionBatch = {
+    ...newInvocation(ports),
     // The breaker is one item: racing for it from within a batch would only multiply the writes.
     passBreaker: (controls, node) => oneAtATime(passBreaker, ports, controls, node),
   };
   try {
     const next = await mapLimited(decided, PODS_AT_ONCE, (each) =>
-      advance(batch, each, askedFor.get(keyOf(each.record))),
+      advance(invocation, each, askedFor.get(keyOf(each.record))),
     );
     await scheduleWakeups(
       ports,
       next.flatMap((record) => record ?? []),
     );
-    await putOffEvents(batch);
+    await putOffEvents(invocation);
   } finally {
-    if (decided[0]) await closeBatch(batch, decided[0].view.controls.policy);
+    if (decided[0]) await closeInvocation(invocation, decided[0].view.controls.policy);
   }
 }

@@ -7,7 +7,7 @@ import { trim } from '../../model/objects/parse.ts';
 import { loadControls } from '../../projection/controls.ts';
 import type { ClusterPorts } from '../ports.ts';
 import type { Read } from '../recent-reads.ts';
-import type { Batch } from './remove-pod.ts';
+import type { Invocation } from './remove-pod.ts';
 
 async function liveDevicePool(cluster: Cluster, { snapshot }: PodsView, cause: Cause) {
   const isInPool = (slice: { driver: string; pool: string }) => devicePoolKey(slice) === devicePoolKey(cause);
@@ -40,13 +40,13 @@ async function readLive(
 }
 
 /** Starts the reads of a check that is about to be made, which then finds them recent, or finds their failure. */
-export async function readAhead({ ports, recent }: Batch, subject: Omit<Subject, 'pod'>): Promise<void> {
+export async function readAhead({ ports, recent }: Invocation, subject: Omit<Subject, 'pod'>): Promise<void> {
   await recent(async (read) => void readLive(ports, subject, read).catch(() => {}));
 }
 
 /** Judges a pod again, on the switches as the table has them now and its causes as the API server has them now. */
 export function checkLive(
-  { ports, recent }: Batch,
+  { ports, recent }: Invocation,
   subject: Subject,
   earlier?: LiveVerdict & { kind: 'remove' },
 ): Promise<LiveVerdict> {

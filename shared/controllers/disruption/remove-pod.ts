@@ -11,7 +11,7 @@ import { recentReads } from '../recent-reads.ts';
 import { noteShortGangs } from './short-gangs.ts';
 
 /** What the removals of one message share. */
-export interface Batch {
+export interface Invocation {
   ports: ClusterPorts;
   recent: RecentReads;
   journal: Journal;
@@ -21,7 +21,7 @@ export interface Batch {
   members: EvictedMember[];
 }
 
-export const newBatch = (ports: ClusterPorts): Batch => ({
+export const newInvocation = (ports: ClusterPorts): Invocation => ({
   ports,
   recent: recentReads(ports.clock),
   journal: openJournal(ports),
@@ -30,7 +30,7 @@ export const newBatch = (ports: ClusterPorts): Batch => ({
 });
 
 /** Tells the history, the bus and the pods' owners what the batch has done. */
-export async function closeBatch({ ports, journal, events, members }: Batch, policy: Policy): Promise<void> {
+export async function closeInvocation({ ports, journal, events, members }: Invocation, policy: Policy): Promise<void> {
   await Promise.all([
     journal.close(policy),
     offerEvents(ports, events.splice(0)),
@@ -56,7 +56,7 @@ export type Removal =
 
 /** The one way in which Drover removes a pod: put the reason on record, mark the pod, check live, remove it by UID. */
 export async function removePod(
-  { ports, journal, events, members }: Batch,
+  { ports, journal, events, members }: Invocation,
   planned: Disruption,
   safeguards: Safeguards,
 ): Promise<Removal> {

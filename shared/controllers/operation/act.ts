@@ -5,7 +5,7 @@ import { type Disruption, disruptionOf } from '../../engine/disruption/disruptio
 import { isSelected } from '../../engine/kube/pods.ts';
 import { requirementsOf } from '../../engine/kube/selectors.ts';
 import { confirms, decideNode, type OperationEffect } from '../../engine/node/decide.ts';
-import { afterRound, type Round, roundNotices } from '../../engine/operation/eviction-round.ts';
+import { afterRound, type EvictionRound, roundNotices } from '../../engine/operation/eviction-round.ts';
 import type { NodePatch } from '../../engine/operation/node-patch.ts';
 import { afterWarning } from '../../engine/operation/warnings.ts';
 import { mapLimited } from '../../model/concurrency.ts';
@@ -20,15 +20,15 @@ import { removePod } from '../disruption/remove-pod.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { askProvider } from '../repair/providers.ts';
 import { deleteRemediation } from '../repair/template-provider.ts';
-import type { StepBatch } from './batch.ts';
 import { advanceGang } from './evict-gang.ts';
+import type { StepInvocation } from './invocation.ts';
 import { type LiveNode, withLiveDrivers } from './live-node.ts';
 import { readForStep } from './live-workloads.ts';
-import { warnPods, withdrawNotices } from './warn-pods.ts';
+import { warnPods, withdrawWarnings } from './warn-pods.ts';
 
 /** One effect on one node. Its pods share the reads that confirm it. */
 interface Task {
-  batch: StepBatch;
+  invocation: StepInvocation;
   row: NodeRow;
   effect: OperationEffect;
   occasion: symbol;
@@ -61,8 +61,8 @@ export async function patchNode(
   }
 }
 
-/** Decides again from nothing but recent reads. Gives the node if that still calls for the effect, on this pod. */
-function confirm({ batch: { ports, view, recent }, row, effect, occasion }: Task, pod?: StoredPod) {
+/** Decides again from fresh reads. Returns the node if the effect is still wanted, for this pod. */
+function confirm({ invocation: { ports, view, recent }, row, effect, occasion }: Task, pod?: StoredPod) {
   return recent(async (read) => {
     const [controls, snapshot, { was, live }] = await Promise.all([
       read('controls', () => loadControls(ports.table)),
@@ -75,10 +75,10 @@ function confirm({ batch: { ports, view, recent }, row, effect, occasion }: Task
 }
 
 async function remove(task: Task, pod: StoredPod, method: Disruption['method']) {
-  const { batch, row, effect } = task;
+  const { invocation, row, effect } = task;
   const disruption = disruptionOf(pod, method, effect.cause);
-  const removal = await removePod(batch, disruption, {
-    policy: batch.view.controls.policy,
+  const removal = await removePod(invocation, disruption, {
+    policy: invocation.view.controls.policy,
     recorded: !!operationOf(row, effect.cause.operation)?.drain.recorded?.includes(pod.uid),
     confirm: async () => (await confirm(task, pod)) && disruption,
   });
@@ -99,11 +99,11 @@ async function describeRefusal({ cluster }: ClusterPorts, pod: StoredPod, error:
   return `${refusal}: ${names.join(', ')}`;
 }
 
-/** Evicts the pods, stores how that went with their node, and tells of it. */
+/** Evicts the pods, stores the result in the node's row, and writes the notices. */
 async function evictAll(task: Task, pods: StoredPod[]): Promise<void> {
-  const { ports, journal } = task.batch;
+  const { ports, journal } = task.invocation;
   const source = task.effect.cause.operation;
-  const round: Round = { source, asked: pods.map(({ uid }) => uid), evicted: [], confirmed: true };
+  const round: EvictionRound = { source, asked: pods.map(({ uid }) => uid), evicted: [], confirmed: true };
   const refusals = await mapLimited(pods, EVICTIONS_AT_ONCE, async (pod) => {
     const removal = await remove(task, pod, 'evict');
     if (removal.kind === 'removed') round.evicted.push(removal.disruption);
@@ -126,30 +126,30 @@ async function evictAll(task: Task, pods: StoredPod[]): Promise<void> {
 
 /** Carries an effect out, each part within 2 s of reading the switches, the drivers and the node. False if it must be decided again. */
 export async function perform(
-  batch: StepBatch,
+  invocation: StepInvocation,
   row: NodeRow,
   live: LiveNode,
   effect: OperationEffect,
 ): Promise<boolean> {
-  const task = { batch, row, effect, occasion: Symbol(row.name) };
+  const task = { invocation, row, effect, occasion: Symbol(row.name) };
   switch (effect.kind) {
     case 'evict':
       await evictAll(task, effect.pods);
       return true;
     case 'evict-gangs':
       await mapLimited(effect.pods, EVICTIONS_AT_ONCE, (member) =>
-        advanceGang({ batch, member, effect, confirm: async () => !!(await confirm(task, member)) }),
+        advanceGang({ invocation, member, effect, confirm: async () => !!(await confirm(task, member)) }),
       );
       return true;
     case 'warn': {
-      await warnPods(batch.ports, effect);
-      await nodeRows.update(batch.ports.table, row.name, (stored) =>
+      await warnPods(invocation.ports, effect);
+      await nodeRows.update(invocation.ports.table, row.name, (stored) =>
         withOperation(stored, effect.cause.operation, ({ drain }) => ({ drain: afterWarning(drain, effect) })),
       );
       return false;
     }
-    case 'withdraw-notice':
-      await withdrawNotices(batch.ports, effect.pods);
+    case 'withdraw-warning':
+      await withdrawWarnings(invocation.ports, effect.pods);
       return true;
     case 'delete-pod': {
       const removal = await remove(task, effect.pods[0], 'delete');
@@ -158,12 +158,12 @@ export async function perform(
     }
     case 'annotate-node': {
       const fresh = await confirm(task);
-      return !!fresh && patchNode(batch.ports, fresh, { annotations: effect.annotations });
+      return !!fresh && patchNode(invocation.ports, fresh, { annotations: effect.annotations });
     }
     case 'call-provider':
-      await askProvider(batch, row, live, effect);
+      await askProvider(invocation, row, live, effect);
       return true;
     case 'delete-remediation':
-      return !(await deleteRemediation(batch.ports, row.name, effect.remediation));
+      return !(await deleteRemediation(invocation.ports, row.name, effect.remediation));
   }
 }

@@ -1,4 +1,4 @@
-// One round for one gang, taken by the step of whichever of its nodes comes by.
+// Runs one round for one gang. The step of any of the gang's nodes can do that.
 import { budgetRefusal } from '../../cluster/disruption.ts';
 import { hasStatus } from '../../cluster/errors.ts';
 import { type Disruption, disruptionOf, removedNotice, startNotice } from '../../engine/disruption/disruption.ts';
@@ -15,22 +15,22 @@ import { seconds } from '../../model/time.ts';
 import { gangRecords, loadBudgetRecord } from '../../projection/operations.ts';
 import { removePod } from '../disruption/remove-pod.ts';
 import type { ClusterPorts } from '../ports.ts';
-import type { StepBatch } from './batch.ts';
-import { readBudgets, readJobs, readMembers, readRowsByName } from './live-workloads.ts';
+import type { StepInvocation } from './invocation.ts';
+import { readJobs, readMembers, readPdbs, readRowsByName } from './live-workloads.ts';
 import { queueSteps } from './sync.ts';
 import { warnPods } from './warn-pods.ts';
 
+const EVICTIONS_AT_ONCE = 32;
 /** How long a round may take before another step takes it over. */
 const LEASE = seconds(10);
-/** The same once the members are stored. A second step can only repeat their eviction, and a crash must not leave some running until their peers are back. */
+/** The shorter lease while evicting. Repeating an eviction is harmless, and after a crash the other members must go soon. */
 const leaseToEvict = (pods: Pod[]) => Math.min(LEASE, seconds(2) * Math.ceil(pods.length / EVICTIONS_AT_ONCE));
-/** Each of a large gang's nodes asks every few seconds, and one look serves them all. */
-const REST = seconds(3);
-const EVICTIONS_AT_ONCE = 32;
+/** How long to wait between looks at a large or blocked gang, as each of its nodes asks every few seconds. */
+const LOOK_INTERVAL = seconds(3);
 
 interface GangTask {
-  batch: StepBatch;
-  /** One of its pods, on the node whose step this is. */
+  invocation: StepInvocation;
+  /** One of the gang's pods, on the node whose step this is. */
   member: StoredPod;
   effect: OperationEffect & { kind: 'evict-gangs' };
   /** Whether reads that are under 2 s old still call for the gang's eviction. */
@@ -56,7 +56,7 @@ async function readGang(
       (name) => cluster.get('Node', { name }),
     ),
     readJobs(cluster, protections.protectJobs ? members : []),
-    readBudgets(cluster, [member.namespace]),
+    readPdbs(cluster, [member.namespace]),
   ]);
   const cordoned = new Set(nodes.flatMap((raw) => (raw && trim('Node', raw).unschedulable ? raw.metadata.name : [])));
   const workloads = { jobs, budgets, members: new Map([[key, members]]) };
@@ -64,24 +64,24 @@ async function readGang(
 }
 
 /**
- * Members outside `nodes` go first, as no step would come back for them after a crash. The rest go at one stroke, and
- * this node's own are asked for last: they are what the live check goes by.
+ * Members outside `nodes` go first, as no step would retry them after a crash. The others go together, with this
+ * node's pods last, because `confirm` needs them to be there.
  */
 async function evictMembers(
-  { batch, member, effect, confirm }: GangTask,
+  { invocation, member, effect, confirm }: GangTask,
   pods: Pod[],
   nodes: string[],
 ): Promise<boolean> {
-  const { journal, ports, view } = batch;
+  const { journal, ports, view } = invocation;
   const { policy } = view.controls;
   const planned = pods.map((pod) => disruptionOf(pod, 'evict', effect.cause));
   await journal.recordFirst(policy, planned.map(startNotice));
   const evict = (some: Disruption[]) =>
     mapLimited(some, EVICTIONS_AT_ONCE, async (disruption) => {
       const safeguards = { policy, recorded: true, confirm: async () => ((await confirm()) ? disruption : undefined) };
-      const removal = await removePod(batch, disruption, safeguards);
+      const removal = await removePod(invocation, disruption, safeguards);
       if (removal.kind === 'removed') journal.note(removedNotice(disruption, ports.clock.now()));
-      return removal.kind === 'removed' || (removal.kind === 'refused' && isAnswer(removal.error));
+      return removal.kind === 'removed' || (removal.kind === 'refused' && isFinalRefusal(removal.error));
     });
   const isOwn = ({ node }: Disruption) => Number(node === member.nodeName);
   const outside = planned.filter(({ node }) => !nodes.includes(node));
@@ -90,10 +90,10 @@ async function evictMembers(
 }
 
 /** The pod is gone, or something protects it. After any other error the round is tried again. */
-const isAnswer = (error: unknown) => hasStatus(error, 403, 404, 409) || !!budgetRefusal(error);
+const isFinalRefusal = (error: unknown) => hasStatus(error, 403, 404, 409) || !!budgetRefusal(error);
 
 export async function advanceGang(task: GangTask): Promise<void> {
-  const { ports } = task.batch;
+  const { ports } = task.invocation;
   const { cause } = task.effect;
   const { table, clock } = ports;
   const key = gangKey(task.member) ?? '';
@@ -105,7 +105,7 @@ export async function advanceGang(task: GangTask): Promise<void> {
   const { record, warn, evict, stale = [] } = decideGang({ ...state, record: was.data }, clock.now());
   if (warn && record.evictAt !== undefined)
     await warnPods(ports, { pods: warn, at: record.evictAt, notice: true, cause });
-  const rest = isOpenEnded(record.blocker) || Object.keys(record.nodes).length > 16 ? REST : 0;
+  const rest = isOpenEnded(record.blocker) || Object.keys(record.nodes).length > 16 ? LOOK_INTERVAL : 0;
   const stored = await gangRecords.replace(table, claim, {
     ...record,
     busyUntil: clock.now() + (evict ? leaseToEvict(evict) : rest),

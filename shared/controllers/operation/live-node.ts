@@ -46,7 +46,7 @@ async function claimsOf({ table, cluster }: ClusterPorts, pods: Pod[]): Promise<
   return claims;
 }
 
-/** Without its claims. The pods come second, so none can have been scheduled unseen on a node seen cordoned. */
+/** Does not read claims. Pods are read after the node, so if the node is cordoned no scheduled pod is missed. */
 export async function liveNode(cluster: Cluster, name: string): Promise<LiveNode | undefined> {
   const raw = await cluster.get('Node', { name });
   if (!raw) return undefined;
@@ -56,7 +56,7 @@ export async function liveNode(cluster: Cluster, name: string): Promise<LiveNode
   return { ...state, resourceVersion: raw.metadata.resourceVersion, foreignCordon: hasForeignCordon(raw), taints };
 }
 
-/** A node that the projection knows no slice of is spared the call. Without the right to list them, its copies will do. */
+/** Skips the call if the projection has no slice for the node. Uses the projection's slices if listing is forbidden. */
 async function devicesOf({ table, cluster }: ClusterPorts, name: string, { accelerators }: Policy) {
   const { slices, firstSeen } = await loadNodeSlices(table, [name]);
   if (slices.length === 0) return undefined;

@@ -20,7 +20,7 @@ import type { ClusterPorts } from '../ports.ts';
 import { readRemediationError } from '../repair/remediation-error.ts';
 import { type LiveNode, readNode } from './live-node.ts';
 
-/** `withPods` also reads all the Job's pods, if it could not bear losing them. */
+/** `withPods` also lists all the Job's pods, if losing them could fail the Job. */
 async function readJob(cluster: Cluster, own: StoredPod[], withPods: boolean): Promise<JobReading | undefined> {
   const { namespace = '', controller } = own[0] ?? {};
   const get = async () => {
@@ -58,7 +58,7 @@ export async function readJobs(
   return new Map(readings.flat());
 }
 
-export async function readBudgets(cluster: Cluster, namespaces: string[]): Promise<Workloads['budgets']> {
+export async function readPdbs(cluster: Cluster, namespaces: string[]): Promise<Workloads['budgets']> {
   const lists = await mapLimited(unique(namespaces), 8, async (namespace) => {
     const items = await listAll(cluster, 'PodDisruptionBudget', { namespace });
     return [namespace, items.map((raw) => trim('PodDisruptionBudget', raw))] as const;
@@ -92,7 +92,7 @@ async function readWorkloads(
   const members = new Map(lists);
   const [jobs, budgets, records, budget] = await Promise.all([
     readJobs(cluster, [...wanted.withJobs, ...[...members.values()].flat()], wanted.withPeers),
-    readBudgets(
+    readPdbs(
       cluster,
       pods.map(({ namespace }) => namespace),
     ),

@@ -8,14 +8,14 @@ import type { MessageOf } from '../../model/messages.ts';
 import { backOff, type Instant, seconds } from '../../model/time.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { nodeRows } from '../../projection/operations.ts';
-import { closeBatch } from '../disruption/remove-pod.ts';
+import { closeInvocation } from '../disruption/remove-pod.ts';
 import { offerEvent } from '../kube-events.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { requestRecount } from '../recounts.ts';
 import { updateMemory } from '../repair/memory.ts';
 import { QUEUE_HORIZON } from '../timers.ts';
 import { patchNode, perform } from './act.ts';
-import { openBatch, type StepBatch } from './batch.ts';
+import { openInvocation, type StepInvocation } from './invocation.ts';
 import { readForStep } from './live-workloads.ts';
 
 const NODES_AT_ONCE = 5;
@@ -25,22 +25,22 @@ const SHORTLY = seconds(2);
 /** A step that has taken this long may run out of time, so it stores its notices as it goes. */
 const SLOW = seconds(5);
 
-interface Outcome {
+interface StepResult {
   recheckAt?: Instant;
   trouble?: string;
 }
 
-const currentControls = ({ ports, recent }: StepBatch) =>
+const currentControls = ({ ports, recent }: StepInvocation) =>
   recent((read) => read('controls', () => loadControls(ports.table)));
 
 /** Reads, decides, stores and acts until the node has to wait. The row is written before the cluster is. */
-async function advanceNode(batch: StepBatch, name: string, changed: () => void): Promise<Outcome> {
-  const { ports, journal } = batch;
+async function advanceNode(invocation: StepInvocation, name: string, changed: () => void): Promise<StepResult> {
+  const { ports, journal } = invocation;
   const startedAt = ports.clock.now();
   for (let passes = 0; passes < MAX_PASSES; passes++) {
-    if (ports.clock.now() - startedAt > SLOW) await journal.recordFirst(batch.view.controls.policy, []);
-    const { was, live } = await readForStep(ports, name, batch.view);
-    const controls = await currentControls(batch);
+    if (ports.clock.now() - startedAt > SLOW) await journal.recordFirst(invocation.view.controls.policy, []);
+    const { was, live } = await readForStep(ports, name, invocation.view);
+    const controls = await currentControls(invocation);
     const standingBy = isStandingBy(controls, ports.clock.now());
     const {
       row,
@@ -49,7 +49,7 @@ async function advanceNode(batch: StepBatch, name: string, changed: () => void):
       patch,
       effect,
       recheckAt,
-    } = decideNode(was.data, live, { ...batch.view, controls }, ports.clock.now());
+    } = decideNode(was.data, live, { ...invocation.view, controls }, ports.clock.now());
     if (!sameData(row, was.data)) {
       if (!(await nodeRows.replace(ports.table, was, row))) continue;
       if (!sameData(countedPart(row), countedPart(was.data))) changed();
@@ -59,15 +59,15 @@ async function advanceNode(batch: StepBatch, name: string, changed: () => void):
     for (const notice of notices) journal.note(notice);
     if (!live) return { recheckAt };
     await updateMemory(ports.table, row, live, controls.policy, was.data);
-    // Storing the row may have been slow. While the switches are recent, reading them again costs nothing.
-    const latest = await currentControls(batch);
+    // Storing the row may have been slow, so check the policy and pauses again. A recent read is reused.
+    const latest = await currentControls(invocation);
     if (!sameData([latest.policy, latest.pauses], [controls.policy, controls.pauses])) continue;
     if (isStandingBy(latest, ports.clock.now()) !== standingBy) continue;
     // The patch goes first, as Events can be slow too.
     const patching = patch && patchNode(ports, live, patch);
     await Promise.allSettled([patching, ...events.map((event) => offerEvent(ports, event))]);
     if (patching) await patching;
-    else if (row && effect && !(await perform(batch, row, live, effect))) break;
+    else if (row && effect && !(await perform(invocation, row, live, effect))) break;
     else return { recheckAt };
   }
   return { recheckAt: ports.clock.now() + SHORTLY };
@@ -77,7 +77,7 @@ async function advanceNode(batch: StepBatch, name: string, changed: () => void):
 async function setTimer(
   { table, clock, queue }: ClusterPorts,
   name: string,
-  { recheckAt, trouble }: Outcome,
+  { recheckAt, trouble }: StepResult,
 ): Promise<void> {
   const now = clock.now();
   const { after } = await nodeRows.update(table, name, (row) => {
@@ -91,7 +91,7 @@ async function setTimer(
     return sameData(next, row) ? row : next;
   });
   const at = after?.wakeAt;
-  // Also when it was set before: that message may have been lost, and a spare one is dropped.
+  // Send even if the timer was set before: that message may have been lost, and a duplicate is dropped.
   if (at !== undefined) await queue.send('upgrade-node', [{ body: { nodes: [name], at }, at }]);
 }
 
@@ -110,19 +110,22 @@ export async function stepNodes(ports: ClusterPorts, { nodes, at }: MessageOf<'u
   const names = at === undefined ? nodes : await claimTimers(ports, nodes, at);
   if (names.length === 0) return;
 
-  const batch = await openBatch(ports);
+  const invocation = await openInvocation(ports);
   let changed = false;
   try {
     await mapLimited(names, NODES_AT_ONCE, async (name) => {
-      const outcome = await advanceNode(batch, name, () => {
+      const outcome = await advanceNode(invocation, name, () => {
         changed = true;
-      }).catch((error): Outcome => {
+      }).catch((error): StepResult => {
         ports.log.warn(`a step failed, will retry: ${messageOf(error)}`, { object: `node/${name}` });
         return { trouble: messageOf(error) };
       });
       await setTimer(ports, name, outcome);
     });
   } finally {
-    await Promise.all([closeBatch(batch, batch.view.controls.policy), changed && requestRecount(ports, 'rollouts')]);
+    await Promise.all([
+      closeInvocation(invocation, invocation.view.controls.policy),
+      changed && requestRecount(ports, 'rollouts'),
+    ]);
   }
 }

@@ -28,7 +28,7 @@ const NODES_PER_MESSAGE = 10;
 export async function queueSteps(ports: Ports, nodes: readonly string[]): Promise<void> {
   await ports.queue.send(
     'upgrade-node',
-    chunks(nodes, NODES_PER_MESSAGE).map((batch) => ({ body: { nodes: batch } })),
+    chunks(nodes, NODES_PER_MESSAGE).map((chunk) => ({ body: { nodes: chunk } })),
   );
 }
 
@@ -95,7 +95,7 @@ export async function syncDevicePool(ports: Ports, pool: string): Promise<void> 
   await reviseNodeRows(ports, await nodeRows.readAll(ports.table, names));
 }
 
-/** Has the repairs and rollouts counted again, with a step for every node that holds a slot, and drops one shard's stray rows. */
+/** Requests a recount, and a step for every node that holds a slot or whose row has no Node in this shard. */
 export async function reviewBudgets(ports: Ports, { policy }: Controls, { shard, nodes }: Turn): Promise<void> {
   const { table } = ports;
   const [rollouts, repairs, rows] = await Promise.all([

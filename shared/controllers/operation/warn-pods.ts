@@ -12,7 +12,7 @@ import type { ClusterPorts } from '../ports.ts';
 
 const AT_ONCE = 16;
 
-/** The right to do this is optional, and the pod may have gone. */
+/** The permission to patch pods is optional, and the pod may be gone. */
 async function annotate({ cluster, log }: ClusterPorts, pod: StoredPod, annotations: Record<string, string | null>) {
   try {
     await cluster.patch('Pod', pod, { metadata: { uid: pod.uid, annotations } }, { type: 'merge' });
@@ -37,7 +37,7 @@ export async function warnPods(
   );
 }
 
-export async function withdrawNotices(ports: ClusterPorts, pods: StoredPod[]): Promise<void> {
+export async function withdrawWarnings(ports: ClusterPorts, pods: StoredPod[]): Promise<void> {
   await mapLimited(pods, AT_ONCE, (pod) =>
     annotate(ports, pod, { [EVICT_AT_ANNOTATION]: null, [READY_ANNOTATION]: null }),
   );

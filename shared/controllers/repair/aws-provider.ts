@@ -5,7 +5,7 @@ import { decideNode } from '../../engine/node/decide.ts';
 import { valueAt } from '../../model/json.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { MachineRefusal } from '../../model/ports.ts';
-import { openBatch } from '../operation/batch.ts';
+import { openInvocation } from '../operation/invocation.ts';
 import { readNode } from '../operation/live-node.ts';
 import type { MachinePorts } from '../ports.ts';
 import { type Call, callProvider, type Provider } from './call.ts';
@@ -44,7 +44,7 @@ const awsProvider =
 
 /** Reboots or replaces a node's instance, if its repair calls for that now. The message is only a hint. */
 export async function repairMachine(ports: MachinePorts, name: string): Promise<void> {
-  const batch = await openBatch(ports);
+  const batch = await openInvocation(ports);
   const { policy } = batch.view.controls;
   const { was, live } = await readNode(ports, name, policy);
   const { effect, notices } = decideNode(was.data, live, batch.view, ports.clock.now());

@@ -10,7 +10,7 @@ import { MachineRefusal } from '../../model/ports.ts';
 import type { Attempt } from '../../model/repair.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { nodeRows } from '../../projection/operations.ts';
-import type { StepBatch } from '../operation/batch.ts';
+import type { StepInvocation } from '../operation/invocation.ts';
 import { type LiveNode, readNode } from '../operation/live-node.ts';
 import { queueSteps } from '../operation/sync.ts';
 import { loadMemory, updateMemory } from './memory.ts';
@@ -38,7 +38,7 @@ const refused = ({ transient, message }: MachineRefusal): Outcome => ({
 });
 
 /** Whether reads that are under 2 s old still call for it, on the same Node and the same boot. */
-function confirmCall({ ports, view, recent }: StepBatch, { name, uid }: NodeRow, effect: ProviderEffect) {
+function confirmCall({ ports, view, recent }: StepInvocation, { name, uid }: NodeRow, effect: ProviderEffect) {
   return recent(async (read) => {
     const [controls, { was, live }] = await Promise.all([
       read(Symbol('controls'), () => loadControls(ports.table)),
@@ -53,14 +53,14 @@ function confirmCall({ ports, view, recent }: StepBatch, { name, uid }: NodeRow,
 
 /** Claims the attempt, puts the reason on record, checks live, and only then calls. A crash at any point repeats no call. */
 export async function callProvider(
-  batch: StepBatch,
+  invocation: StepInvocation,
   row: NodeRow,
   live: LiveNode,
   effect: ProviderEffect,
   provider: Provider,
 ) {
-  const { ports, journal } = batch;
-  const { policy } = batch.view.controls;
+  const { ports, journal } = invocation;
+  const { policy } = invocation.view.controls;
   const move = (from: Attempt['call'], outcome: Parameters<typeof withCall>[3]) =>
     nodeRows.update(ports.table, row.name, (stored) => withCall(stored, { uid: row.uid, ...effect }, from, outcome));
   const settle = async (from: Attempt['call'], outcome: Outcome) => {
@@ -92,7 +92,7 @@ export async function callProvider(
     await journal.recordFirst(policy, [callNotice(claimed, effect.attempt, call.how)]);
     // Once the machine goes its Node may too, and with it the row.
     await updateMemory(ports.table, claimed, { node: live.node }, policy);
-    if (!(await confirmCall(batch, row, effect))) return;
+    if (!(await confirmCall(invocation, row, effect))) return;
     outcome = await call.make().then(
       (): Outcome => ({ call: 'made' }),
       (error) => (error instanceof MachineRefusal ? refused(error) : { call: 'claimed', error: messageOf(error) }),

@@ -28,8 +28,8 @@ export function whyNoReboot(node: Node, { provider }: Pick<RepairPolicy, 'provid
 }
 
 /**
- * The row with an attempt's call moved on from `from`; the same row if that is not how it stands.
- * Of all who claim one call, only one gets another row back.
+ * Changes the state of an attempt's call. Returns the same row if the state is not `from`.
+ * So when several steps claim one call, only one gets a changed row back.
  */
 export function withCall(
   row: NodeRow | undefined,

@@ -1,4 +1,4 @@
-// The actions in which Drover only keeps the node empty, for someone else to see to.
+// The actions in which Drover only keeps the node empty, while a person or the cloud does the work.
 import type { Blocker } from '../../model/blocker.ts';
 import type { Fault } from '../../model/fault.ts';
 import type { Action } from '../operation/request.ts';

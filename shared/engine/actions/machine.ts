@@ -21,7 +21,7 @@ export interface MachineContext {
 
 /** How soon a provider that has yet to take the call is asked again. */
 const PROVIDER_POLL = seconds(15);
-/** How long a remediation operator has to get over an error by itself, such as a conflict on its first write. */
+/** How long a remediation operator may take to recover from an error, such as a conflict on its first write. */
 const OPERATOR_GRACE = minutes(1);
 
 /** Set once the node has a new boot ID. Whoever rebooted it, that counts as one of its reboots. */

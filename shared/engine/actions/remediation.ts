@@ -1,14 +1,14 @@
-// The object that asks a remediation operator, such as one of medik8s, to see to a node.
+// The object that asks a remediation operator, such as one from medik8s, to repair a node.
 import { unique } from '../../model/collections.ts';
 import { fieldsAt, isRecord, valueAt } from '../../model/json.ts';
 import type { ObjectRef, RawObject } from '../../model/kinds.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Attempt, RemediationError } from '../../model/repair.ts';
 
-/** Its value is the remedy that Drover wants. It also tells Drover's objects from another health checker's. */
+/** Names the remedy that Drover wants, and marks the object as Drover's. */
 const REMEDY_ANNOTATION = 'repair.drover/remedy';
 
-/** When the attempt that it is for began. */
+/** The start time of the attempt that created the object. */
 const ATTEMPT_ANNOTATION = 'repair.drover/attempt';
 
 const MAX_ERROR_LENGTH = 500;
@@ -21,7 +21,7 @@ const mapAt = (object: unknown, ...path: string[]) => {
 export const isOwnRemediation = ({ metadata }: RawObject): boolean =>
   valueAt(metadata, ['annotations', REMEDY_ANNOTATION]) !== undefined;
 
-/** Whether a step that overlaps with this one has made it, for this attempt or a later one. */
+/** Whether an overlapping step created the object, for this attempt or a later one. */
 export const isMadeSince = ({ metadata }: RawObject, { at }: Attempt): boolean =>
   Date.parse(String(valueAt(metadata, ['annotations', ATTEMPT_ANNOTATION]))) >= at;
 
@@ -42,7 +42,7 @@ export function remediationErrorOf(object: RawObject): RemediationError | undefi
   return { message: `${object.kind} ${object.metadata.name} reports ${words}`, final: !!failed };
 }
 
-/** Undefined if the template is not one. The Node owns the object, which therefore goes with a machine that is replaced. */
+/** Undefined if `template` has no `spec.template`. The Node owns the object, so both are deleted together. */
 export function remediationFrom(template: RawObject, ref: ObjectRef, node: Node, { remedy, at }: Attempt) {
   const given = mapAt(template, 'spec', 'template');
   const { apiVersion, kind, name, namespace } = ref;

@@ -1,12 +1,12 @@
 import type { Action } from '../operation/request.ts';
 import { type MachineContext, providerAction } from './machine.ts';
 
-/** Has the provider give the machine up for another. The operation ends when the Node goes. */
+/** Asks the provider to replace the machine. The operation ends when the Node is deleted. */
 export function replace(context: MachineContext): Action {
   const timeoutSeconds = context.policy.replaceTimeoutSeconds;
   const action = providerAction({ remedy: 'replace', awaited: 'waiting for the node to go', timeoutSeconds }, context);
   const { machine, phase } = context.operation ?? {};
-  // An instance that is being terminated still goes, whatever its next boot looks like. A template's operator may only reboot it.
+  // A new boot ID does not stop a termination. A remediation operator, though, may reboot instead of replacing.
   const isTerminating =
     action.begun && !machine?.remediation && (machine?.attempt?.call === 'made' || phase?.kind === 'acting');
   return isTerminating ? { ...action, done: undefined } : action;

@@ -8,7 +8,7 @@ import { whyForced } from '../drivers/status.ts';
 import type { Action } from '../operation/request.ts';
 import { hold, type Step, wait } from '../operation/step.ts';
 
-/** An upgrade that was asked for on an up-to-date driver empties the node all the same, unless that has failed. */
+/** A requested upgrade drains the node even if the driver is up to date, unless the node is held. */
 function whyDone(operation: Operation | undefined, status: DriverStatus, facts: DriverFacts): string | undefined {
   if (!operation || !facts.current || !facts.ready || facts.safeLoad) return undefined;
   const { kind } = activePhase(operation);

@@ -8,7 +8,7 @@ import { type Instant, seconds } from '../../model/time.ts';
 import type { RolloutRecord } from '../../model/upgrade.ts';
 import { freezeOf } from '../disruption/gate.ts';
 import { driverFactsOf, driverFor } from '../drivers/facts.ts';
-import { flawOfCanary } from '../drivers/readiness.ts';
+import { whyCanaryUnhealthy } from '../drivers/readiness.ts';
 import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
 import type { BudgetsView, NodeState } from '../fleet-view.ts';
 import { doubtAboutWatch } from '../freshness.ts';
@@ -16,8 +16,8 @@ import { admittedBy, afterAdmission } from './count.ts';
 import { countRepairs } from './repair-budget.ts';
 import { countRollout, type RolloutCount } from './rollout-budget.ts';
 
-/** Rows lag behind the projection while events are on their way. This is what they are checked against. */
-export interface Evidence {
+/** Fresher data to check the rows against, as rows lag behind while events are in flight. */
+export interface FreshReads {
   checkpoints: Checkpoints;
   nodes: Node[];
   /** By name, from the API server, or why it could not be read. */
@@ -26,24 +26,26 @@ export interface Evidence {
 
 export interface RolloutAdmission extends RolloutCount {
   rollout: Rollout;
-  /** The rows that it was counted from, in which earlier sources have admitted their nodes. */
+  /** The rows that the rollout was counted from, with the admissions of earlier sources applied. */
   rows: readonly NodeRow[];
-  /** Set if it lets something go on, and so must be checked: the canaries that would pass. */
+  /** Set if the count must be checked against fresher data first. Lists the canaries that would pass. */
   canariesToCheck?: string[];
   /** Nodes that have come or gone since their rows were written. */
   uncounted?: string[];
 }
 
-/** A canary passes for good, and the watch may still be working through the changes of its soak, so it is read live. */
+/** Passing is final and the watch may lag, so a canary is read from the API server first. */
 function doubtAboutCanary(
   name: string,
   rollout: Rollout,
   view: BudgetsView,
-  { canaries }: Evidence,
+  { canaries }: FreshReads,
 ): string | undefined {
   const live = canaries.get(name) ?? 'it has not been read';
   const flaw =
-    typeof live === 'string' ? live : flawOfCanary(driverFactsOf(rollout, live, view.controls.policy.accelerators));
+    typeof live === 'string'
+      ? live
+      : whyCanaryUnhealthy(driverFactsOf(rollout, live, view.controls.policy.accelerators));
   return flaw && `the canary ${name} has not passed: ${flaw}`;
 }
 
@@ -63,40 +65,40 @@ function admitRollout(
   rows: readonly NodeRow[],
   view: BudgetsView,
   now: Instant,
-  evidence?: Evidence,
+  fresh?: FreshReads,
 ): RolloutAdmission {
   const stored = view.rolloutRecords.find(({ name }) => name === rollout.name);
   const freeze = freezeOf(view.controls, now, rollout.name);
-  const circumstances = { now, freeze, budgets: view.snapshot.PodDisruptionBudget };
-  const unchecked = { ...countRollout(rollout, rows, stored, circumstances), rollout, rows };
+  const inputs = { now, freeze, budgets: view.snapshot.PodDisruptionBudget };
+  const unchecked = { ...countRollout(rollout, rows, stored, inputs), rollout, rows };
   const { status, canary } = unchecked.record;
   const isPassing = canary?.passed && !sameData(canary, stored?.canary);
   if (admittedBy(unchecked).length === 0 && !status.wouldAdmit && !isPassing) return unchecked;
   const canaries = isPassing
     ? rows.filter(({ uid }) => stored?.canary?.nodes.includes(uid)).map(({ name }) => name)
     : [];
-  if (!evidence) return { ...unchecked, canariesToCheck: canaries };
+  if (!fresh) return { ...unchecked, canariesToCheck: canaries };
 
   const doubts = [
-    doubtAboutWatch(evidence.checkpoints, now),
-    ...canaries.map((name) => doubtAboutCanary(name, rollout, view, evidence)),
+    doubtAboutWatch(fresh.checkpoints, now),
+    ...canaries.map((name) => doubtAboutCanary(name, rollout, view, fresh)),
   ];
-  const uncounted = doubts.some(Boolean) ? [] : uncountedNodes(rollout, rows, evidence.nodes);
+  const uncounted = doubts.some(Boolean) ? [] : uncountedNodes(rollout, rows, fresh.nodes);
   const doubt = uncounted.length > 0 ? 'nodes have come or gone, and are still being counted' : doubts.find(Boolean);
-  const nodes = new Map(evidence.nodes.map((node) => [node.uid, node]));
+  const nodes = new Map(fresh.nodes.map((node) => [node.uid, node]));
   const checked = rows.map((row) => {
     const node = nodes.get(row.uid);
     return node ? { ...row, summary: summaryOf(node) } : row;
   });
-  const count = countRollout(rollout, checked, stored, { ...circumstances, doubt });
+  const count = countRollout(rollout, checked, stored, { ...inputs, doubt });
   return { ...count, rollout, rows, uncounted, recheckAt: doubt ? now + seconds(10) : count.recheckAt };
 }
 
-/** Repairs go first, and then the rollouts in the policy's order. A node that one admits is not there for the next. */
-export function admitNodes(view: BudgetsView, now: Instant, evidence?: Evidence, repairs = countRepairs(view, now)) {
+/** Repairs go first, then the rollouts in the policy's order. A node admitted by one source is not free for the next. */
+export function admitNodes(view: BudgetsView, now: Instant, fresh?: FreshReads, repairs = countRepairs(view, now)) {
   let rows = afterAdmission(view.rows, repairs, now);
   const rollouts = rolloutsIn(view).map((rollout) => {
-    const admission = admitRollout(rollout, rows, view, now, evidence);
+    const admission = admitRollout(rollout, rows, view, now, fresh);
     rows = afterAdmission(rows, admission, now);
     return admission;
   });
@@ -104,7 +106,7 @@ export function admitNodes(view: BudgetsView, now: Instant, evidence?: Evidence,
 }
 
 /** The namespaces whose PodDisruptionBudgets admission needs. */
-export function namespacesWithBudgets(rows: readonly NodeRow[]): string[] {
+export function namespacesWithPdbs(rows: readonly NodeRow[]): string[] {
   const queued = rows.flatMap((row) => row.requests.filter(({ source }) => !operationOf(row, source)));
   const shares = queued.flatMap(({ work }) => work?.budgets ?? []);
   return unique(shares.map(({ key }) => key.slice(0, key.indexOf('/'))));

@@ -1,45 +1,53 @@
-// The one place that hands out slots. It goes down a queue's ranked turns, and admits each that no filter refuses.
+// The one place that hands out slots: goes through the ranked candidates, and admits each that no filter refuses.
 import { type Blocker, type BlockerCode, isOpenEnded } from '../../model/blocker.ts';
 import { sortBy, unique } from '../../model/collections.ts';
 import type { BudgetRecord } from '../../model/request.ts';
 import { earliest, type Instant, seconds } from '../../model/time.ts';
-import type { CanaryVerdict } from './canary.ts';
-import { type Allowances, budgetsOn, spend } from './disruption-budgets.ts';
-import { excessOf, firstBlocker, freeSlots, OWN_FILTERS, type Situation, type Tally, TURN_FILTERS } from './filters.ts';
 import {
-  countOf,
-  givesWay,
+  type BudgetNode,
+  countNodes,
   hasFault,
-  interruptedBy,
+  interruptedGangs,
   isOutOfService,
+  isPreemptible,
   isProgressing,
   isStarting,
   isUnavailable,
-  type Member,
-} from './members.ts';
-import type { Queue } from './queue.ts';
-import { dueAt, hasGivenWay, needsSlotAt, PRIORITY, priorityOf, rankTurns, type Turn } from './ranking.ts';
+} from './budget-nodes.ts';
+import type { CanaryVerdict } from './canary.ts';
+import { type PdbAllowances, pdbsOn, spend } from './disruption-budgets.ts';
+import {
+  ELIGIBILITY_FILTERS,
+  excessOf,
+  type FilterInputs,
+  firstBlocker,
+  freeSlots,
+  ORDER_FILTERS,
+  type Tally,
+} from './filters.ts';
+import type { NodeQueue } from './queue.ts';
+import { type Candidate, dueAt, hasGivenWay, needsSlotAt, PRIORITY, priorityOf, rankCandidates } from './ranking.ts';
 
 /** No event tells of a change to a disruption budget. */
-const BUDGET_POLL = seconds(15);
+const PDB_POLL = seconds(15);
 
-export interface Conditions {
+export interface AdmitInputs {
   now: Instant;
-  allowances: Allowances;
+  allowances: PdbAllowances;
   breakerTripped?: boolean;
   canary?: CanaryVerdict;
 }
 
 export interface Refusal {
-  turn: Turn;
+  candidate: Candidate;
   blocker: Blocker;
 }
 
-export interface Admitted extends Pick<BudgetRecord, 'gangParts' | 'gangsAwait'> {
-  admitted: Member[];
+export interface AdmitResult extends Pick<BudgetRecord, 'gangParts' | 'gangsAwait'> {
+  admitted: BudgetNode[];
   refusals: Refusal[];
   /** Nodes that only wait, and whose slots other nodes need. */
-  displaced: Member[];
+  preempted: BudgetNode[];
   /** The free slots, before any is taken. */
   available: number;
   /** When a deadline next changes the order of the queue. */
@@ -48,17 +56,17 @@ export interface Admitted extends Pick<BudgetRecord, 'gangParts' | 'gangsAwait'>
   pollAt?: Instant;
 }
 
-function startingTally({ members }: Queue, allowances: Allowances): Tally {
+function startingTally({ budgetNodes }: NodeQueue, allowances: PdbAllowances): Tally {
   return {
     admitted: new Set(),
-    slots: countOf(members, ({ holdsSlot }) => holdsSlot),
-    unavailable: countOf(members, isUnavailable),
-    outOfService: countOf(members, isOutOfService),
+    slots: countNodes(budgetNodes, ({ holdsSlot }) => holdsSlot),
+    unavailable: countNodes(budgetNodes, isUnavailable),
+    outOfService: countNodes(budgetNodes, isOutOfService),
     allowances: allowances && new Map(allowances),
     gangsUnderWay: new Set(
-      members
+      budgetNodes
         .filter(isProgressing)
-        .flatMap(interruptedBy)
+        .flatMap(interruptedGangs)
         .map(({ key }) => key),
     ),
     ahead: 0,
@@ -66,106 +74,111 @@ function startingTally({ members }: Queue, allowances: Allowances): Tally {
   };
 }
 
-function take(tally: Tally, { nodes, kind }: Turn): void {
+function take(tally: Tally, { nodes, kind }: Candidate): void {
   for (const node of nodes) tally.admitted.add(node);
   tally.slots += nodes.length;
-  tally.unavailable += nodes.length - countOf(nodes, isUnavailable);
-  tally.outOfService += nodes.length - countOf(nodes, isOutOfService);
+  tally.unavailable += nodes.length - countNodes(nodes, isUnavailable);
+  tally.outOfService += nodes.length - countNodes(nodes, isOutOfService);
   if (kind === 'waiter') return;
-  spend(tally.allowances, budgetsOn(nodes));
-  for (const { key } of nodes.flatMap(interruptedBy)) tally.gangsUnderWay.add(key);
+  spend(tally.allowances, pdbsOn(nodes));
+  for (const { key } of nodes.flatMap(interruptedGangs)) tally.gangsUnderWay.add(key);
 }
 
-function passOver(tally: Tally, { nodes, kind }: Turn): void {
+function countAsAhead(tally: Tally, { nodes, kind }: Candidate): void {
   tally.ahead += nodes.length;
   if (kind === 'begun' || kind === 'gang') tally.gangNodesAhead += nodes.length;
 }
 
 const WANTS_SLOT: BlockerCode[] = ['max-parallel', 'max-unavailable', 'canary-first'];
 
-/** For each turn that lacks only slots, enough nodes that only wait and that need theirs less. */
-function chooseDisplaced(refusals: Refusal[], situation: Situation, now: Instant): Member[] {
-  const { queue } = situation;
-  const priority = (node: Member) => priorityOf(queue, node, isOpenEnded(node.operation?.blocker), now);
-  const isLeaving = ({ operation }: Member) =>
+/** For each candidate that lacks only slots, picks enough waiting nodes of lower priority to give theirs up. */
+function choosePreempted(refusals: Refusal[], inputs: FilterInputs, now: Instant): BudgetNode[] {
+  const { queue } = inputs;
+  const priority = (node: BudgetNode) => priorityOf(queue, node, isOpenEnded(node.operation?.blocker), now);
+  const isFreeingSlot = ({ operation }: BudgetNode) =>
     operation?.phase.kind === 'releasing' || operation?.command?.kind === 'give-way';
   let waiters = sortBy(
-    queue.members.filter((node) => givesWay(node) && !isLeaving(node)),
+    queue.budgetNodes.filter((node) => isPreemptible(node) && !isFreeingSlot(node)),
     (node) => [-priority(node), -needsSlotAt(queue, node)],
   );
-  const displaced: Member[] = [];
-  let promised = -countOf(queue.members, isLeaving);
-  for (const { turn, blocker } of waiters.length > 0 ? refusals : []) {
-    // A node that has given way may only seem ready, and two such nodes would displace each other for ever.
-    if (!WANTS_SLOT.includes(blocker.code) || (hasGivenWay(turn) && turn.priority > PRIORITY.urgentButWaits)) continue;
-    const { parallel, unavailable } = excessOf(turn, situation);
+  const preempted: BudgetNode[] = [];
+  let promised = -countNodes(queue.budgetNodes, isFreeingSlot);
+  for (const { candidate, blocker } of waiters.length > 0 ? refusals : []) {
+    // A node that has given way may still be blocked, and two such nodes would preempt each other forever.
+    if (!WANTS_SLOT.includes(blocker.code) || (hasGivenWay(candidate) && candidate.priority > PRIORITY.urgentButWaits))
+      continue;
+    const { parallel, unavailable } = excessOf(candidate, inputs);
     const needed = Math.max(1, parallel, unavailable) + promised;
-    const able = waiters.filter((node) => priority(node) > turn.priority && !turn.batch?.admitted.includes(node));
-    if (able.length < needed) break;
-    const chosen = able.slice(0, Math.max(0, needed));
-    displaced.push(...chosen);
+    const preemptible = waiters.filter(
+      (node) => priority(node) > candidate.priority && !candidate.batch?.admitted.includes(node),
+    );
+    if (preemptible.length < needed) break;
+    const chosen = preemptible.slice(0, Math.max(0, needed));
+    preempted.push(...chosen);
     waiters = waiters.filter((node) => !chosen.includes(node));
-    promised += turn.nodes.length - chosen.length;
+    promised += candidate.nodes.length - chosen.length;
   }
-  return displaced;
+  return preempted;
 }
 
 /** What the gangs' rounds must know of the queue. */
 function forGangRounds(
-  viable: Turn[],
-  { queue, tally, canary }: Situation,
-): Pick<Admitted, 'gangParts' | 'gangsAwait'> {
-  const inGangs = [...queue.members.filter(isStarting), ...tally.admitted].filter(
-    (node) => interruptedBy(node).length > 0,
+  eligible: Candidate[],
+  { queue, tally, canary }: FilterInputs,
+): Pick<AdmitResult, 'gangParts' | 'gangsAwait'> {
+  const inGangs = [...queue.budgetNodes.filter(isStarting), ...tally.admitted].filter(
+    (node) => interruptedGangs(node).length > 0,
   );
-  const parts = unique(inGangs.flatMap(interruptedBy).map(({ key }) => key)).flatMap((gang) => {
+  const parts = unique(inGangs.flatMap(interruptedGangs).map(({ key }) => key)).flatMap((gang) => {
     const count = queue.gangParts.get(gang);
     return count ? [[gang, count] as const] : [];
   });
-  const couldStart = !canary?.blocker && inGangs.length > 0 && countOf(inGangs, isProgressing) < queue.capacity;
-  const landing = viable.filter(({ hasRoom }) => hasRoom).flatMap(({ nodes }) => nodes);
+  const couldStart = !canary?.blocker && inGangs.length > 0 && countNodes(inGangs, isProgressing) < queue.capacity;
+  const landing = eligible.filter(({ hasRoom }) => hasRoom).flatMap(({ nodes }) => nodes);
   return {
     gangParts: parts.length > 0 ? Object.fromEntries(parts) : undefined,
     gangsAwait: couldStart ? landing.find((node) => !tally.admitted.has(node))?.row.name : undefined,
   };
 }
 
-export function admit(queue: Queue, { now, allowances, breakerTripped = false, canary }: Conditions): Admitted {
-  const turns = rankTurns(queue, !!canary?.blocker, now);
+export function admit(queue: NodeQueue, { now, allowances, breakerTripped = false, canary }: AdmitInputs): AdmitResult {
+  const candidates = rankCandidates(queue, !!canary?.blocker, now);
   const tally = startingTally(queue, allowances);
   const available = freeSlots(queue, tally);
-  const progressing = queue.members.filter(isProgressing);
+  const progressing = queue.budgetNodes.filter(isProgressing);
   const base = { queue, tally, breakerTripped, canary, progressing };
-  const viable = turns.filter((turn) => !firstBlocker(OWN_FILTERS, turn, base));
-  const situation: Situation = {
+  const eligible = candidates.filter((candidate) => !firstBlocker(ELIGIBILITY_FILTERS, candidate, base));
+  const inputs: FilterInputs = {
     ...base,
-    hasSimpleCanary: viable.some(({ kind, nodes }) => (kind === 'early' || kind === 'single') && !nodes.some(hasFault)),
+    hasSimpleCanary: eligible.some(
+      ({ kind, nodes }) => (kind === 'early' || kind === 'single') && !nodes.some(hasFault),
+    ),
     landingNode:
-      viable.find(({ hasRoom }) => hasRoom)?.nodes[0] ??
+      eligible.find(({ hasRoom }) => hasRoom)?.nodes[0] ??
       progressing.find(({ request }) => request?.work?.idle && !request.work.gangs),
   };
 
   const refusals: Refusal[] = [];
-  for (const ranked of turns) {
-    const turn = { ...ranked, nodes: ranked.nodes.filter((node) => !tally.admitted.has(node)) };
-    if (turn.nodes.length === 0) continue;
-    const own = firstBlocker(OWN_FILTERS, turn, situation);
-    const blocker = own ?? firstBlocker(TURN_FILTERS, turn, situation);
-    if (blocker) refusals.push({ turn, blocker });
-    else take(tally, turn);
-    if (blocker && !own && blocker.code !== canary?.blocker?.code) passOver(tally, turn);
+  for (const ranked of candidates) {
+    const candidate = { ...ranked, nodes: ranked.nodes.filter((node) => !tally.admitted.has(node)) };
+    if (candidate.nodes.length === 0) continue;
+    const own = firstBlocker(ELIGIBILITY_FILTERS, candidate, inputs);
+    const blocker = own ?? firstBlocker(ORDER_FILTERS, candidate, inputs);
+    if (blocker) refusals.push({ candidate, blocker });
+    else take(tally, candidate);
+    if (blocker && !own && blocker.code !== canary?.blocker?.code) countAsAhead(tally, candidate);
   }
 
   const changes = queue.startable.flatMap((node) => [dueAt(queue, node), needsSlotAt(queue, node)]);
   return {
     admitted: [...tally.admitted],
     refusals,
-    displaced: chooseDisplaced(refusals, situation, now),
+    preempted: choosePreempted(refusals, inputs, now),
     available,
-    ...forGangRounds(viable, situation),
+    ...forGangRounds(eligible, inputs),
     reorderAt: earliest(changes.filter((at) => at > now && at < Infinity)),
     pollAt: refusals.some(({ blocker }) => blocker.code === 'disruption-budget' || blocker.code === 'budget-unread')
-      ? now + BUDGET_POLL
+      ? now + PDB_POLL
       : undefined,
   };
 }

@@ -4,40 +4,40 @@ import type { RolloutPolicy } from '../../model/rollout-policy.ts';
 import { type Instant, seconds } from '../../model/time.ts';
 import type { Canary } from '../../model/upgrade.ts';
 import type { Rollout } from '../drivers/setup.ts';
-import { hasFault, isHeld, type Member } from './members.ts';
+import { type BudgetNode, hasFault, isHeld } from './budget-nodes.ts';
 
 export interface CanaryVerdict {
   canary?: Canary;
-  /** How many more nodes may become canaries. Infinity once they have passed. */
+  /** How many more nodes may become canaries. Infinity once the canaries have passed. */
   room: number;
   /** Why no other node may start. */
   blocker?: Blocker;
 }
 
-/** What a canary vouches for: the revision of each of the rollout's DaemonSets. */
+/** What a canary tests: the revision of each of the rollout's DaemonSets. */
 export const targetOf = ({ drivers }: Rollout): string =>
   drivers
     .map(({ revision }) => revision)
     .sort()
     .join();
 
-const names = (members: Member[]) => members.map(({ row }) => row.name).join(', ');
+const names = (budgetNodes: BudgetNode[]) => budgetNodes.map(({ row }) => row.name).join(', ');
 
-/** It finished, and then its driver began to crash-loop. */
-const hasRelapsed = ({ driver, operation }: Member) => !operation && driver?.replacePod !== undefined;
+/** The node finished its upgrade, and then its driver began to crash-loop. */
+const hasRelapsed = ({ driver, operation }: BudgetNode) => !operation && driver?.replacePod !== undefined;
 
-/** Whoever holds a slot before the canaries of a revision have passed is one of them. */
+/** Until a revision's canaries have passed, every node that holds a slot is a canary. */
 export function judgeCanary(
   policy: RolloutPolicy['canary'],
   stored: Canary | undefined,
-  { target, members, doubt }: { target: string; members: Member[]; doubt?: string },
+  { target, budgetNodes, doubt }: { target: string; budgetNodes: BudgetNode[]; doubt?: string },
   now: Instant,
 ): CanaryVerdict {
   if (!policy) return { room: Number.POSITIVE_INFINITY };
   const known = stored?.target === target ? stored : undefined;
   if (known?.passed) return { canary: known, room: Number.POSITIVE_INFINITY };
   const chosen = new Set(known?.nodes);
-  const canaries = members.filter(
+  const canaries = budgetNodes.filter(
     (each) => each.holdsSlot || (chosen.has(each.row.uid) && (each.driver?.upToDate || hasRelapsed(each))),
   );
   const canary = { target, nodes: canaries.map(({ row }) => row.uid).sort() };
@@ -45,7 +45,7 @@ export function judgeCanary(
   const failures = {
     'has failed': canaries.filter((each) => isHeld(each) || (!each.holdsSlot && hasRelapsed(each))),
     'is not Ready': finished.filter(({ row }) => row.summary.notReady),
-    // It had no fault when it was chosen, so the new driver may be the cause.
+    // The canary had no fault when it was chosen, so the new driver may be the cause.
     'has a fault': finished.filter((each) => hasFault(each) || each.row.operation?.source.kind === 'repair'),
   };
   for (const [words, nodes] of Object.entries(failures)) {
@@ -63,7 +63,7 @@ export function judgeCanary(
   const readySince = Math.max(...canaries.flatMap(({ driver }) => [driver?.since ?? now, driver?.readySince ?? now]));
   const until = readySince + seconds(policy.soakSeconds);
   if (now < until) return { canary, room, blocker: { code: 'canary-soak', until } };
-  // Passing is for good, so it waits for rows that can be trusted.
+  // Passing is final, so wait until the rows can be trusted.
   if (doubt) return { canary, room, blocker: { code: 'stale-view', detail: doubt } };
   return { canary: { target, nodes: [], passed: true }, room: Number.POSITIVE_INFINITY };
 }

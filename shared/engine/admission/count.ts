@@ -3,22 +3,22 @@ import { type NodeRow, occupiedBy, operationOf, requestOf, withOperation, withRe
 import type { Notice } from '../../model/notices.ts';
 import { type BudgetRecord, isStartable, nextTicket, type RequestSource } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
-import { isStarting, type Member } from './members.ts';
-import type { Queue } from './queue.ts';
+import { type BudgetNode, isStarting } from './budget-nodes.ts';
+import type { NodeQueue } from './queue.ts';
 
 /**
  * - `admit`: the request has a slot.
- * - `revoke`: it was given a slot, but its row never said so. Its ticket is renewed, and only then is the slot free.
- * - `displace`: its operation only waits, and another node needs its slot.
- * - `hasten`: it must be empty sooner than its row says.
+ * - `revoke`: the slot was stored, but never reached the row. The request gets a new ticket, which frees the slot.
+ * - `preempt`: the node is only waiting, and another node needs its slot.
+ * - `move-deadline`: the request's `emptyBy` has changed.
  */
 export interface Order {
-  kind: 'admit' | 'revoke' | 'displace' | 'hasten';
-  member: Member;
+  kind: 'admit' | 'revoke' | 'preempt' | 'move-deadline';
+  budgetNode: BudgetNode;
   emptyBy?: Instant;
 }
 
-export interface Count<Record extends BudgetRecord = BudgetRecord> {
+export interface BudgetCount<Record extends BudgetRecord = BudgetRecord> {
   source: RequestSource;
   /** With the slots of the admitted nodes taken. */
   record: Record;
@@ -28,30 +28,34 @@ export interface Count<Record extends BudgetRecord = BudgetRecord> {
   recheckAt?: Instant;
 }
 
-export function ordersFor({ members, emptyBy }: Queue, admitted: Member[], displaced: Member[]): Order[] {
-  const ofHolders = members.filter(isStarting).flatMap((member): Order[] => {
-    const { request, operation } = member;
-    if (!operation && !request?.admitted) return [{ kind: 'revoke', member }];
-    const at = emptyBy.get(member);
-    return at === request?.emptyBy ? [] : [{ kind: 'hasten', member, emptyBy: at }];
+export function ordersFor(
+  { budgetNodes, emptyBy }: NodeQueue,
+  admitted: BudgetNode[],
+  preempted: BudgetNode[],
+): Order[] {
+  const ofHolders = budgetNodes.filter(isStarting).flatMap((budgetNode): Order[] => {
+    const { request, operation } = budgetNode;
+    if (!operation && !request?.admitted) return [{ kind: 'revoke', budgetNode }];
+    const at = emptyBy.get(budgetNode);
+    return at === request?.emptyBy ? [] : [{ kind: 'move-deadline', budgetNode, emptyBy: at }];
   });
   return [
-    ...admitted.map((member): Order => ({ kind: 'admit', member, emptyBy: emptyBy.get(member) })),
-    ...displaced.map((member): Order => ({ kind: 'displace', member })),
+    ...admitted.map((budgetNode): Order => ({ kind: 'admit', budgetNode, emptyBy: emptyBy.get(budgetNode) })),
+    ...preempted.map((budgetNode): Order => ({ kind: 'preempt', budgetNode })),
     ...ofHolders,
   ];
 }
 
 /** The row with an order carried out; the same row if its request is no longer as it was counted. */
 export function applyOrder(row: NodeRow | undefined, source: RequestSource, order: Order, now: Instant) {
-  const { kind, member, emptyBy } = order;
+  const { kind, budgetNode, emptyBy } = order;
   const request = requestOf(row, source);
-  if (row?.uid !== member.row.uid || !request || request.ticket !== member.request?.ticket) return row;
+  if (row?.uid !== budgetNode.row.uid || !request || request.ticket !== budgetNode.request?.ticket) return row;
   const operation = operationOf(row, source);
-  if (kind === 'displace')
+  if (kind === 'preempt')
     return operation?.command ? row : withOperation(row, source, () => ({ command: { kind: 'give-way' } }));
-  if (kind === 'hasten')
-    return request.emptyBy === member.request.emptyBy ? withRequest(row, source, { emptyBy }) : row;
+  if (kind === 'move-deadline')
+    return request.emptyBy === budgetNode.request.emptyBy ? withRequest(row, source, { emptyBy }) : row;
   if (operation || request.admitted) return row;
   if (kind === 'revoke') return withRequest(row, source, { ticket: nextTicket(request, now) });
   return isStartable(request) && !occupiedBy(row, request)
@@ -59,13 +63,13 @@ export function applyOrder(row: NodeRow | undefined, source: RequestSource, orde
     : row;
 }
 
-export const admittedBy = ({ orders }: Count): Member[] =>
-  orders.flatMap(({ kind, member }) => (kind === 'admit' ? member : []));
+export const admittedBy = ({ orders }: BudgetCount): BudgetNode[] =>
+  orders.flatMap(({ kind, budgetNode }) => (kind === 'admit' ? budgetNode : []));
 
 /** The rows as the next source must see them, with this one's nodes admitted. */
-export function afterAdmission(rows: readonly NodeRow[], count: Count, now: Instant): readonly NodeRow[] {
+export function afterAdmission(rows: readonly NodeRow[], count: BudgetCount, now: Instant): readonly NodeRow[] {
   const orders = new Map(
-    count.orders.flatMap((order) => (order.kind === 'admit' ? [[order.member.row.uid, order]] : [])),
+    count.orders.flatMap((order) => (order.kind === 'admit' ? [[order.budgetNode.row.uid, order]] : [])),
   );
   return rows.map((row) => {
     const order = orders.get(row.uid);

@@ -5,39 +5,39 @@ import { keyOf } from '../../model/kinds.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import type { DisruptionBudget } from '../../model/objects/job.ts';
 import { isPastDrain } from '../../model/operation.ts';
-import type { BudgetOnNode } from '../../model/work.ts';
-import type { Member } from './members.ts';
+import type { PdbOnNode } from '../../model/work.ts';
+import type { BudgetNode } from './budget-nodes.ts';
 
-export const budgetsOn = (nodes: readonly Member[]): BudgetOnNode[] =>
+export const pdbsOn = (nodes: readonly BudgetNode[]): PdbOnNode[] =>
   nodes.flatMap(({ request }) => request?.work?.budgets ?? []);
 
-const podsIn = (shares: BudgetOnNode[]) => shares.reduce((sum, { pods }) => sum + pods, 0);
+const podsIn = (shares: PdbOnNode[]) => shares.reduce((sum, { pods }) => sum + pods, 0);
 
-/** The gangs that a disruption budget could never let go at once, with that budget. */
-export function boundGangs(nodes: readonly Member[], budgets?: readonly DisruptionBudget[]) {
+/** The PDB-limited gangs: those with more pods than their PDB ever lets go at once. Each maps to that PDB. */
+export function pdbLimitedGangs(nodes: readonly BudgetNode[], budgets?: readonly DisruptionBudget[]) {
   const current = budgets && new Map(budgets.map((budget) => [keyOf(budget), budget.most]));
-  const bound = new Map<string, { budget: string; most: number }>();
-  for (const shares of groupBy(budgetsOn(nodes), ({ key, gang }) => `${key} ${gang}`).values()) {
+  const pdbLimited = new Map<string, { budget: string; most: number }>();
+  for (const shares of groupBy(pdbsOn(nodes), ({ key, gang }) => `${key} ${gang}`).values()) {
     const [{ key = '', gang, most: known } = {}] = shares;
     const most = current ? current.get(key) : known;
-    if (gang && most !== undefined && podsIn(shares) > most) bound.set(gang, { budget: key, most });
+    if (gang && most !== undefined && podsIn(shares) > most) pdbLimited.set(gang, { budget: key, most });
   }
-  return bound;
+  return pdbLimited;
 }
 
-/** How many more pods each budget lets go, by its key. Undefined if the budgets could not be read. */
-export type Allowances = Map<string, number> | undefined;
+/** How many more evictions each PDB allows, by its key. Undefined if the PDBs could not be read. */
+export type PdbAllowances = Map<string, number> | undefined;
 
-/** Takes these pods out of what their budgets allow. */
-export function spend(allowances: Allowances, shares: BudgetOnNode[]): void {
+/** Subtracts these pods from what their PDBs allow. */
+export function spend(allowances: PdbAllowances, shares: PdbOnNode[]): void {
   for (const { key, pods } of shares) {
     const left = allowances?.get(key);
     if (left !== undefined) allowances?.set(key, left - pods);
   }
 }
 
-/** What is left beside the pods of the nodes that have a slot and are about to evict. */
-export function allowancesIn(rows: readonly NodeRow[], budgets?: readonly DisruptionBudget[]): Allowances {
+/** What each PDB allows, minus the pods that nodes with a slot are about to evict. */
+export function allowancesIn(rows: readonly NodeRow[], budgets?: readonly DisruptionBudget[]): PdbAllowances {
   const allowances = budgets && new Map(budgets.map((budget) => [keyOf(budget), budget.allowed]));
   for (const row of rows) {
     for (const { source, admitted, work } of row.requests) {
@@ -54,20 +54,20 @@ export function allowancesIn(rows: readonly NodeRow[], budgets?: readonly Disrup
 }
 
 /** A gang that goes whole needs room for all its pods. Other pods can go one after another, so they need room for one. */
-export function shortBudget(
-  nodes: readonly Member[],
-  allowances: Allowances,
-  bound: ReadonlyMap<string, unknown>,
+export function pdbBlocker(
+  nodes: readonly BudgetNode[],
+  allowances: PdbAllowances,
+  pdbLimited: ReadonlyMap<string, unknown>,
 ): Blocker | undefined {
-  for (const shares of groupBy(budgetsOn(nodes), ({ key, gang }) => `${key} ${gang}`).values()) {
+  for (const shares of groupBy(pdbsOn(nodes), ({ key, gang }) => `${key} ${gang}`).values()) {
     const [{ key = '', gang } = {}] = shares;
     if (!allowances) return { code: 'budget-unread', budget: key };
     const allowed = allowances.get(key) ?? Infinity;
-    const needed = gang && !bound.has(gang) ? podsIn(shares) : 1;
+    const needed = gang && !pdbLimited.has(gang) ? podsIn(shares) : 1;
     if (allowed >= needed) continue;
     const where = gang
       ? { forGang: gang }
-      : { onNode: nodes.find((node) => budgetsOn([node]).some((each) => each.key === key))?.row.name };
+      : { onNode: nodes.find((node) => pdbsOn([node]).some((each) => each.key === key))?.row.name };
     return { code: 'disruption-budget', budget: key, allowed: Math.max(0, allowed), pods: podsIn(shares), ...where };
   }
   return undefined;

@@ -1,84 +1,97 @@
-// The reasons for which a turn gets no slot. Each filter sees the turn, and what the turns before it have taken.
+// The reasons to refuse a candidate. Each filter sees the candidate, and what earlier candidates have taken.
 import type { Blocker } from '../../model/blocker.ts';
-import { answersToBreaker, isBinding } from '../../model/request.ts';
+import { isBinding, isSubjectToBreaker } from '../../model/request.ts';
 import { someOf } from '../../model/text.ts';
 import { nodesOf } from './batches.ts';
+import {
+  type BudgetNode,
+  countNodes,
+  hasFault,
+  interruptedGangs,
+  isOutOfService,
+  isUnavailable,
+  isUrgent,
+} from './budget-nodes.ts';
 import type { CanaryVerdict } from './canary.ts';
-import { type Allowances, shortBudget } from './disruption-budgets.ts';
-import { countOf, hasFault, interruptedBy, isOutOfService, isUnavailable, isUrgent, type Member } from './members.ts';
-import type { Queue } from './queue.ts';
-import { PRIORITY, type Turn } from './ranking.ts';
+import { type PdbAllowances, pdbBlocker } from './disruption-budgets.ts';
+import type { NodeQueue } from './queue.ts';
+import { type Candidate, PRIORITY } from './ranking.ts';
 
-/** What the nodes with a slot, and the turns so far, have taken. */
+/** What is taken by the nodes that hold a slot, and by the candidates admitted so far. */
 export interface Tally {
-  admitted: Set<Member>;
+  admitted: Set<BudgetNode>;
   slots: number;
   unavailable: number;
   outOfService: number;
-  allowances: Allowances;
+  allowances: PdbAllowances;
   /** The gangs that are being interrupted. */
   gangsUnderWay: Set<string>;
-  /** How many nodes are ahead and still wait for a slot, and how many of those are in batches that go whole. */
+  /** How many higher-ranked nodes were refused, and how many of those are in batches that go whole. */
   ahead: number;
   gangNodesAhead: number;
 }
 
-export interface Situation {
-  queue: Queue;
+export interface FilterInputs {
+  queue: NodeQueue;
   tally: Tally;
   breakerTripped: boolean;
   canary?: CanaryVerdict;
-  /** The nodes that have a slot, and will be done with it by themselves. */
-  progressing: Member[];
+  /** The nodes that have a slot, and will finish without help. */
+  progressing: BudgetNode[];
   /** A node without a gang or a fault could be the canary. */
   hasSimpleCanary?: boolean;
-  /** A node on which a gang's pods could land, and that has yet to be done. */
-  landingNode?: Member;
+  /** A node that still needs its operation, and on which an evicted gang's pods could be scheduled. */
+  landingNode?: BudgetNode;
 }
 
-export type Filter = (turn: Turn, situation: Situation) => Blocker | undefined;
+export type Filter = (candidate: Candidate, inputs: FilterInputs) => Blocker | undefined;
 
 const gangOrder = (detail: string): Blocker => ({ code: 'gang-order', detail });
 
-const hasBegun = ({ batch }: Turn) => !!batch?.admitted.length;
+const hasBegun = ({ batch }: Candidate) => !!batch?.admitted.length;
 
 const breaker: Filter = ({ nodes }, { breakerTripped }) =>
-  breakerTripped && nodes.some(({ request }) => request && answersToBreaker(request)) ? { code: 'breaker' } : undefined;
+  breakerTripped && nodes.some(({ request }) => request && isSubjectToBreaker(request))
+    ? { code: 'breaker' }
+    : undefined;
 
 /** No node is cordoned for pods that cannot go now, unless it is urgent, broken, or bound by a deadline. */
-const disruptionBudgets: Filter = (turn, { queue, tally }) => {
-  const cannotWait = (node: Member) =>
+const disruptionBudgets: Filter = (candidate, { queue, tally }) => {
+  const cannotWait = (node: BudgetNode) =>
     isUrgent(node) || node.unready || (!!node.request && isBinding(node.request.urgency));
-  if (turn.kind === 'begun' || turn.nodes.some(cannotWait)) return undefined;
-  return shortBudget(turn.nodes, tally.allowances, queue.bound);
+  if (candidate.kind === 'begun' || candidate.nodes.some(cannotWait)) return undefined;
+  return pdbBlocker(candidate.nodes, tally.allowances, queue.pdbLimited);
 };
 
-export function sickCanary(nodes: readonly Member[]): Blocker | undefined {
-  const sick = nodes.find(hasFault);
-  return sick && { code: 'canary-first', detail: `${sick.row.name} has a fault, and cannot be the canary` };
+export function faultyCanaryBlocker(nodes: readonly BudgetNode[]): Blocker | undefined {
+  const faulty = nodes.find(hasFault);
+  return faulty && { code: 'canary-first', detail: `${faulty.row.name} has a fault, and cannot be the canary` };
 }
 
-const canaryFirst: Filter = (turn, { canary, tally, hasSimpleCanary }) => {
-  // A canary that has relapsed gets its turn again.
-  const isNew = ({ row }: Member) => !canary?.canary?.nodes.includes(row.uid);
-  if (!canary?.blocker || (hasBegun(turn) && turn.kind !== 'part') || !turn.nodes.some(isNew)) return undefined;
-  // A gang is not cut to the number of canaries, and a node that waits for its job would hold the others up.
-  const isLastResort = (turn.batch && !turn.nodes.some(({ unready }) => unready)) || turn.kind === 'waiter';
-  const isFull = countOf([...tally.admitted], isNew) >= canary.room;
-  return isFull || (isLastResort && hasSimpleCanary) ? canary.blocker : sickCanary(turn.nodes);
+const canaryFirst: Filter = (candidate, { canary, tally, hasSimpleCanary }) => {
+  // A canary whose driver has failed again may start again.
+  const isNew = ({ row }: BudgetNode) => !canary?.canary?.nodes.includes(row.uid);
+  if (!canary?.blocker || (hasBegun(candidate) && candidate.kind !== 'part') || !candidate.nodes.some(isNew))
+    return undefined;
+  // Gangs make poor canaries, as they cannot be split. So do nodes that wait for a job.
+  const isLastResort =
+    (candidate.batch && !candidate.nodes.some(({ unready }) => unready)) || candidate.kind === 'waiter';
+  const isFull = countNodes([...tally.admitted], isNew) >= canary.room;
+  return isFull || (isLastResort && hasSimpleCanary) ? canary.blocker : faultyCanaryBlocker(candidate.nodes);
 };
 
-/** A gang that is evicted once the idle nodes are back has somewhere to go at once. */
-const idleNodesFirst: Filter = (turn, { landingNode }) => {
-  // Until it is mended, a broken node may keep from the budget the very nodes that its gang would wait for.
-  const cannotWait = hasBegun(turn) || turn.priority < PRIORITY.ready || turn.nodes.some(({ unready }) => unready);
-  if (!landingNode || !turn.batch || cannotWait) return undefined;
+/** Idle nodes go before gangs, so that an evicted gang can be scheduled again at once. */
+const idleNodesFirst: Filter = (candidate, { landingNode }) => {
+  // A node without a working driver does not wait: it may be using the budget that the idle nodes need.
+  const cannotWait =
+    hasBegun(candidate) || candidate.priority < PRIORITY.ready || candidate.nodes.some(({ unready }) => unready);
+  if (!landingNode || !candidate.batch || cannotWait) return undefined;
   return gangOrder(`gangs wait for ${landingNode.row.name}, where their pods could land`);
 };
 
-const boundGangNodeByNode: Filter = (turn, { queue, tally }) => {
-  const gangs = hasBegun(turn) ? [] : turn.nodes.flatMap(interruptedBy);
-  const busy = gangs.find(({ key }) => queue.bound.has(key) && tally.gangsUnderWay.has(key));
+const pdbLimitedNodeByNode: Filter = (candidate, { queue, tally }) => {
+  const gangs = hasBegun(candidate) ? [] : candidate.nodes.flatMap(interruptedGangs);
+  const busy = gangs.find(({ key }) => queue.pdbLimited.has(key) && tally.gangsUnderWay.has(key));
   return busy && gangOrder(`gang ${busy.key} goes node by node, as its disruption budget demands`);
 };
 
@@ -96,11 +109,11 @@ const largeBatchAlone: Filter = ({ batch, priority }, { tally, progressing }) =>
   return gangOrder(`the batch of ${someOf(batch.gangs)} has ${size} nodes, and waits until no other node has a slot`);
 };
 
-export function freeSlots({ limits }: Queue, { slots, unavailable }: Tally): number {
+export function freeSlots({ limits }: NodeQueue, { slots, unavailable }: Tally): number {
   return Math.max(0, Math.min(limits.maxParallel - slots, limits.maxUnavailable - unavailable));
 }
 
-/** Single nodes would otherwise take each slot that comes free, and their pods the nodes that gangs are waiting for. */
+/** Without this, single nodes would take every free slot, and a gang would never get enough. */
 const gangsFirst: Filter = ({ kind }, { queue, tally }) =>
   kind === 'single' && tally.gangNodesAhead > 0 && freeSlots(queue, tally) <= tally.gangNodesAhead
     ? gangOrder('gangs go first')
@@ -111,38 +124,38 @@ const partsAndWaitersLast: Filter = ({ kind, priority }, { tally }) =>
     ? gangOrder('the nodes that can go at once go first')
     : undefined;
 
-/** By how many nodes a turn would pass each limit. A batch that `gangs.maxNodes` lets go beyond them needs room to begin. */
-export function excessOf(turn: Turn, { queue: { limits }, tally }: Situation) {
-  const isExempt = turn.batch?.way === 'exceeds';
-  const nodes = isExempt ? turn.nodes.slice(0, hasBegun(turn) ? 0 : 1) : turn.nodes;
+/** By how many nodes a candidate would exceed each limit. A batch under `gangs.maxNodes` needs just one free slot. */
+export function excessOf(candidate: Candidate, { queue: { limits }, tally }: FilterInputs) {
+  const isExempt = candidate.batch?.way === 'exceeds';
+  const nodes = isExempt ? candidate.nodes.slice(0, hasBegun(candidate) ? 0 : 1) : candidate.nodes;
   if (nodes.length === 0) return { parallel: 0, unavailable: 0 };
-  // A node that is cordoned already adds nothing, and nodes that are of no use do not keep each other waiting.
-  const unavailable = turn.nodes.every(({ unready }) => unready)
-    ? tally.outOfService + nodes.length - countOf(nodes, isOutOfService)
-    : tally.unavailable + nodes.length - countOf(nodes, isUnavailable);
+  // A cordoned node is counted already. Nodes without a working driver do not block each other.
+  const unavailable = candidate.nodes.every(({ unready }) => unready)
+    ? tally.outOfService + nodes.length - countNodes(nodes, isOutOfService)
+    : tally.unavailable + nodes.length - countNodes(nodes, isUnavailable);
   return {
     parallel: tally.slots + nodes.length - limits.maxParallel,
     unavailable: unavailable - limits.maxUnavailable,
   };
 }
 
-const budget: Filter = (turn, situation) => {
-  const { queue, tally } = situation;
-  const excess = excessOf(turn, situation);
+const budget: Filter = (candidate, inputs) => {
+  const { queue, tally } = inputs;
+  const excess = excessOf(candidate, inputs);
   if (excess.parallel > 0) return { code: 'max-parallel', detail: queue.limits.whenFull };
   if (excess.unavailable <= 0) return undefined;
   const { unavailable, admitted } = tally;
   const most = queue.limits.maxUnavailable;
-  return { code: 'max-unavailable', most, total: queue.members.length, unavailable, starting: admitted.size > 0 };
+  return { code: 'max-unavailable', most, total: queue.budgetNodes.length, unavailable, starting: admitted.size > 0 };
 };
 
-/** A turn that one of these refuses would not go even if it were first, so it keeps no other turn waiting. */
-export const OWN_FILTERS: Filter[] = [breaker, disruptionBudgets];
+/** A candidate that these filters refuse could not start even if it were first, so it blocks no other candidate. */
+export const ELIGIBILITY_FILTERS: Filter[] = [breaker, disruptionBudgets];
 
-export const TURN_FILTERS: Filter[] = [
+export const ORDER_FILTERS: Filter[] = [
   canaryFirst,
   idleNodesFirst,
-  boundGangNodeByNode,
+  pdbLimitedNodeByNode,
   onePartAtATime,
   largeBatchAlone,
   gangsFirst,
@@ -150,10 +163,10 @@ export const TURN_FILTERS: Filter[] = [
   budget,
 ];
 
-/** The first filter's reason to refuse the turn, if one has any. */
-export function firstBlocker(filters: Filter[], turn: Turn, situation: Situation): Blocker | undefined {
+/** The first filter's reason to refuse the candidate, if one has any. */
+export function firstBlocker(filters: Filter[], candidate: Candidate, inputs: FilterInputs): Blocker | undefined {
   for (const filter of filters) {
-    const blocker = filter(turn, situation);
+    const blocker = filter(candidate, inputs);
     if (blocker) return blocker;
   }
   return undefined;

@@ -2,17 +2,17 @@
 import { compareText, groupBy } from '../../model/collections.ts';
 import type { JobOnNode } from '../../model/work.ts';
 import { whyFatal } from '../workloads/retries.ts';
-import type { Member } from './members.ts';
+import type { BudgetNode } from './budget-nodes.ts';
 
 export interface JobAtRisk extends Pick<JobOnNode, 'key' | 'gang' | 'retries'> {
   workload: string;
-  nodes: Member[];
-  /** Why it would not survive, if it would not. */
+  nodes: BudgetNode[];
+  /** Why the evictions would fail the Job, if they would. */
   fatal?: string;
 }
 
 /** `nodes` are those that have yet to be emptied. All of a gang's pods stop once for each of its parts. */
-export function judgeJobs(nodes: readonly Member[], gangParts: ReadonlyMap<string, number>): JobAtRisk[] {
+export function judgeJobs(nodes: readonly BudgetNode[], gangParts: ReadonlyMap<string, number>): JobAtRisk[] {
   const shares = nodes.flatMap((node) => node.request?.work?.jobs?.map((job) => ({ job, node })) ?? []);
   return [...groupBy(shares, ({ job }) => job.key)]
     .map(([key, all]) => {

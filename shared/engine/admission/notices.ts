@@ -1,11 +1,11 @@
-// What is news between two counts of a budget.
+// The notices for what has changed between two counts of a budget.
 import { sameData } from '../../model/collections.ts';
 import type { Notice } from '../../model/notices.ts';
 import { type RequestSource, rolloutSource } from '../../model/request.ts';
 import { someOf } from '../../model/text.ts';
 import { formatTime } from '../../model/time.ts';
 import type { RolloutRecord, RolloutStatus } from '../../model/upgrade.ts';
-import type { Member } from './members.ts';
+import type { BudgetNode } from './budget-nodes.ts';
 
 export function observedNotices({ kind, name }: RequestSource, before?: string[], wouldAdmit?: string[]): Notice[] {
   if (!wouldAdmit || sameData(wouldAdmit, before)) return [];
@@ -19,11 +19,11 @@ export function observedNotices({ kind, name }: RequestSource, before?: string[]
   ];
 }
 
-/** A rollout is news when its phase changes, and when it has stalled. Its single nodes have notices of their own. */
+/** A rollout gets a notice when its phase changes, and when it stalls. Nodes have notices of their own. */
 export function rolloutNotices(
   was: RolloutRecord | undefined,
   { name, status, quiet, stall }: RolloutRecord & { status: RolloutStatus },
-  members: Member[],
+  budgetNodes: BudgetNode[],
 ): Notice[] {
   const before = was?.status && was.quiet ? { ...was.status, phase: 'up-to-date' } : was?.status;
   const { recheckAt, ...figures } = status;
@@ -38,7 +38,7 @@ export function rolloutNotices(
     notices.push({ type: 'RolloutChanged', object, message: `${phase}: ${counts}${why}`, detail });
   }
   if (stall?.reported && !was?.stall?.reported) {
-    const { operation } = members.find((member) => member.operation?.blocker) ?? {};
+    const { operation } = budgetNodes.find((budgetNode) => budgetNode.operation?.blocker) ?? {};
     const since = formatTime(stall.since);
     const message = `has not moved since ${since}, with ${counts}: ${operation?.reason ?? limit}`;
     const detail = { rollout: name, ...figures, since, blocker: operation?.blocker?.code ?? status.blocker };

@@ -1,9 +1,9 @@
-// When a rollout will end, going by the nodes that it has done, and whether it has stalled.
+// Estimates when a rollout will end, and detects when it has stalled.
 import { hours, type Instant } from '../../model/time.ts';
 import type { RolloutRecord, RolloutStatus } from '../../model/upgrade.ts';
-import { isProgressing, type Member } from './members.ts';
+import { type BudgetNode, isProgressing } from './budget-nodes.ts';
 
-/** It starts afresh after a pause or a halt, whose length says nothing about the nodes to come. */
+/** The pace is measured again after a pause or a halt, which would distort the estimate. */
 export function paceOf(
   stored: RolloutRecord | undefined,
   target: string,
@@ -32,16 +32,18 @@ const LONGEST_STALL = hours(1);
 export function stallOf(
   stored: RolloutRecord | undefined,
   { phase, done, blocker }: RolloutStatus,
-  members: readonly Member[],
+  budgetNodes: readonly BudgetNode[],
   now: Instant,
 ): RolloutRecord['stall'] {
   const isPlanned =
     blocker === 'window' ||
     blocker === 'canary-soak' ||
     blocker === 'node-skipped' ||
-    members.some(({ operation }) => operation?.blocker?.code === 'wait-for-completion');
-  // A node that only waits for its gang's other nodes moves no more than they do.
-  const isMoving = members.some((each) => isProgressing(each) && each.operation?.blocker?.code !== 'gang-gathering');
+    budgetNodes.some(({ operation }) => operation?.blocker?.code === 'wait-for-completion');
+  // Waiting for the gang's other nodes is not progress.
+  const isMoving = budgetNodes.some(
+    (each) => isProgressing(each) && each.operation?.blocker?.code !== 'gang-gathering',
+  );
   if (phase !== 'in-progress' || isPlanned || isMoving) return undefined;
   const since = (done === stored?.status?.done && stored.stall?.since) || now;
   return { since, reported: now >= since + LONGEST_STALL || undefined };

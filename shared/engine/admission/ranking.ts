@@ -1,10 +1,10 @@
-// The order in which a queue's nodes take their turn.
+// Groups a queue's nodes into candidates, and ranks them.
 import { sortBy } from '../../model/collections.ts';
 import { deadlineOf, isBinding, LONGEST_CORDON } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
 import { type Batch, nextPart, nodesOf } from './batches.ts';
-import { hasFault, interruptedBy, isStarting, isUrgent, type Member } from './members.ts';
-import type { Queue } from './queue.ts';
+import { type BudgetNode, hasFault, interruptedGangs, isStarting, isUrgent } from './budget-nodes.ts';
+import type { NodeQueue } from './queue.ts';
 
 /** How much a node needs a slot, from most to least. A node that only waits gives its slot to one of a lower number. */
 export const PRIORITY = { urgent: 0, urgentButWaits: 1, nearDeadline: 2, ready: 3, onlyWaits: 4 } as const;
@@ -18,28 +18,28 @@ export const PRIORITY = { urgent: 0, urgentButWaits: 1, nearDeadline: 2, ready: 
  * - `part`: a part of a batch that cannot go whole.
  * - `waiter`: a node that would only wait for its jobs.
  */
-export interface Turn {
+export interface Candidate {
   kind: 'begun' | 'early' | 'gang' | 'single' | 'part' | 'waiter';
-  nodes: Member[];
+  nodes: BudgetNode[];
   batch?: Batch;
   priority: number;
   /** A gang's pod could land on the node, and would be interrupted again. */
   hasRoom?: boolean;
 }
 
-export const deadlineIn = ({ emptyBy }: Queue, node: Member): Instant | undefined =>
+export const deadlineIn = ({ emptyBy }: NodeQueue, node: BudgetNode): Instant | undefined =>
   emptyBy.get(node) ?? (node.request && deadlineOf(node.request));
 
 /** From when the node must have its slot, if it has a deadline. */
-export const needsSlotAt = (queue: Queue, node: Member): Instant =>
-  (deadlineIn(queue, node) ?? Infinity) - queue.limits.drainMs - queue.limits.turnMs;
+export const needsSlotAt = (queue: NodeQueue, node: BudgetNode): Instant =>
+  (deadlineIn(queue, node) ?? Infinity) - queue.limits.drainMs - queue.limits.slotMs;
 
-/** From when a request that is not due by itself is due for the sake of its gang or of the queue. */
-export const dueAt = (queue: Queue, node: Member): Instant =>
+/** When a `not-due` request becomes due, given the deadline that admission has planned. */
+export const dueAt = (queue: NodeQueue, node: BudgetNode): Instant =>
   node.request?.blocker?.code === 'not-due' ? (deadlineIn(queue, node) ?? 0) - LONGEST_CORDON : 0;
 
 /** `waitsForJob` if a Job or a disruption budget keeps the node's pods. */
-export function priorityOf(queue: Queue, node: Member, waitsForJob: boolean, now: Instant): number {
+export function priorityOf(queue: NodeQueue, node: BudgetNode, waitsForJob: boolean, now: Instant): number {
   if (isUrgent(node)) return waitsForJob ? PRIORITY.urgentButWaits : PRIORITY.urgent;
   if (waitsForJob) return PRIORITY.onlyWaits;
   if (now >= needsSlotAt(queue, node)) return PRIORITY.nearDeadline;
@@ -48,7 +48,7 @@ export function priorityOf(queue: Queue, node: Member, waitsForJob: boolean, now
 }
 
 /** The priority of each node that could start, or is starting. */
-function prioritiesIn(queue: Queue, now: Instant): (node: Member) => number {
+function prioritiesIn(queue: NodeQueue, now: Instant): (node: BudgetNode) => number {
   const protectedNodes = new Set(queue.jobs.flatMap(({ fatal, nodes }) => (fatal ? nodes : [])));
   return (node) => {
     const { urgency, gaveWay } = node.request ?? {};
@@ -58,14 +58,14 @@ function prioritiesIn(queue: Queue, now: Instant): (node: Member) => number {
 }
 
 /** Whether a gang's pod could land on a node. */
-function roomTest({ members, startable }: Queue): (node: Member) => boolean {
-  const gangs = [...members.filter(isStarting), ...startable].flatMap(interruptedBy);
+function roomTest({ budgetNodes, startable }: NodeQueue): (node: BudgetNode) => boolean {
+  const gangs = [...budgetNodes.filter(isStarting), ...startable].flatMap(interruptedGangs);
   const smallestPod = gangs.reduce((least, { gpus = 1 }) => Math.min(least, gpus), Infinity);
   return ({ row, request }) =>
     gangs.length > 0 && !row.summary.cordoned && (!!request?.work?.idle || (request?.work?.room ?? 0) >= smallestPod);
 }
 
-function turnsOfBatch(batch: Batch, priority: number): Turn[] {
+function candidatesOfBatch(batch: Batch, priority: number): Candidate[] {
   const { way, admitted, waiting } = batch;
   if (way !== 'parts') {
     const kind = way === 'fits' && admitted.length > 0 ? 'begun' : 'gang';
@@ -74,52 +74,52 @@ function turnsOfBatch(batch: Batch, priority: number): Turn[] {
   // Nodes without a driver use up the budget that the other parts need, and their pods cannot work anyway.
   const broken = waiting
     .filter(({ unready }) => unready)
-    .map((node): Turn => ({ kind: 'early', nodes: [node], priority }));
+    .map((node): Candidate => ({ kind: 'early', nodes: [node], priority }));
   const part = nextPart(batch);
   const parts = [part, waiting.filter((node) => !part.includes(node))];
-  return [...broken, ...parts.map((nodes): Turn => ({ kind: 'part', nodes, batch, priority }))];
+  return [...broken, ...parts.map((nodes): Candidate => ({ kind: 'part', nodes, batch, priority }))];
 }
 
-const KINDS: Turn['kind'][] = ['begun', 'early', 'gang', 'single', 'part', 'waiter'];
+const KINDS: Candidate['kind'][] = ['begun', 'early', 'gang', 'single', 'part', 'waiter'];
 
-export const hasGivenWay = ({ kind, nodes }: Turn): boolean =>
+export const hasGivenWay = ({ kind, nodes }: Candidate): boolean =>
   kind !== 'begun' && nodes.some(({ request }) => request?.gaveWay);
 
 /** The queue's due nodes, best first. `needsCanary` while the canaries have yet to pass. */
-export function rankTurns(queue: Queue, needsCanary: boolean, now: Instant): Turn[] {
-  const { startable, batches, bound } = queue;
+export function rankCandidates(queue: NodeQueue, needsCanary: boolean, now: Instant): Candidate[] {
+  const { startable, batches, pdbLimited } = queue;
   const priority = prioritiesIn(queue, now);
   const hasRoom = roomTest(queue);
-  const waiter = (node: Member): Turn => ({ kind: 'waiter', nodes: [node], priority: PRIORITY.onlyWaits });
+  const waiter = (node: BudgetNode): Candidate => ({ kind: 'waiter', nodes: [node], priority: PRIORITY.onlyWaits });
 
   // Small gangs fit the nodes that are free already, and large jobs get more time to end by themselves.
   const rankOf = (batch: Batch) => [batch.admitted.length === 0, !batch.waiting.some(hasRoom), nodesOf(batch).length];
   const ofBatches = sortBy(batches, (batch) => [batch.way === 'exceeds', ...rankOf(batch)]).flatMap((batch) => {
     const priorities = nodesOf(batch).map(priority);
-    // Nodes that only wait neither need each other nor go beyond the budget.
+    // Nodes that would only wait are admitted one by one, and never exceed the budget.
     const waits =
       priorities.includes(PRIORITY.onlyWaits) &&
       !nodesOf(batch).some((node) => priority(node) === PRIORITY.nearDeadline);
-    return waits ? batch.waiting.map(waiter) : turnsOfBatch(batch, Math.min(...priorities));
+    return waits ? batch.waiting.map(waiter) : candidatesOfBatch(batch, Math.min(...priorities));
   });
 
   const batched = new Set(batches.flatMap(({ waiting }) => waiting));
   const ofSingles = startable
     .filter((node) => !batched.has(node))
-    .map((node): Turn => {
+    .map((node): Candidate => {
       if (priority(node) === PRIORITY.onlyWaits) return waiter(node);
-      const isBound = interruptedBy(node).some(({ key }) => bound.has(key));
-      const room = hasRoom(node) && !isBound && !(needsCanary && hasFault(node));
+      const isPdbLimited = interruptedGangs(node).some(({ key }) => pdbLimited.has(key));
+      const room = hasRoom(node) && !isPdbLimited && !(needsCanary && hasFault(node));
       const kind = room || (node.unready && !hasFault(node)) ? 'early' : 'single';
       return { kind, nodes: [node], priority: priority(node), hasRoom: room };
     });
 
   const due = [...ofBatches, ...ofSingles].filter(({ nodes }) => nodes.some((node) => now >= dueAt(queue, node)));
-  const since = (node: Member) => deadlineIn(queue, node) ?? node.request?.faults?.since ?? 0;
-  return sortBy(due, (turn) => [
-    turn.priority,
-    hasGivenWay(turn),
-    Math.min(...turn.nodes.map(since)),
-    KINDS.indexOf(turn.kind),
+  const since = (node: BudgetNode) => deadlineIn(queue, node) ?? node.request?.faults?.since ?? 0;
+  return sortBy(due, (candidate) => [
+    candidate.priority,
+    hasGivenWay(candidate),
+    Math.min(...candidate.nodes.map(since)),
+    KINDS.indexOf(candidate.kind),
   ]);
 }

@@ -1,4 +1,4 @@
-// The budget of repairs. Only repairs count against it: a sick node is of no use whether or not a rollout has others.
+// The budget of repairs. Nodes in a rollout do not count against it, as a faulty node is unusable anyway.
 import { type Blocker, describeBlocker } from '../../model/blocker.ts';
 import { DEFAULT_REPAIR } from '../../model/default-policy.ts';
 import type { NodeRow } from '../../model/node-row.ts';
@@ -13,20 +13,24 @@ import { seriousFaults } from '../health/faults.ts';
 import { repairBlockedNotice } from '../operation/notices.ts';
 import { soakSecondsOf } from '../requests/repair.ts';
 import { admit, type Refusal } from './admit.ts';
-import { type Count, ordersFor } from './count.ts';
+import { type BudgetNode, budgetNodesOf, countNodes, isHeld, slotsOf } from './budget-nodes.ts';
+import { type BudgetCount, ordersFor } from './count.ts';
 import { allowancesIn } from './disruption-budgets.ts';
-import { countOf, isHeld, type Member, membersOf, slotsOf } from './members.ts';
 import { observedNotices } from './notices.ts';
-import { type Limits, type Queue, surveyQueue } from './queue.ts';
+import { buildQueue, type Limits, type NodeQueue } from './queue.ts';
 import { deadlineIn } from './ranking.ts';
 
-export function repairLimits(policy: RepairPolicy | undefined, rows: readonly NodeRow[], members: Member[]): Limits {
+export function repairLimits(
+  policy: RepairPolicy | undefined,
+  rows: readonly NodeRow[],
+  budgetNodes: BudgetNode[],
+): Limits {
   const total = rows.filter(({ health }) => health).length;
   const maxParallel = resolveCount(policy?.maxUnavailable ?? 0, total);
-  const held = countOf(members, isHeld);
+  const held = countNodes(budgetNodes, isHeld);
   const settings = policy ?? DEFAULT_REPAIR;
   const { gangs, drain, rebootTimeoutSeconds, validationTimeoutSeconds } = settings;
-  const soakSeconds = members.reduce(
+  const soakSeconds = budgetNodes.reduce(
     (most, { request }) => Math.max(most, soakSecondsOf(settings, request?.faults)),
     0,
   );
@@ -36,50 +40,61 @@ export function repairLimits(policy: RepairPolicy | undefined, rows: readonly No
     maxUnavailable: Infinity,
     gangs,
     drainMs: seconds(drain.timeoutSeconds),
-    turnMs: seconds(drain.timeoutSeconds + rebootTimeoutSeconds + validationTimeoutSeconds + soakSeconds),
+    slotMs: seconds(drain.timeoutSeconds + rebootTimeoutSeconds + validationTimeoutSeconds + soakSeconds),
   };
 }
 
 /** The nodes that should be draining by now. One that would only wait for its jobs has lost nothing yet. */
-function lateNodes(refusals: Refusal[], queue: Queue, now: Instant): { node: string; blocker: Blocker }[] {
-  const isLate = (node: Member) =>
+function lateNodes(refusals: Refusal[], queue: NodeQueue, now: Instant): { node: string; blocker: Blocker }[] {
+  const isLate = (node: BudgetNode) =>
     node.request?.work?.idle || now >= (deadlineIn(queue, node) ?? now) - queue.limits.drainMs;
-  return refusals.flatMap(({ turn, blocker }) =>
-    turn.nodes.filter(isLate).map(({ row }) => ({ node: row.name, blocker })),
+  return refusals.flatMap(({ candidate, blocker }) =>
+    candidate.nodes.filter(isLate).map(({ row }) => ({ node: row.name, blocker })),
   );
 }
 
-export function countRepairs(view: BudgetsView, now: Instant): Count<RepairRecord> {
+export function countRepairs(view: BudgetsView, now: Instant): BudgetCount<RepairRecord> {
   const { rows, controls, repairRecord: stored, snapshot } = view;
-  const members = membersOf(REPAIR, rows, stored?.slots);
-  const queue = surveyQueue(members, repairLimits(controls.policy.repair, rows, members), snapshot.PodDisruptionBudget);
+  const budgetNodes = budgetNodesOf(REPAIR, rows, stored?.slots);
+  const queue = buildQueue(
+    budgetNodes,
+    repairLimits(controls.policy.repair, rows, budgetNodes),
+    snapshot.PodDisruptionBudget,
+  );
   const gate = gateOf(controls, now);
   const allowances = allowancesIn(rows, snapshot.PodDisruptionBudget);
   const result = admit(queue, { now, allowances, breakerTripped: gate === 'tripped' });
 
   const isOpen = mayWrite(gate);
   const admitted = isOpen ? result.admitted : [];
-  const holders = [...members.filter(({ holdsSlot }) => holdsSlot), ...admitted];
+  const holders = [...budgetNodes.filter(({ holdsSlot }) => holdsSlot), ...admitted];
   const closed: Blocker | undefined =
     gate === 'paused'
       ? { code: 'paused', detail: describeGate(gate) }
       : gate === 'standby'
         ? { code: 'standby' }
         : undefined;
-  const wouldStart = result.admitted.map((node): Refusal['turn'] => ({ kind: 'single', nodes: [node], priority: 0 }));
+  const wouldStart = result.admitted.map((node): Refusal['candidate'] => ({
+    kind: 'single',
+    nodes: [node],
+    priority: 0,
+  }));
   const refusals = closed
-    ? [...wouldStart, ...result.refusals.map(({ turn }) => turn)].map((turn) => ({ turn, blocker: closed }))
+    ? [...wouldStart, ...result.refusals.map(({ candidate }) => candidate)].map((candidate) => ({
+        candidate,
+        blocker: closed,
+      }))
     : result.refusals;
-  // A slot that another node is giving up is as good as free.
-  const isFreeing = result.displaced.length > 0 && isOpen;
+  // A slot that another node is giving up counts as free.
+  const isFreeing = result.preempted.length > 0 && isOpen;
   const late = gate === 'observe' || gate === 'standby' || isFreeing ? [] : lateNodes(refusals, queue, now);
   const blocker = refusals[0]?.blocker;
   const status: RepairStatus = {
     total: rows.filter(({ health }) => health).length,
     faulty: rows.filter((row) => seriousFaults(row).length > 0).length,
     inProgress: holders.length,
-    held: countOf(members, isHeld),
-    pending: members.length - holders.length,
+    held: countNodes(budgetNodes, isHeld),
+    pending: budgetNodes.length - holders.length,
     available: Math.max(0, result.available - admitted.length),
     limit: blocker && describeBlocker(blocker),
     blocker: blocker?.code,
@@ -88,7 +103,7 @@ export function countRepairs(view: BudgetsView, now: Instant): Count<RepairRecor
     wouldAdmit: gate === 'observe' && wouldStart.length > 0 ? result.admitted.map(({ row }) => row.name) : undefined,
   };
 
-  // A node is news when it is first refused a slot, not for as long as it waits.
+  // Report a node only when it is first refused a slot.
   const known = new Set(stored?.status.refused);
   const blocked = late
     .filter(({ node }) => !known.has(node))
@@ -101,12 +116,12 @@ export function countRepairs(view: BudgetsView, now: Instant): Count<RepairRecor
       gangParts: result.gangParts,
       gangsAwait: isOpen ? result.gangsAwait : undefined,
     },
-    orders: ordersFor(queue, admitted, isOpen ? result.displaced : []),
+    orders: ordersFor(queue, admitted, isOpen ? result.preempted : []),
     notices: [...blocked, ...observedNotices(REPAIR, stored?.status.wouldAdmit, status.wouldAdmit)],
     recheckAt: isOpen ? (result.pollAt ?? result.reorderAt) : undefined,
   };
 }
 
 /** There is no record while there is nothing to count. */
-export const isWorthKeeping = ({ status }: RepairRecord): boolean =>
+export const hasAnythingToCount = ({ status }: RepairRecord): boolean =>
   status.faulty + status.inProgress + status.pending > 0;

@@ -1,4 +1,4 @@
-// One rollout's count: how it stands, and which nodes start.
+// Counts one rollout's budget: the rollout's status, and which nodes start.
 import { type Blocker, describeBlocker } from '../../model/blocker.ts';
 import { compareText, unique } from '../../model/collections.ts';
 import { keyOf } from '../../model/kinds.ts';
@@ -11,24 +11,33 @@ import { type Instant, seconds } from '../../model/time.ts';
 import type { RolloutRecord, RolloutStatus } from '../../model/upgrade.ts';
 import type { Freeze } from '../disruption/gate.ts';
 import type { Rollout } from '../drivers/setup.ts';
-import { type Admitted, admit } from './admit.ts';
+import { type AdmitResult, admit } from './admit.ts';
+import {
+  type BudgetNode,
+  budgetNodesOf,
+  countNodes,
+  isCounted,
+  isHeld,
+  isProgressing,
+  isQueued,
+  slotsOf,
+} from './budget-nodes.ts';
 import { type CanaryVerdict, judgeCanary, targetOf } from './canary.ts';
-import { type Count, ordersFor } from './count.ts';
+import { type BudgetCount, ordersFor } from './count.ts';
 import { allowancesIn } from './disruption-budgets.ts';
-import { sickCanary } from './filters.ts';
+import { faultyCanaryBlocker } from './filters.ts';
 import { protectedAmong } from './jobs-at-risk.ts';
-import { countOf, isCounted, isHeld, isProgressing, isQueued, type Member, membersOf, slotsOf } from './members.ts';
 import { rolloutNotices } from './notices.ts';
 import { paceOf, stallOf } from './pace.ts';
-import { type Limits, type Queue, surveyQueue } from './queue.ts';
+import { buildQueue, type Limits, type NodeQueue } from './queue.ts';
 import { nextOpening } from './windows.ts';
 
-export interface RolloutCount extends Count<RolloutRecord & { status: RolloutStatus }> {
+export interface RolloutCount extends BudgetCount<RolloutRecord & { status: RolloutStatus }> {
   /** Nodes that have yet to be judged against the present revision. */
-  stale: Member[];
+  stale: BudgetNode[];
 }
 
-export interface Circumstances {
+export interface CountInputs {
   now: Instant;
   freeze?: Freeze;
   /** Why the rows cannot be trusted just now. */
@@ -36,23 +45,23 @@ export interface Circumstances {
   budgets?: readonly DisruptionBudget[];
 }
 
-export function rolloutLimits({ upgradePolicy, gangs }: RolloutPolicy, members: readonly Member[]): Limits {
-  const maxParallel = upgradePolicy.maxParallelUpgrades || countOf(members, ({ request }) => !!request);
-  const maxUnavailable = resolveCount(upgradePolicy.maxUnavailable, members.length);
+export function rolloutLimits({ upgradePolicy, gangs }: RolloutPolicy, budgetNodes: readonly BudgetNode[]): Limits {
+  const maxParallel = upgradePolicy.maxParallelUpgrades || countNodes(budgetNodes, ({ request }) => !!request);
+  const maxUnavailable = resolveCount(upgradePolicy.maxUnavailable, budgetNodes.length);
   return {
     maxParallel,
     whenFull: `maxParallelUpgrades is ${maxParallel}`,
     maxUnavailable,
     gangs,
     drainMs: 0,
-    turnMs: 0,
+    slotMs: 0,
   };
 }
 
 /** What keeps every node of the rollout from starting. `isCurrent` once all have been compared with its revisions. */
 function whyClosed(
   rollout: Rollout,
-  { now, freeze, doubt }: Circumstances,
+  { now, freeze, doubt }: CountInputs,
   isCurrent: boolean,
   opensAt: Instant,
 ): Blocker | undefined {
@@ -65,24 +74,28 @@ function whyClosed(
   return opensAt > now ? { code: 'window', until: opensAt } : undefined;
 }
 
-/** What holds back the first node that got no slot, and then anything else that a person must see to. */
-function whyNoSlot({ members, startable }: Queue, { refusals, admitted }: Admitted, canary: CanaryVerdict): Blocker[] {
-  const { row, request } = (startable.length === 0 && members.find(isQueued)) || {};
+/** Why the first refused node got no slot, followed by any other cause that needs a person. */
+function whyNoSlot(
+  { budgetNodes, startable }: NodeQueue,
+  { refusals, admitted }: AdmitResult,
+  canary: CanaryVerdict,
+): Blocker[] {
+  const { row, request } = (startable.length === 0 && budgetNodes.find(isQueued)) || {};
   const own = row && request && (request.blocker ?? occupiedBy(row, request));
   if (row && own) return [{ ...own, onNode: row.name }];
   // A node without a driver would go first and free its share of the budget, so its fault is what holds the others up.
-  const lacksCanary = canary.blocker && canary.room > 0 && admitted.length === 0 && !members.some(isProgressing);
-  const sick = lacksCanary ? sickCanary(startable.filter(({ unready }) => unready)) : undefined;
+  const lacksCanary = canary.blocker && canary.room > 0 && admitted.length === 0 && !budgetNodes.some(isProgressing);
+  const sick = lacksCanary ? faultyCanaryBlocker(startable.filter(({ unready }) => unready)) : undefined;
   return [refusals[0]?.blocker, sick].flatMap((each) => each ?? []);
 }
 
-function describeUnready([first, ...others]: Member[]): string | undefined {
+function describeUnready([first, ...others]: BudgetNode[]): string | undefined {
   const more =
     others.length > 0 ? `, and ${others.length} more ${others.length > 1 ? 'nodes are' : 'node is'} not ready` : '';
   return first && `on ${first.row.name}, ${first.driver?.unready?.reason}${more}`;
 }
 
-function describeFailed([first, ...others]: Member[]): string | undefined {
+function describeFailed([first, ...others]: BudgetNode[]): string | undefined {
   return first && `${first.row.name} ${others.length > 0 ? `and ${others.length} more have` : 'has'} failed`;
 }
 
@@ -100,23 +113,23 @@ function phaseOf(
 }
 
 /** The driver or a validator reports an error, or has not been ready for as long as a restart may take. */
-function isBroken({ driver }: Member, { restartTimeoutSeconds }: RolloutPolicy, now: Instant): boolean {
+function needsAttention({ driver }: BudgetNode, { restartTimeoutSeconds }: RolloutPolicy, now: Instant): boolean {
   const { since = now, broken } = driver?.unready ?? {};
   return !!broken || (restartTimeoutSeconds > 0 && now >= since + seconds(restartTimeoutSeconds));
 }
 
 /** A rollout's item has to stay small, whatever the fleet runs. */
-const firstOf = <T>(list: T[]) => (list.length > 0 ? list.slice(0, 50) : undefined);
+const truncated = <T>(list: T[]) => (list.length > 0 ? list.slice(0, 50) : undefined);
 
 /** The revision that each of the rollout's DaemonSets should run, and the nodes that were judged against another. */
-function compareRevisions({ drivers }: Rollout, members: Member[]) {
+function compareRevisions({ drivers }: Rollout, budgetNodes: BudgetNode[]) {
   const revisions = Object.fromEntries(
     drivers.flatMap(({ daemonSet, revision }) => (revision ? [[keyOf(daemonSet), revision]] : [])),
   );
-  const isStale = ({ driver, holdsSlot }: Member) =>
+  const isStale = ({ driver, holdsSlot }: BudgetNode) =>
     !holdsSlot && (revisions[driver?.daemonSet ?? ''] ?? driver?.revision) !== driver?.revision;
   const areKnown = drivers.length > 0 && drivers.every(({ revision }) => revision);
-  return { revisions, areKnown, stale: new Set(members.filter(isStale)) };
+  return { revisions, areKnown, stale: new Set(budgetNodes.filter(isStale)) };
 }
 
 /** Frees the slots of nodes that are done or gone, and gives free slots to waiting nodes. */
@@ -124,43 +137,44 @@ export function countRollout(
   rollout: Rollout,
   rows: readonly NodeRow[],
   stored: RolloutRecord | undefined,
-  circumstances: Circumstances,
+  inputs: CountInputs,
 ): RolloutCount {
-  const { now, freeze, doubt, budgets } = circumstances;
+  const { now, freeze, doubt, budgets } = inputs;
   const { name, policy } = rollout;
   const source = rolloutSource(name);
-  const all = membersOf(source, rows, stored?.slots);
-  const members = all.filter(isCounted);
+  const all = budgetNodesOf(source, rows, stored?.slots);
+  const budgetNodes = all.filter(isCounted);
   const { revisions, areKnown, stale } = compareRevisions(rollout, all);
   // While a revision is unknown the canary's result is neither thrown away nor applied.
   const target = areKnown ? targetOf(rollout) : (stored?.canary?.target ?? '');
-  // A node that finished on the revision before vouches for nothing.
-  const judged = members.filter((member) => !stale.has(member));
-  const canary = judgeCanary(policy.canary, stored?.canary, { target, members: judged, doubt }, now);
+  // A node that finished on an earlier revision is no canary for this one.
+  const judged = budgetNodes.filter((budgetNode) => !stale.has(budgetNode));
+  const canary = judgeCanary(policy.canary, stored?.canary, { target, budgetNodes: judged, doubt }, now);
 
-  const queue = surveyQueue(members, rolloutLimits(policy, members), budgets);
+  const queue = buildQueue(budgetNodes, rolloutLimits(policy, budgetNodes), budgets);
   const result = admit(queue, { now, canary, allowances: allowancesIn(rows, budgets) });
-  const opensAt = members.some(isQueued) ? nextOpening(policy.windows, now) : now;
-  const closed = whyClosed(rollout, circumstances, areKnown && stale.size === 0, opensAt);
+  const opensAt = budgetNodes.some(isQueued) ? nextOpening(policy.windows, now) : now;
+  const closed = whyClosed(rollout, inputs, areKnown && stale.size === 0, opensAt);
   const isOpen = !closed && !freeze;
   const admitted = isOpen ? result.admitted : [];
-  const holders = [...members.filter(({ holdsSlot }) => holdsSlot), ...admitted];
+  const holders = [...budgetNodes.filter(({ holdsSlot }) => holdsSlot), ...admitted];
 
-  const done = countOf(judged, ({ driver, holdsSlot }) => !!driver?.upToDate && !driver.unready && !holdsSlot);
+  const done = countNodes(judged, ({ driver, holdsSlot }) => !!driver?.upToDate && !driver.unready && !holdsSlot);
   const open = judged.length - done + stale.size;
-  const failed = members.filter(isHeld);
-  const unready = members
-    .filter((member) => member.unready && !admitted.includes(member))
+  const failed = budgetNodes.filter(isHeld);
+  const unready = budgetNodes
+    .filter((budgetNode) => budgetNode.unready && !admitted.includes(budgetNode))
     .sort(
       (a, b) =>
-        Number(isBroken(b, policy, now)) - Number(isBroken(a, policy, now)) || compareText(a.row.name, b.row.name),
+        Number(needsAttention(b, policy, now)) - Number(needsAttention(a, policy, now)) ||
+        compareText(a.row.name, b.row.name),
     );
-  const needsPerson = failed.length > 0 || unready.some((member) => isBroken(member, policy, now));
+  const needsPerson = failed.length > 0 || unready.some((budgetNode) => needsAttention(budgetNode, policy, now));
   const nothingMoves = failed.length === holders.length && result.admitted.length === 0 && stale.size === 0;
   const hasCanaryFailed = canary.blocker?.code === 'canary-failed';
   const isHalted = hasCanaryFailed || (needsPerson && nothingMoves);
 
-  // What a failed node holds up, the opening of a window will not release.
+  // A failed node is reported in place of a closed window, as it will still block when the window opens.
   let blockers = whyNoSlot(queue, result, canary);
   if (hasCanaryFailed && canary.blocker) blockers = [canary.blocker];
   const namesFailures = isHalted && !hasCanaryFailed && blockers.length > 0;
@@ -177,11 +191,11 @@ export function countRollout(
   const status: RolloutStatus = {
     phase: phaseOf(rollout, freeze, open, isHalted),
     revisions,
-    total: members.length,
+    total: budgetNodes.length,
     done,
     inProgress: holders.length,
     failed: failed.length,
-    pending: members.length - done - holders.length,
+    pending: budgetNodes.length - done - holders.length,
     unready: unready.length || undefined,
     available: Math.max(0, result.available - admitted.length),
     limit: (isLimited && limits.join('; ')) || undefined,
@@ -189,12 +203,12 @@ export function countRollout(
     recheckAt: freeze === 'paused' || rollout.off || open === holders.length ? undefined : waitsUntil,
     wouldAdmit:
       freeze && !closed && result.admitted.length > 0 ? result.admitted.map(({ row }) => row.name) : undefined,
-    protectedJobs: firstOf(protectedAmong(queue.jobs)),
-    uncheckedJobs: firstOf(
+    protectedJobs: truncated(protectedAmong(queue.jobs)),
+    uncheckedJobs: truncated(
       unique(queue.jobs.flatMap(({ workload, retries }) => (retries === 'forbidden' ? workload : []))),
     ),
   };
-  const onlyStarting = !isHalted && open > 0 && open === unready.length && !members.some(isQueued);
+  const onlyStarting = !isHalted && open > 0 && open === unready.length && !budgetNodes.some(isQueued);
   const wasQuiet = stored?.quiet || (stored?.status?.phase ?? 'up-to-date') === 'up-to-date';
   const newCanaries = canary.canary?.passed ? [] : admitted.map(({ row }) => row.uid);
   const record = {
@@ -204,15 +218,15 @@ export function countRollout(
     gangParts: result.gangParts,
     gangsAwait: closed ? undefined : result.gangsAwait,
     pace: paceOf(stored, target, status, now),
-    stall: onlyStarting || admitted.length > 0 ? undefined : stallOf(stored, status, members, now),
+    stall: onlyStarting || admitted.length > 0 ? undefined : stallOf(stored, status, budgetNodes, now),
     quiet: (onlyStarting && wasQuiet) || undefined,
     canary: canary.canary && { ...canary.canary, nodes: unique([...canary.canary.nodes, ...newCanaries]).sort() },
   };
   return {
     source,
     record,
-    orders: ordersFor(queue, admitted, isOpen ? result.displaced : []),
-    notices: rolloutNotices(stored, record, members),
+    orders: ordersFor(queue, admitted, isOpen ? result.preempted : []),
+    notices: rolloutNotices(stored, record, budgetNodes),
     recheckAt: (isOpen ? result.pollAt : undefined) ?? status.recheckAt,
     stale: [...stale],
   };

@@ -23,7 +23,8 @@ function wallClock(timeZone: string) {
 
 /** The minutes until the window next could open by the wall clock; 0 while it is open. */
 function minutesToOpen(window: Window, { day, minute }: { day: number; minute: number }): number {
-  const [from, to] = [minuteOfDay(window.from), minuteOfDay(window.to)];
+  const from = minuteOfDay(window.from);
+  const to = minuteOfDay(window.to);
   const opensOn = (index: number) => window.days.some((name) => name === DAYS[(index + 7) % 7]);
   const open =
     from < to

@@ -1,4 +1,4 @@
-// What shows that a rebooted machine is well.
+// The checks that a rebooted machine is healthy.
 import { type Fault, type Inventory, isProviderMaintenance, nameFault } from '../../model/fault.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
@@ -14,7 +14,7 @@ export const noRelapse =
   ({ machine }) => {
     const fault = confirmed.find((each) => !isProviderMaintenance(each));
     if (!fault) return undefined;
-    // Someone else's reboot is added to the machine's record from the stored attempt, which the next round drops.
+    // Wait one step, so that a reboot by someone else is counted before the next attempt replaces this one.
     if (machine.attempt?.at === now) return { verdict: 'pending', reason: 'counting the reboot', pollMs: seconds(1) };
     return { verdict: 'relapse', reason: `it has ${nameFault(fault)} after the reboot` };
   };
@@ -29,7 +29,7 @@ export const allDevices =
   () =>
     pending(inventory && whyShort(inventory, state, names));
 
-/** No signal stands, confirmed or not. Maintenance that is far off does not keep the node out. */
+/** The node has no fault signal, confirmed or not. Maintenance that is over a day away is ignored. */
 export const noSignal =
   (faults: Fault[], now: Instant): Check =>
   () => {

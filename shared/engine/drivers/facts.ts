@@ -22,7 +22,7 @@ export interface DriverFacts {
   pod?: Pod;
   /** The driver pod is of the wanted revision. */
   current: boolean;
-  /** The driver pod is known to be of another, or is an orphan. */
+  /** The driver pod is of another revision, or is an orphan. */
   old: boolean;
   ready: boolean;
   gpuPods: StoredPod[];

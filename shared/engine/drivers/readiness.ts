@@ -22,7 +22,7 @@ export function describeUnready({ pod }: DriverFacts): string {
 }
 
 /** Why the node does not show its driver to be good, if it does not. */
-export function flawOfCanary(facts: DriverFacts): string | undefined {
+export function whyCanaryUnhealthy(facts: DriverFacts): string | undefined {
   if (facts.node.notReady) return 'the node is not Ready';
   return facts.ready ? unvalidated(facts) : describeUnready(facts);
 }

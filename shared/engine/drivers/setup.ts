@@ -10,7 +10,7 @@ import { matchesLabels } from '../kube/selectors.ts';
 
 export interface Driver {
   daemonSet: DaemonSet;
-  /** The hash that its pods should carry. Absent until Kubernetes has made the revision. */
+  /** The hash that the DaemonSet's pods should carry. Absent until Kubernetes has made the revision. */
   revision?: string;
 }
 
@@ -21,9 +21,9 @@ export interface Rollout {
   /** An optional selector that is absent or empty is undefined here. */
   selectors: { driver: Requirement[] } & Partial<Record<'validator' | 'gpuPods' | 'jobs' | 'drain', Requirement[]>>;
   drivers: Driver[];
-  /** The GPU Operator's settings and annotations concern it, as no other operator owns its DaemonSets. */
+  /** The GPU Operator's settings and annotations apply, as no other operator owns the DaemonSets. */
   nvidia: boolean;
-  /** Why it is switched off. */
+  /** Why the rollout is switched off. */
   off?: string;
   /** What must change before any node may start. */
   blocker?: string;
@@ -43,7 +43,7 @@ export function daemonSetsOf(policy: RolloutPolicy, all: readonly DaemonSet[]): 
   );
 }
 
-/** One with no owner goes by its name, `<DaemonSet>-<hash>`. Of DaemonSets whose names nest, the longest has it. */
+/** A revision with no owner is matched by name, `<DaemonSet>-<hash>`. If several DaemonSets match, the longest name wins. */
 function isRevisionOf(daemonSet: DaemonSet, revision: ControllerRevision, all: readonly DaemonSet[]): boolean {
   if (revision.controller) return isOwner(daemonSet, revision);
   const names = ({ namespace, name }: DaemonSet) =>

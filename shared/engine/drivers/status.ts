@@ -16,7 +16,7 @@ import { isBroken, whyUnready } from './readiness.ts';
 import { rolloutsIn } from './setup.ts';
 
 /** A validator that is not a DaemonSet's pod raises no events, so it is looked for. */
-const VALIDATOR_POLL = minutes(2);
+const IDLE_VALIDATOR_POLL = minutes(2);
 
 /** Why the node must be emptied, whatever its driver's revision. */
 export function whyForced(status: DriverStatus, { pod, ready, requested, safeLoad }: DriverFacts): string | undefined {
@@ -41,7 +41,7 @@ function compare(known: DriverStatus, facts: DriverFacts): DriverStatus {
   const need = whyUpgradeNeeded(known, facts);
   if (need) return { ...known, upToDate: false, reason: need };
 
-  // A crash loop that ends while the node waits, as when someone deletes the pod, has not had its turn.
+  // If the crash loop ends before the node is drained, forget it, so that a later one still gets a drain.
   const status = known.replacePod ? { ...known, replacePod: undefined, crashLoopRevision: undefined } : known;
   // A driver cannot load while GPU pods hold the old modules, and nobody else will evict them.
   if (current && pod.agent?.failing && gpuPods.length > 0 && status.crashLoopRevision !== driver?.revision) {
@@ -54,15 +54,15 @@ function compare(known: DriverStatus, facts: DriverFacts): DriverStatus {
     : 'the driver is up to date';
   const unready = whyUnready(facts, !!known.upToDate);
   if (!unready) return { ...status, upToDate: true, reason: fine };
-  // What was done was an earlier revision: someone has replaced the pod before Drover saw it out of date.
+  // `upToDate` refers to an earlier revision: someone replaced the pod before Drover saw that it was out of date.
   const isReplaced = known.upToDate && known.revision && current && known.revision !== driver?.revision;
   const reason = `${fine}, but ${pod.agent?.failing ? 'its pod is crash-looping' : unready}`;
   return { ...status, upToDate: isReplaced ? false : known.upToDate, reason };
 }
 
 /**
- * A node that hangs leaves its pods' last status standing, so the node's own counts too. Of validators only those of
- * a DaemonSet do, as no event tells of any other.
+ * A hung node's pods keep their last status, so the node must be Ready too. Validators count only if they belong to
+ * a DaemonSet, as other pods raise no events.
  */
 const isHealthy = ({ ready, node, validators }: DriverFacts) =>
   ready && !node.notReady && validators.every((each) => each.ready || !each.agent);
@@ -123,7 +123,8 @@ export function judgeDrivers(row: NodeRow, state: NodeState, view: DriversView, 
     const frozen = !!freezeOf(view.controls, now, rollout.name);
     const status = judgeDriver(entryOf(row.drivers, rollout.name), facts, { operation, frozen }, now);
     drivers[rollout.name] = status;
-    if (status.unready && facts.ready && !facts.validators.some(({ agent }) => agent)) recheckAt = now + VALIDATOR_POLL;
+    if (status.unready && facts.ready && !facts.validators.some(({ agent }) => agent))
+      recheckAt = now + IDLE_VALIDATOR_POLL;
   }
   const source = row.operation?.source;
   if (source?.kind === 'rollout' && !entryOf(drivers, source.name))
@@ -132,7 +133,7 @@ export function judgeDrivers(row: NodeRow, state: NodeState, view: DriversView, 
 }
 
 /**
- * Whether the node's health signals mean nothing: from its driver's restart until validation ends, and while it is under
+ * Whether to ignore the node's health signals: from its driver's restart until validation ends, and while it is under
  * the rollout's cordon with a new driver that is not ready. An old driver that is not ready may be so because a GPU died.
  */
 export function isDriverRestarting(row: NodeRow, state: NodeState, view: DriversView): boolean {

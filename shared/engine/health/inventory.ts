@@ -154,7 +154,7 @@ export function whyShort(inventory: Inventory, { node, devices = [] }: NodeState
 }
 
 /** A node may offer the same GPUs both ways. */
-export const countOf = ({ resources, published = 0 }: Inventory): number =>
+export const inventorySize = ({ resources, published = 0 }: Inventory): number =>
   Math.max(
     published,
     Object.values(resources).reduce((sum, count) => sum + count, 0),

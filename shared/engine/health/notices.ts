@@ -1,7 +1,7 @@
 import { type Fault, type NodeHealth, nameFault, publicFault } from '../../model/fault.ts';
 import type { Notice } from '../../model/notices.ts';
 import type { Identity } from '../../model/objects/fields.ts';
-import { countOf } from './inventory.ts';
+import { inventorySize } from './inventory.ts';
 import { isSameSignal } from './signals.ts';
 
 const ENDINGS = {
@@ -25,7 +25,7 @@ export function faultNotices(
     object: `node/${name}`,
     related: ['repair/fault'],
     message: `${nameFault(fault)}${message}`,
-    detail: { ...publicFault(name, fault), uid, accelerators: countOf(inventory), ...more },
+    detail: { ...publicFault(name, fault), uid, accelerators: inventorySize(inventory), ...more },
   });
   const [was, is] = [before.filter(({ silenced }) => !silenced), faults.filter(({ silenced }) => !silenced)];
   const over = was.filter((fault) => !is.some((other) => isSameSpell(fault, other)));

@@ -1,4 +1,4 @@
-// Brings a row into line with the marks on its node, which another table, or another Drover, may have written.
+// Updates a row from its node's marks (labels, annotations, cordon), which another table or Drover may have written.
 import { entryOf } from '../../model/collections.ts';
 import { keyOf } from '../../model/kinds.ts';
 import type { NodeRow } from '../../model/node-row.ts';
@@ -21,7 +21,7 @@ export const labelledRollouts = ({ labels }: Node): string[] =>
 
 const labelledPhase = ({ labels }: Node, source: RequestSource) => phaseOfState(labels[labelKeyOf(source)]);
 
-/** What the node was repaired for is lost, so nothing can vouch for it. */
+/** The fault behind the repair is unknown, so no check can show that it is fixed. */
 const UNKNOWN_REPAIR: Phase = {
   kind: 'held',
   blocker: {
@@ -92,7 +92,7 @@ function afterRenaming(row: NodeRow, node: Node, rollouts: Rollout[]): NodeRow {
   };
 }
 
-/** The table may be newer than the node's marks, as after a move to another stack. The operation is then taken up. */
+/** Adopts an operation that the node's marks show and the table lacks, as after a move to another stack. */
 export function adoptMarks(stored: NodeRow, state: NodeState, view: DriversView, now: Instant): NodeRow {
   const marked = markedSource(stored, state);
   const isStandingBy = !!rivalOf(view.controls.leadership, now);

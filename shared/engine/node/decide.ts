@@ -20,14 +20,14 @@ import { type NodePatch, nodePatch, type SourceMarks } from '../operation/node-p
 import { nodeEvent, transitionNotice, withGpus } from '../operation/notices.ts';
 import { quarantineMarks } from '../operation/owners.ts';
 import type { Effect } from '../operation/step.ts';
-import { withdrawNotice } from '../operation/warnings.ts';
+import { withdrawWarning } from '../operation/warnings.ts';
 import { adoptMarks, labelledRollouts } from './adoption.ts';
 import { awaitRegistration, noticesForDeletedNode } from './gone.ts';
 import { gpusInUse, usageNotices } from './gpus-in-use.ts';
-import { type Circumstances, isFrozen, type Served, serveRequests } from './serve.ts';
+import { isFrozen, type NodeInputs, type Served, serveRequests } from './serve.ts';
 
 /** No event tells of a pod that a disruption budget has come to cover, or has ceased to. */
-const BUDGET_POLL = minutes(5);
+const PDB_COVERAGE_POLL = minutes(5);
 
 export type OperationEffect = Effect & { cause: DisruptionCause & { kind: 'operation' } };
 
@@ -35,7 +35,7 @@ export interface NodeDecision {
   /** Absent when the node has no accelerators and no rollout concerns it. */
   row?: NodeRow;
   notices: Notice[];
-  /** For the node. There are none while the cluster may not be written to. */
+  /** Kubernetes Events for the node. Empty while Drover may not write to the cluster. */
   events?: KubeEvent[];
   /** The patch comes before any effect. */
   patch?: NodePatch;
@@ -77,22 +77,22 @@ function patchFor(served: Served, node: Node, view: DriversView, now: Instant): 
   return nodePatch(row, node, marks, now);
 }
 
-/** Once the node is no longer being emptied, the pods that were given notice and are still there are told so. */
-function withNoticesWithdrawn(served: Served, before: NodeRow, given: Circumstances): Served {
+/** Once the node is no longer being drained, withdraws the warnings of the pods that are still there. */
+function withWarningsWithdrawn(served: Served, before: NodeRow, inputs: NodeInputs): Served {
   const { row } = served;
   if (!row.warnedPods && !before.operation?.drain.warned) return served;
   const { phase, source } = row.operation ?? {};
-  const keepsNotice = phase?.kind === 'waiting' || phase?.kind === 'draining' || isFrozen(source ?? REPAIR, given);
-  const effect = keepsNotice ? undefined : withdrawNotice(given.state.pods);
+  const keepsWarning = phase?.kind === 'waiting' || phase?.kind === 'draining' || isFrozen(source ?? REPAIR, inputs);
+  const effect = keepsWarning ? undefined : withdrawWarning(inputs.state.pods);
   const operation =
-    row.operation && !keepsNotice
+    row.operation && !keepsWarning
       ? { ...row.operation, drain: { ...row.operation.drain, warned: undefined } }
       : row.operation;
-  const warnedPods = keepsNotice || !!effect || undefined;
+  const warnedPods = keepsWarning || !!effect || undefined;
   return { ...served, row: { ...row, operation, warnedPods }, effect: served.effect ?? effect };
 }
 
-/** A repair of which the table knew nothing is held, and a person must hear of that. */
+/** An adopted repair is held, and a person must be told. */
 function adoptionNotices(known: NodeRow, adopted: NodeRow): Served['notices'] {
   const operation = known.operation ? undefined : operationOf(adopted, REPAIR);
   if (!operation) return [];
@@ -124,14 +124,14 @@ export function decideNode(
   if (!state) return { notices: ended };
 
   const { node } = state;
-  const given = { state, view, now };
+  const inputs = { state, view, now };
   const { policy, leadership } = view.controls;
   const known = rowFor(stored, node, state.foreignCordon);
   const adopted = adoptMarks(known, state, view, now);
   // On standby, do not mark faults for repair: the other Drover may repair or release them meanwhile.
   const ownPolicy = rivalOf(leadership, now) ? { ...policy, mode: 'observe' as const } : policy;
   const { health, notices: faultNotices, confirmsAt } = decideHealth(adopted, state, ownPolicy, now);
-  const served = withNoticesWithdrawn(serveRequests({ ...adopted, health }, given), known, given);
+  const served = withWarningsWithdrawn(serveRequests({ ...adopted, health }, inputs), known, inputs);
 
   const { operation, requests } = served.row;
   const dueAt = requests.map(({ blocker }) => (blocker?.code === 'not-due' ? blocker.until : undefined));
@@ -141,16 +141,18 @@ export function decideNode(
     inUse: gpusInUse(served.row, state, policy.accelerators, now),
     reviewAt: earliest([confirmsAt, ...dueAt]),
   };
-  const told = [...adoptionNotices(known, adopted), ...served.notices];
-  const notices = told.map(({ notice }) => withGpus(notice, row));
+  const nodeNotices = [...adoptionNotices(known, adopted), ...served.notices];
+  const notices = nodeNotices.map(({ notice }) => withGpus(notice, row));
   const polls = !operation && requests.some(({ work, blocker }) => work?.budgets && !blocker);
   return {
     row: health || operation || Object.keys(row.drivers).length > 0 ? row : undefined,
     notices: [...ended, ...faultNotices, ...usageNotices(known, row.inUse, now), ...notices],
-    events: told.flatMap(({ source, notice }) => (isFrozen(source, given) ? [] : nodeEvent(row, source, notice, now))),
+    events: nodeNotices.flatMap(({ source, notice }) =>
+      isFrozen(source, inputs) ? [] : nodeEvent(row, source, notice, now),
+    ),
     patch: patchFor({ ...served, row }, node, view, now),
     effect: served.effect && { ...served.effect, cause: causeOf(served) },
-    recheckAt: earliest([row.reviewAt, ...served.recheckAt, polls ? now + BUDGET_POLL : undefined]),
+    recheckAt: earliest([row.reviewAt, ...served.recheckAt, polls ? now + PDB_COVERAGE_POLL : undefined]),
   };
 }
 

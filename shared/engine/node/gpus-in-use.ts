@@ -9,7 +9,7 @@ import { countGpus } from '../kube/gpu-pods.ts';
 import { belongsToNode, isLeaving } from '../kube/pods.ts';
 
 /** A node that is drained at once is not worth an entry. */
-const SHORTEST_SPELL = seconds(2);
+const SHORTEST_PERIOD = seconds(2);
 
 /** Undefined unless an operation has the node, and pods use some of its GPUs. */
 export function gpusInUse(
@@ -26,9 +26,9 @@ export function gpusInUse(
   return gpus === row.inUse?.gpus ? row.inUse : { gpus, since: now };
 }
 
-/** The entry for the stored row's spell, if that has ended. */
+/** The notice for the stored period of use, if that period has ended. */
 export function usageNotices(stored: NodeRow | undefined, next: GpusInUse | undefined, now: Instant): Notice[] {
-  if (!stored?.inUse || stored.inUse === next || now - stored.inUse.since < SHORTEST_SPELL) return [];
+  if (!stored?.inUse || stored.inUse === next || now - stored.inUse.since < SHORTEST_PERIOD) return [];
   const { gpus, since } = stored.inUse;
   const message = `pods used ${gpus} of its GPUs for ${formatDuration(now - since)} while Drover had it`;
   const detail = { node: stored.name, gpus, since: formatTime(since) };

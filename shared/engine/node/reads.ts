@@ -1,4 +1,4 @@
-// What a node's step must read of its workloads before it decides. Live reads are expensive, so it is no more than that.
+// Which workloads a node's step must read before it decides. Live reads are expensive, so the list is minimal.
 import { isOpenEnded } from '../../model/blocker.ts';
 import { groupBy, unique } from '../../model/collections.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
@@ -23,21 +23,21 @@ export function workloadsToRead(stored: NodeRow | undefined, state: NodeState, v
   if (requests.length === 0 || (!unschedulable && requests.some(({ urgency }) => urgency.kind === 'now')))
     return undefined;
 
-  const stakes = requests.flatMap((request) => {
+  const plans = requests.flatMap((request) => {
     const plan = planOf(request);
     // Only a cordoned node can lose pods, and a drain may take more than those of GPU work.
     const pods = plan && staying(unschedulable ? unique(plan.drains.flatMap((drain) => drain.pods)) : workPods(plan));
     return plan && pods ? { ...plan, pods, operation: operationOf(row, request.source) } : [];
   });
-  const withJobs = unique(stakes.flatMap(({ protectJobs, pods }) => (protectJobs ? pods : [])));
-  const inGangs = unique(stakes.flatMap(({ gangs, pods }) => (gangs ? pods.filter(({ gang }) => gang) : [])));
+  const withJobs = unique(plans.flatMap(({ protectJobs, pods }) => (protectJobs ? pods : [])));
+  const inGangs = unique(plans.flatMap(({ gangs, pods }) => (gangs ? pods.filter(({ gang }) => gang) : [])));
   // A gang that is about to go is read by its round, once for all its nodes.
   const { blocker, drain } = row.operation ?? {};
   const isLeftToRound = (pod: StoredPod) => !isOpenEnded(blocker) && !!drain?.readyGangs?.includes(gangKey(pod) ?? '');
   return {
     /** The source whose operation may evict in this step. */
     source: unschedulable ? (row.operation ?? row.requests.find(({ admitted }) => admitted))?.source : undefined,
-    pods: stakes.flatMap(({ pods }) => pods),
+    pods: plans.flatMap(({ pods }) => pods),
     withJobs,
     /** The pods whose Jobs' other pods count too. */
     withPeers: unschedulable ? withJobs.filter((pod) => !inGangs.includes(pod)) : [],

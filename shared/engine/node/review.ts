@@ -18,9 +18,9 @@ export function reviewNode(stored: NodeRow | undefined, state: NodeState | undef
   if (!sameData(row, stored)) return { data: row, needsStep: false };
   if (row?.operation) return { data: row, needsStep: true };
   const decision = decideNode(row, state, view, now);
-  // Most nodes are well when first seen, and saying so needs no live read.
-  const isNewAndWell = !row?.health && decision.row?.health?.faults.length === 0 && !decision.row.operation;
-  const data = isNewAndWell ? { ...rowFor(row, state.node), health: decision.row?.health } : row;
+  // Most nodes are healthy when first seen, and storing that needs no live read.
+  const isNewAndHealthy = !row?.health && decision.row?.health?.faults.length === 0 && !decision.row.operation;
+  const data = isNewAndHealthy ? { ...rowFor(row, state.node), health: decision.row?.health } : row;
   return { data, needsStep: !!decision.patch || !sameData(decision.row, data) };
 }
 

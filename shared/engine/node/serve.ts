@@ -42,18 +42,18 @@ export interface Served {
   recheckAt: (Instant | undefined)[];
 }
 
-export interface Circumstances {
+export interface NodeInputs {
   state: NodeState;
   view: DriversView;
   now: Instant;
 }
 
-export const isFrozen = ({ kind, name }: RequestSource, { view, now }: Omit<Circumstances, 'state'>): boolean =>
+export const isFrozen = ({ kind, name }: RequestSource, { view, now }: Omit<NodeInputs, 'state'>): boolean =>
   !!freezeOf(view.controls, now, kind === 'rollout' ? name : undefined);
 
 /** Judges the node's drivers, and gathers its requests. */
-function gatherRequests(before: NodeRow, given: Circumstances): Served {
-  const { state, view, now } = given;
+function gatherRequests(before: NodeRow, inputs: NodeInputs): Served {
+  const { state, view, now } = inputs;
   const { drivers, recheckAt } = judgeDrivers(before, state, view, now);
   const judged = { ...before, drivers };
   const requests = requestsOf(judged, state, view, now);
@@ -63,20 +63,20 @@ function gatherRequests(before: NodeRow, given: Circumstances): Served {
     const source = rolloutSource(name);
     const from = idleState(entryOf(before.drivers, name));
     const to = idleState(status);
-    // Finding a node up to date on first sight is no news.
+    // A node that is up to date when first seen gets no notice.
     if (!to || to === from || (!from && status.upToDate) || isSameSource(row.operation?.source, source)) return [];
     const reason = status.upToDate ? 'it needs no upgrade after all' : status.reason;
     return { source, notice: transitionNotice(row, source, { from, to, reason }) };
   });
   for (const { source, blocker } of row.operation ? [] : row.requests) {
-    const isNews = blocker?.code === 'other-owner' && requestOf(before, source)?.blocker?.code !== blocker.code;
-    if (isNews && source.kind === 'repair' && !isFrozen(source, given))
+    const isNew = blocker?.code === 'other-owner' && requestOf(before, source)?.blocker?.code !== blocker.code;
+    if (isNew && source.kind === 'repair' && !isFrozen(source, inputs))
       notices.push({ source, notice: repairBlockedNotice(row.name, blocker) });
   }
   return { row, requests, notices, recheckAt: [recheckAt] };
 }
 
-/** The request goes back into the queue on a new ticket, so that its old slot is worthless. */
+/** Puts the request back in the queue with a new ticket, which frees its old slot. */
 function requeue(row: NodeRow, request: StoredRequest, now: Instant): NodeRow {
   return withRequest(row, request.source, {
     ticket: nextTicket(request, now),
@@ -91,7 +91,7 @@ function endOperation(
   row: NodeRow,
   operation: Operation,
   successor: StoredRequest | undefined,
-  { state, now }: Circumstances,
+  { state, now }: NodeInputs,
 ) {
   const { source, phase } = operation;
   const outcome: Outcome = phase.kind === 'releasing' ? phase.outcome : 'postponed';
@@ -116,14 +116,14 @@ function endOperation(
 }
 
 /** Runs the node's operation as far as it goes. `isOver` once the node is seen to be back in service. */
-function advanceOperation({ row, requests }: Served, stored: Operation, given: Circumstances) {
-  const { state, now } = given;
+function advanceOperation({ row, requests }: Served, stored: Operation, inputs: NodeInputs) {
+  const { state, now } = inputs;
   const { node, workloads } = state;
   const { source } = stored;
   const live = requests.find((each) => isSameSource(each.source, source));
   const request = requestOf(row, source);
   const withBoot = { ...stored, machine: { ...stored.machine, bootID: stored.machine.bootID ?? node.bootID } };
-  if (!live || !request || isFrozen(source, given))
+  if (!live || !request || isFrozen(source, inputs))
     return { row: { ...row, operation: freeze(withBoot, now) }, notices: [] };
 
   const label = node.labels[labelKeyOf(source)];
@@ -135,7 +135,9 @@ function advanceOperation({ row, requests }: Served, stored: Operation, given: C
     ownCordon,
     now,
     labelled: source.kind === 'repair' ? !!label : !!phaseOfState(label),
-    hasNextRequest: row.requests.some((other) => other !== request && !other.blocker && !isFrozen(other.source, given)),
+    hasNextRequest: row.requests.some(
+      (other) => other !== request && !other.blocker && !isFrozen(other.source, inputs),
+    ),
   });
   const isPutOff = operation.phase.kind === 'releasing' && operation.phase.outcome === 'postponed';
   const gaveWay = request.gaveWay || (isPutOff && isOpenEnded(stored.blocker)) || undefined;
@@ -156,7 +158,7 @@ function advanceOperation({ row, requests }: Served, stored: Operation, given: C
   };
 }
 
-/** The admitted request that starts now, if one does. Any other has lost its turn, and goes back into the queue. */
+/** The admitted request that starts now, if any. Other admitted requests go back into the queue. */
 function chooseSuccessor(row: NodeRow, now: Instant): { row: NodeRow; successor?: StoredRequest } {
   const admitted = row.requests.filter((request) => request.admitted);
   const successor = admitted.find((request) => isStartable(request) && !(row.operation && occupiedBy(row, request)));
@@ -164,26 +166,26 @@ function chooseSuccessor(row: NodeRow, now: Instant): { row: NodeRow; successor?
   return { row: others.reduce((next, request) => requeue(next, request, now), row), successor };
 }
 
-export function serveRequests(stored: NodeRow, given: Circumstances): Served {
-  const { now } = given;
-  const served = gatherRequests(stored, given);
-  const tell = (source: RequestSource, notices: Notice[]) =>
+export function serveRequests(stored: NodeRow, inputs: NodeInputs): Served {
+  const { now } = inputs;
+  const served = gatherRequests(stored, inputs);
+  const addNotices = (source: RequestSource, notices: Notice[]) =>
     served.notices.push(...notices.map((notice) => ({ source, notice })));
   const thenServe = (source: RequestSource, ended: { row: NodeRow; notice: Notice }): Served => {
-    tell(source, [ended.notice]);
-    const next = serveRequests(ended.row, given);
+    addNotices(source, [ended.notice]);
+    const next = serveRequests(ended.row, inputs);
     return { ...next, notices: [...served.notices, ...next.notices] };
   };
 
   let { row, successor } = chooseSuccessor(served.row, now);
   // An operation that has yet to act gives the node up at once. One that has acted must pass its checks to the end.
   if (row.operation && successor && (!isPastDrain(row.operation) || row.operation.phase.kind === 'held'))
-    return thenServe(row.operation.source, endOperation(row, row.operation, successor, given));
+    return thenServe(row.operation.source, endOperation(row, row.operation, successor, inputs));
   if (!row.operation && successor) {
     const { source } = successor;
     const operation = newOperation(source, { kind: 'cordoning' }, 'it has a slot', now);
     row = withRequest({ ...row, operation }, source, { admitted: undefined });
-    tell(source, [
+    addNotices(source, [
       transitionNotice(row, source, { from: queuedState(source), to: stateName(operation), reason: operation.reason }),
     ]);
     successor = undefined;
@@ -191,11 +193,11 @@ export function serveRequests(stored: NodeRow, given: Circumstances): Served {
   if (!row.operation) return { ...served, row };
 
   const { source } = row.operation;
-  const { row: next, notices, effect, recheckAt, isOver } = advanceOperation({ ...served, row }, row.operation, given);
-  tell(source, notices);
+  const { row: next, notices, effect, recheckAt, isOver } = advanceOperation({ ...served, row }, row.operation, inputs);
+  addNotices(source, notices);
   const isHandedOver = successor && next.operation?.phase.kind === 'releasing' && !effect;
   if (next.operation && (isOver || isHandedOver))
-    return thenServe(source, endOperation(next, next.operation, successor, given));
+    return thenServe(source, endOperation(next, next.operation, successor, inputs));
   const settled = successor ? requeue(next, successor, now) : next;
   return { ...served, row: settled, effect, recheckAt: [...served.recheckAt, recheckAt] };
 }

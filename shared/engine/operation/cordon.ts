@@ -1,4 +1,4 @@
-// Whose cordon a node bears.
+// Who has cordoned a node.
 import type { RawObject } from '../../model/kinds.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';

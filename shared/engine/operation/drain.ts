@@ -59,7 +59,7 @@ export const workPods = ({ drains, gpuPods }: Pick<Plan, 'drains' | 'gpuPods'>):
 /** One late arrival may have raced with the cordon. A second shows that the cordon does not keep them off. */
 const MAX_ARRIVALS = 1;
 
-/** Notes the GPU pods that are on the node, and says so if they keep coming. */
+/** Records the GPU pods on the node, and returns a blocker if new ones keep arriving. */
 export function trackArrivals(known: DrainRecord, all: StoredPod[]): { record: DrainRecord; blocker?: Blocker } {
   const gpuPods = all.filter((pod) => !belongsToNode(pod));
   const newcomers = gpuPods.filter((pod) => !known.gpuPods?.includes(idOf(pod)));

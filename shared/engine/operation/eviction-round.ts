@@ -1,4 +1,4 @@
-// What is stored and told of one round of an operation's evictions.
+// What is stored and reported after a node has tried to evict its pods.
 import { type Blocker, describeBlocker } from '../../model/blocker.ts';
 import { sameData, unique } from '../../model/collections.ts';
 import { type NodeRow, withOperation } from '../../model/node-row.ts';
@@ -8,18 +8,18 @@ import type { RequestSource } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
 import { type Disruption, removedNotice } from '../disruption/disruption.ts';
 
-export interface Round {
+export interface EvictionRound {
   source: RequestSource;
-  /** The UIDs of all its pods. */
+  /** The UIDs of all the pods that were to be evicted. */
   asked: string[];
-  /** Those whose eviction the API server accepted. */
+  /** The evictions that the API server accepted. */
   evicted: Disruption[];
   refusal?: DrainRecord['refusal'];
-  /** False if fresh reads no longer called for some of it. */
+  /** False if fresh reads cancelled some of the evictions. */
   confirmed: boolean;
 }
 
-export function afterRound(row: NodeRow | undefined, { source, asked, evicted, refusal, confirmed }: Round) {
+export function afterRound(row: NodeRow | undefined, { source, asked, evicted, refusal, confirmed }: EvictionRound) {
   const next = withOperation(row, source, ({ drain, phase }) => {
     const uids = unique([...(drain.evicted ?? []), ...evicted.map(({ uid }) => uid)]);
     const blocker: Blocker | undefined = refusal && { code: 'eviction-refused', ...refusal };
@@ -36,8 +36,13 @@ export function afterRound(row: NodeRow | undefined, { source, asked, evicted, r
   return sameData(next, row) ? row : next;
 }
 
-/** What no other step has told. `known` is the record as it was stored before this round's end. */
-export function roundNotices(node: string, round: Round, known: DrainRecord | undefined, now: Instant): Notice[] {
+/** The notices that no other step has written. `known` is the record as it was stored before this round ended. */
+export function roundNotices(
+  node: string,
+  round: EvictionRound,
+  known: DrainRecord | undefined,
+  now: Instant,
+): Notice[] {
   const { source, evicted, refusal } = round;
   const notices = evicted.filter(({ uid }) => !known?.evicted?.includes(uid)).map((each) => removedNotice(each, now));
   if (!refusal || sameData(refusal, known?.refusal)) return notices;

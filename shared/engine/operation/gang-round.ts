@@ -13,7 +13,7 @@ import { budgetsOver, type Workloads } from '../workloads/workloads.ts';
 import { whyProtected } from './drain.ts';
 import { gangJobBlocker } from './job-protection.ts';
 import type { DrainSettings, Protections } from './step.ts';
-import { endOfNotice, hasAnswered, lacksAnnotation } from './warnings.ts';
+import { endOfWarning, hasAnswered, lacksAnnotation } from './warnings.ts';
 
 /** A gang as the API server has it, and what Drover knows of its nodes. */
 export interface GangState {
@@ -26,7 +26,7 @@ export interface GangState {
   members: Pod[];
   /** By name: the members' nodes, and every node with a slot. */
   rows: ReadonlyMap<string, NodeRow>;
-  /** The names of those with a slot and a member that the API server shows to be cordoned. */
+  /** The members' nodes that have a slot, and that the API server shows as cordoned. */
   cordoned: ReadonlySet<string>;
   workloads: Workloads;
 }
@@ -34,7 +34,7 @@ export interface GangState {
 export interface GangRound {
   /** To be stored before any pod is evicted. */
   record: Omit<GangRecord, 'busyUntil'>;
-  /** To be told of `record.evictAt`, before the record is stored. */
+  /** The pods to warn of `record.evictAt`, before the record is stored. */
   warn?: Pod[];
   evict?: Pod[];
   /** Nodes whose rows do not show the gang yet. */
@@ -80,8 +80,8 @@ function whyNotEvictable(pod: Pod, { drains }: GangState): Blocker | undefined {
   return blockers.every(Boolean) ? blockers[0] : undefined;
 }
 
-/** The first disruption budget that does not let these pods go at once. `never` if it would not at any time. */
-function shortBudget(pods: Pod[], { workloads }: GangState) {
+/** The first PDB that does not let these pods go at once. `never` if it would not even with all pods healthy. */
+function blockingPdb(pods: Pod[], { workloads }: GangState) {
   const budgets = budgetsOver(workloads, pods);
   const never = budgets.find(({ covered, most = Infinity }) => covered > most);
   const short = never ?? budgets.find(({ covered, allowed }) => covered > allowed);
@@ -117,7 +117,7 @@ export function decideGang(state: GangState, now: Instant): GangRound {
   const { key, source, protections, record: stored, budget, rows, workloads } = state;
   const members = state.members.filter((pod) => pod.nodeName && !isLeaving(pod));
   const ticketOn = ({ nodeName = '' }: Pod) => requestOf(rows.get(nodeName), source)?.ticket ?? 0;
-  // A round that a crash has cut short is finished, whatever has become of the gang.
+  // Finish a round that a crash interrupted, whatever state the gang is in now.
   const begun = stored?.members && !stored.asked ? members.filter(({ uid }) => stored.members?.includes(uid)) : [];
   if (stored && begun.some((pod) => entryOf(stored.nodes, pod.nodeName ?? '') === ticketOn(pod)))
     return { record: stored, evict: begun };
@@ -142,15 +142,15 @@ export function decideGang(state: GangState, now: Instant): GangRound {
 
   // The other members stop anyway. A Job can be told to ignore evictions, but not crashes, so they are evicted too.
   const evictable = members.filter((pod) => !whyNotEvictable(pod, state));
-  const pods = shortBudget(evictable, state) ? required : evictable;
-  const short = shortBudget(pods, state);
+  const pods = blockingPdb(evictable, state) ? required : evictable;
+  const short = blockingPdb(pods, state);
   const leftToCrash = pods.length < members.length || short?.never;
   const obstacle = (leftToCrash ? judgeJobs('crashed') : undefined) ?? (short?.never ? undefined : short?.blocker);
   if (obstacle) return { record: { nodes, blocker: obstacle } };
 
   if (protections.noticeSeconds > 0 && !required.every(hasAnswered)) {
     const told = !stored?.members && sameData(stored?.nodes, nodes) ? stored?.evictAt : undefined;
-    const evictAt = told ?? endOfNotice(protections.noticeSeconds, now);
+    const evictAt = told ?? endOfWarning(protections.noticeSeconds, now);
     const eventOnly = told !== undefined && required.some(lacksAnnotation);
     const record = { nodes, evictAt, blocker: { code: 'notice', until: evictAt, eventOnly } as const };
     if (now < evictAt) return { record, warn: told === undefined ? pods : undefined };

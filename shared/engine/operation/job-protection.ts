@@ -9,7 +9,7 @@ import { isLeaving } from '../kube/pods.ts';
 import { gangKey, workloadKeyOf } from '../workloads/names.ts';
 import { type PodEnd, whyFatal } from '../workloads/retries.ts';
 import { podsByJob, retriesFor, type Workloads } from '../workloads/workloads.ts';
-import type { Context } from './request.ts';
+import type { PhaseContext } from './request.ts';
 
 function wouldFail(pods: StoredPod[], detail: string | undefined): Blocker | undefined {
   const [workload] = pods.map(workloadKeyOf);
@@ -20,14 +20,18 @@ function wouldFail(pods: StoredPod[], detail: string | undefined): Blocker | und
 const isUncounted = ({ uid, phase, terms }: Pod, job: Job) =>
   phase !== 'Succeeded' && !!terms?.tracked && !job.uncounted.includes(uid);
 
-/** Judges one Job that is no gang. Its pods on the other nodes that the source is to empty count too. */
-export function looseJobBlocker(key: string, here: StoredPod[], { request, workloads }: Context): Blocker | undefined {
+/** Checks one Job that is not in a gang. Its pods on the source's other nodes count too. */
+export function singleJobBlocker(
+  key: string,
+  here: StoredPod[],
+  { request, workloads }: PhaseContext,
+): Blocker | undefined {
   if (!workloads) return undefined;
   const isToBeEvicted = ({ nodeName = '' }: Pod) => {
     const row = workloads.rows?.get(nodeName);
     const operation = operationOf(row, request.source);
     if (operation) return !isPastDrain(operation);
-    // An urgent fault does not wait for the sake of work that can.
+    // An urgent fault ignores the evictions that are only queued.
     return request.urgency.kind !== 'now' && !!requestOf(row, request.source);
   };
   const reading = workloads.jobs.get(key);
@@ -55,11 +59,17 @@ export function gangJobBlocker(members: readonly Pod[], workloads: Workloads, pa
 }
 
 /** Names a Job that would not survive the eviction of these pods. A gang that was not read is left to its round. */
-export function jobBlocker(loose: StoredPod[], inGangs: StoredPod[], context: Context): Blocker | undefined {
+export function jobBlocker(
+  outsideGangs: StoredPod[],
+  inGangs: StoredPod[],
+  context: PhaseContext,
+): Blocker | undefined {
   const { workloads } = context;
   const ofGangs = [...groupBy(inGangs, gangKey).keys()].map((key = '') => {
     const members = workloads?.members.get(key);
     return workloads && members && gangJobBlocker(members, workloads, entryOf(workloads.gangParts, key));
   });
-  return [...podsByJob(loose).map(([key, here]) => looseJobBlocker(key, here, context)), ...ofGangs].find(Boolean);
+  return [...podsByJob(outsideGangs).map(([key, here]) => singleJobBlocker(key, here, context)), ...ofGangs].find(
+    Boolean,
+  );
 }

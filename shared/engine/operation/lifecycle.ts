@@ -5,11 +5,11 @@ import type { RequestSource } from '../../model/request.ts';
 import { stateName } from '../../model/states.ts';
 import { type Instant, minutes, seconds } from '../../model/time.ts';
 import { firstFailingCheck, startChecks, stepOfPhase } from './phases.ts';
-import { type Context, planOf, type Request } from './request.ts';
+import { type PhaseContext, planOf, type Request } from './request.ts';
 import { advance, type Effect, hold, release, type Step, type Wait, wait } from './step.ts';
 
-export interface Surroundings extends Omit<Context, 'plan'> {
-  /** The node bears the label of an operation that has not ended. */
+export interface LifecycleInputs extends Omit<PhaseContext, 'plan'> {
+  /** The node has the label of an operation that has not ended. */
   labelled: boolean;
   /** Another request could use this drain. */
   hasNextRequest: boolean;
@@ -25,7 +25,7 @@ export interface Transition {
   newBoot?: boolean;
 }
 
-export interface Progress {
+export interface LifecycleResult {
   operation: Operation;
   transitions: Transition[];
   effect?: Effect;
@@ -34,8 +34,8 @@ export interface Progress {
 
 /** A step lasts a minute at most, and its last call a little longer. */
 const LONGEST_PATCH = seconds(75);
-/** Long enough for two recounts. */
-const OFFER = seconds(12);
+/** How long a finished node stays cordoned for its next request: long enough for two recounts. */
+const HAND_OVER_WAIT = seconds(12);
 const HELD_POLL = seconds(30);
 const CLEAN_UP_SECONDS = 600;
 
@@ -46,7 +46,7 @@ export function newOperation(source: RequestSource, phase: Phase, reason: string
 }
 
 /** Whether admission may give the operation's slot to another node. An explicit `waitForCompletion` keeps it. */
-export function canGiveWay({ phase, blocker, machine }: Operation, { urgency }: Context['request']): boolean {
+export function canGiveWay({ phase, blocker, machine }: Operation, { urgency }: PhaseContext['request']): boolean {
   if (!blocker || machine.rebooted) return false;
   if (phase.kind === 'held') return blocker.code === 'awaits-person' && urgency.kind === 'by' && !urgency.binding;
   if (phase.kind !== 'waiting') return false;
@@ -54,8 +54,8 @@ export function canGiveWay({ phase, blocker, machine }: Operation, { urgency }: 
   return blocker.code === 'jobs-finishing' || blocker.code === 'disruption-budget';
 }
 
-/** A held node goes on by itself once the phase that it was held in can. After a timeout, that phase must be over. */
-function whenHeld(operation: Operation, phase: Phase & { kind: 'held' }, context: Context): Step {
+/** A held node resumes once its phase can continue. After a timeout, it resumes only when that phase is complete. */
+function whenHeld(operation: Operation, phase: Phase & { kind: 'held' }, context: PhaseContext): Step {
   const { blocker, resume } = phase;
   const { target } = context.plan;
   if (operation.command?.kind === 'retry') return advance('cordoning', 'a person has asked for it again');
@@ -91,69 +91,69 @@ function whenReleasing(
   operation: Operation,
   phase: Phase & { kind: 'releasing' },
   request: Request,
-  around: Surroundings,
+  inputs: LifecycleInputs,
 ) {
   const plan = planOf(request);
-  // A pause or a failing patch can come between the node's checks and its return.
+  // Run the checks again: a pause or a failing patch may have delayed the uncordon.
   if (
     plan &&
     phase.outcome === 'done' &&
     operation.command?.kind !== 'release' &&
-    (around.labelled || around.ownCordon)
+    (inputs.labelled || inputs.ownCordon)
   ) {
-    const doubt = firstFailingCheck(operation, plan) ?? (plan.checks.length > 0 && plan.action(operation).done);
-    if (doubt) return advance('checking', doubt.reason);
+    const failing = firstFailingCheck(operation, plan) ?? (plan.checks.length > 0 && plan.action(operation).done);
+    if (failing) return advance('checking', failing.reason);
   }
   const until = Math.max(phase.patchMayLandUntil ?? 0, phase.offeredUntil ?? 0);
-  if (around.now < until) return deleteRemediation(operation, around.now) ?? wait(operation.reason, { until });
+  if (inputs.now < until) return deleteRemediation(operation, inputs.now) ?? wait(operation.reason, { until });
   const set = { phase: { ...phase, offeredUntil: undefined } };
-  return deleteRemediation(operation, around.now) ?? wait(operation.reason, { set });
+  return deleteRemediation(operation, inputs.now) ?? wait(operation.reason, { set });
 }
 
-/** What a person said, and an action that is done, come before any phase's own rule. */
-function nextStep(operation: Operation, request: Request, around: Surroundings): Step {
+/** A person's command and a finished action take priority over the phase's own rule. */
+function nextStep(operation: Operation, request: Request, inputs: LifecycleInputs): Step {
   const { phase, command } = operation;
-  if (phase.kind === 'releasing') return whenReleasing(operation, phase, request, around);
+  if (phase.kind === 'releasing') return whenReleasing(operation, phase, request, inputs);
   if (command?.kind === 'release') return release('released', `released by ${command.by}`);
   if (request.withdrawn) return release('cancelled', request.withdrawn);
   const { plan } = request;
   if ('code' in plan) return hold(plan);
 
-  const context = { ...around, plan };
+  const context = { ...inputs, plan };
   const { done } = plan.action(operation);
   if (done) return startChecks(context, done.reason, done.machine && { machine: done.machine });
-  if (command?.kind === 'give-way' && canGiveWay(operation, around.request))
+  if (command?.kind === 'give-way' && canGiveWay(operation, inputs.request))
     return release('postponed', 'another node needs its slot');
-  const cleaning = command?.kind === 'retry' ? undefined : deleteRemediation(operation, around.now);
+  const cleaning = command?.kind === 'retry' ? undefined : deleteRemediation(operation, inputs.now);
   if (cleaning) return cleaning;
   return phase.kind === 'held' ? whenHeld(operation, phase, context) : stepOfPhase(operation, phase, context);
 }
 
-function phaseAfter(operation: Operation, step: Exclude<Step, Wait>, around: Surroundings): Phase {
+function phaseAfter(operation: Operation, step: Exclude<Step, Wait>, inputs: LifecycleInputs): Phase {
   if (step.kind === 'advance') return step.to;
   const present = activePhase(operation);
   if (step.kind === 'hold') {
     const resume = step.resume ?? (present.kind === 'releasing' ? { kind: 'checking' } : present);
     return { kind: 'held', blocker: step.blocker, resume: resume.kind === 'checking' ? { kind: 'checking' } : resume };
   }
-  const { labelled, ownCordon, hasNextRequest, now } = around;
+  const { labelled, ownCordon, hasNextRequest, now } = inputs;
   const isOffered = step.outcome === 'done' && ownCordon && hasNextRequest;
   return {
     kind: 'releasing',
     outcome: step.outcome,
     // A patch carries the node's resourceVersion, so once one has landed no earlier one can.
     patchMayLandUntil: labelled || ownCordon ? undefined : now + LONGEST_PATCH,
-    offeredUntil: isOffered ? now + OFFER : undefined,
+    offeredUntil: isOffered ? now + HAND_OVER_WAIT : undefined,
   };
 }
 
-function enter(before: Operation, step: Exclude<Step, Wait>, around: Surroundings): Operation {
+function enter(before: Operation, step: Exclude<Step, Wait>, inputs: LifecycleInputs): Operation {
   const operation = { ...before, ...step.set };
-  const phase = phaseAfter(before, step, around);
+  const phase = phaseAfter(before, step, inputs);
   const blocker = step.kind === 'hold' ? step.blocker : undefined;
   const reason = step.kind === 'hold' ? describeBlocker(step.blocker) : step.reason;
   const command = before.command?.kind === 'release' ? before.command : undefined;
-  const entered = { ...operation, phase, reason, blocker, command, since: around.now, deadline: undefined };
+  const entered = { ...operation, phase, reason, blocker, command, since: inputs.now, deadline: undefined };
   if (phase.kind !== 'cordoning') return entered;
   return {
     ...entered,
@@ -167,7 +167,7 @@ function timeoutOf({ since }: Operation, { timeout }: Wait): Instant {
   return timeout?.seconds ? Math.max(since, timeout.from ?? since) + seconds(timeout.seconds) : Infinity;
 }
 
-/** A held node is news again only when it needs something else of a person. */
+/** A held node is reported again only if a person must now do something different. */
 function isSameHold({ phase }: Operation, blocker: Blocker): boolean {
   if (phase.kind !== 'held') return false;
   if (phase.blocker.code === 'held-earlier') return true;
@@ -175,8 +175,8 @@ function isSameHold({ phase }: Operation, blocker: Blocker): boolean {
   return phase.blocker.code === blocker.code && remedyOf(phase.blocker) === remedyOf(blocker);
 }
 
-/** Turns a wait that has run out into a hold, and a hold that is no news into a wait. */
-function settle(operation: Operation, step: Step, now: Instant): Step {
+/** Turns a wait that has timed out into a hold, and a repeated hold into a wait. */
+function applyHoldRules(operation: Operation, step: Step, now: Instant): Step {
   const { phase } = operation;
   if (step.kind === 'hold' && phase.kind === 'held' && isSameHold(operation, step.blocker))
     return wait(step.blocker, { set: { ...step.set, phase: { ...phase, blocker: step.blocker } } });
@@ -191,7 +191,7 @@ export function freeze(operation: Operation, now: Instant): Operation {
   return { ...operation, phase, frozenAt: operation.frozenAt ?? now, deadline: undefined };
 }
 
-function thaw(operation: Operation, target: string | undefined, now: Instant): Operation {
+function unfreeze(operation: Operation, target: string | undefined, now: Instant): Operation {
   const { since, frozenAt = now, drain, phase } = operation;
   const shifted = (at: Instant) => Math.min(now, at + (now - frozenAt));
   // The action's timer starts again when a new target replaces the one that it was waiting for.
@@ -204,17 +204,17 @@ function thaw(operation: Operation, target: string | undefined, now: Instant): O
   };
 }
 
-/** No way round the phases is this long, so reaching it means that two rules disagree. */
+/** No valid path through the phases is this long. Reaching the limit means that two rules disagree. */
 const MAX_TRANSITIONS = 16;
 
 /** Takes an operation through as many phases as it can pass without waiting. */
-export function runOperation(stored: Operation, request: Request, around: Surroundings): Progress {
-  const { now } = around;
+export function runOperation(stored: Operation, request: Request, inputs: LifecycleInputs): LifecycleResult {
+  const { now } = inputs;
   const wanted = planOf(request)?.target;
   const transitions: Transition[] = [];
-  let operation = thaw(stored, wanted, now);
+  let operation = unfreeze(stored, wanted, now);
   while (transitions.length < MAX_TRANSITIONS) {
-    const step = settle(operation, nextStep(operation, request, around), now);
+    const step = applyHoldRules(operation, nextStep(operation, request, inputs), now);
     const target = wanted ?? operation.target;
     if (step.kind === 'wait') {
       const { reason, blocker, effect, until = Infinity, pollMs = Infinity } = step;
@@ -228,7 +228,7 @@ export function runOperation(stored: Operation, request: Request, around: Surrou
       return { operation, transitions, effect, recheckAt: finite(recheckAt) };
     }
     const before = operation;
-    operation = { ...enter(before, step, around), target };
+    operation = { ...enter(before, step, inputs), target };
     const { reason, blocker, machine } = operation;
     const newBoot = operation.phase.kind === 'checking' ? machine.bootID !== before.machine.bootID : undefined;
     transitions.push({ from: stateName(before), to: stateName(operation), reason, blocker, newBoot });

@@ -10,13 +10,13 @@ import { STEER_TAINT } from '../../model/work.ts';
 import { cordonMark, cordonOwner } from './cordon.ts';
 
 /** As in a merge patch, null removes. */
-type Changes = Record<string, string | null>;
+type MergePatch = Record<string, string | null>;
 
 export interface NodePatch {
-  labels: Changes;
-  annotations: Changes;
+  labels: MergePatch;
+  annotations: MergePatch;
   unschedulable?: boolean;
-  /** Puts the taint on that steers pods away, or takes it off. */
+  /** Adds or removes the taint that steers new pods away. */
   steer?: boolean;
 }
 
@@ -26,7 +26,7 @@ export interface SourceMarks {
   /** The source is paused, so nothing is written for it. */
   frozen: boolean;
   label?: string;
-  /** Annotations that the source has taken note of, and that are removed. */
+  /** Annotations to remove, as the source has stored what they ask for. */
   consumed?: string[];
   /** New pods should prefer other nodes. */
   steers?: boolean;
@@ -61,9 +61,9 @@ function cordonChanges(row: NodeRow, node: Node, marks: SourceMarks[], now: Inst
 
 /**
  * An emptied node looks idle, and one without a driver looks broken, so an autoscaler would remove it half-way.
- * A held one may really need repair. Annotations that were there before stay their owners'.
+ * A held node may really need repair. Annotations that Drover did not add are left alone.
  */
-function autoscalerChanges({ operation }: NodeRow, { annotations }: Node, marks: SourceMarks[]): Changes {
+function autoscalerChanges({ operation }: NodeRow, { annotations }: Node, marks: SourceMarks[]): MergePatch {
   const own = operation && marks.find(({ source }) => isSameSource(source, operation.source));
   if (own?.frozen) return {};
   const cordon = own?.label ? cordonWanted(operation) : 'lift';
@@ -83,7 +83,7 @@ function autoscalerChanges({ operation }: NodeRow, { annotations }: Node, marks:
 export function nodePatch(row: NodeRow, node: Node, marks: SourceMarks[], now: Instant): NodePatch | undefined {
   const { annotations, unschedulable } = cordonChanges(row, node, marks, now);
   Object.assign(annotations, autoscalerChanges(row, node, marks));
-  const labels: Changes = {};
+  const labels: MergePatch = {};
   for (const { source, label, consumed = [] } of marks.filter(({ frozen }) => !frozen)) {
     if (node.labels[labelKeyOf(source)] !== label) labels[labelKeyOf(source)] = label ?? null;
     for (const key of consumed) if (key in node.annotations) annotations[key] = null;

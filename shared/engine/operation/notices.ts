@@ -6,14 +6,14 @@ import type { Outcome } from '../../model/operation.ts';
 import { REPAIR, type RequestSource } from '../../model/request.ts';
 import { queuedState } from '../../model/states.ts';
 import { formatDuration, formatTime, type Instant } from '../../model/time.ts';
-import { countOf } from '../health/inventory.ts';
+import { inventorySize } from '../health/inventory.ts';
 import type { Transition } from './lifecycle.ts';
 
 const EVENT_REASONS = { rollout: 'GPUDriverUpgrade', repair: 'GPUNodeRepair' };
 
-/** What an operation costs is summed from its notices, when the node may be long gone, so each has the count of GPUs. */
+/** Adds the node's GPU counts. Costs are summed from notices, when the node may no longer exist. */
 export function withGpus(notice: Notice, { health, inUse }: NodeRow): Notice {
-  const gpus = health && { accelerators: countOf(health.inventory), acceleratorsInUse: inUse?.gpus ?? 0 };
+  const gpus = health && { accelerators: inventorySize(health.inventory), acceleratorsInUse: inUse?.gpus ?? 0 };
   return { ...notice, detail: { ...notice.detail, ...gpus } };
 }
 

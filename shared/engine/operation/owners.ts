@@ -26,7 +26,7 @@ export function quarantineMarks({ annotations, labels }: Node): string | undefin
   return [annotations[QUARANTINE_ANNOTATION], labels[NVSENTINEL_STATE_LABEL]].filter(Boolean).join(' ') || undefined;
 }
 
-/** NVSentinel can leave its marks on a node that is back in service. Drover's own cordon does not revive them. */
+/** NVSentinel can leave its marks on a node that is back in service. Such marks are ignored under Drover's own cordon. */
 function isQuarantined(node: Node, row: Partial<NodeRow>): boolean {
   const marks = quarantineMarks(node);
   if (!marks) return false;

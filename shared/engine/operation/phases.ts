@@ -8,23 +8,23 @@ import { formatTime, seconds } from '../../model/time.ts';
 import { namePods } from '../kube/pods.ts';
 import { budgetsOver } from '../workloads/workloads.ts';
 import { type PodsToDrain, podsToDrain, staying, trackArrivals, workPods } from './drain.ts';
-import { endOfWait, isPressing, judgeEvictions } from './obstacles.ts';
-import type { Context, Plan } from './request.ts';
+import { endOfWait, judgeEvictions, mustEvictNow } from './obstacles.ts';
+import type { PhaseContext, Plan } from './request.ts';
 import { advance, type Changes, hold, release, type Step, type Wait, wait } from './step.ts';
 import { EVICTION_POLL, JOB_POLL, warn } from './warnings.ts';
 
-type Rule = (operation: Operation, context: Context) => Step;
+type Rule = (operation: Operation, context: PhaseContext) => Step;
 
 const CORDON_TIMEOUT_SECONDS = 600;
 /** How long a drain that can wait gives a disruption budget to recover, while the replacements of its pods start. */
-const BUDGET_RECOVERY_SECONDS = 3600;
+const PDB_RECOVERY_SECONDS = 3600;
 
-export function startChecks({ plan }: Context, reason: string, set?: Changes): Step {
+export function startChecks({ plan }: PhaseContext, reason: string, set?: Changes): Step {
   return plan.checks.length > 0 ? advance('checking', reason, set) : release('done', reason, set);
 }
 
-/** Nothing is done to a node that no longer needs it, that someone else has, or that new pods could land on. */
-function guard(operation: Operation, phase: ActivePhase, context: Context): Step | undefined {
+/** Stops the operation if the node no longer needs it, has another owner, or is not cordoned. */
+function guard(operation: Operation, phase: ActivePhase, context: PhaseContext): Step | undefined {
   const { request, plan, node, now } = context;
   const { rebooted } = operation.machine;
   if (plan.satisfied) return rebooted ? startChecks(context, plan.satisfied) : release('cancelled', plan.satisfied);
@@ -47,7 +47,7 @@ function guard(operation: Operation, phase: ActivePhase, context: Context): Step
 }
 
 /** A node whose action is to wait for a person is held at once. */
-function startAction(operation: Operation, { plan }: Context, reason: string, set?: Changes): Step {
+function startAction(operation: Operation, { plan }: PhaseContext, reason: string, set?: Changes): Step {
   const { name, why, step } = plan.action(operation);
   const acting = { kind: 'acting', action: name } as const;
   if (step.kind === 'hold') return { ...step, resume: acting, set };
@@ -57,11 +57,11 @@ function startAction(operation: Operation, { plan }: Context, reason: string, se
 const whenCordoning: Rule = (operation, context) => {
   if (context.plan.drains.length === 0) return startAction(operation, context, 'no pod needs to leave for it');
   const reason = context.ownCordon ? 'cordoned' : 'it was cordoned already';
-  return advance(isPressing(context) ? 'draining' : 'waiting', reason);
+  return advance(mustEvictNow(context) ? 'draining' : 'waiting', reason);
 };
 
 /** Waits for the pods that `waitForCompletion` selects, or for all GPU work while a deadline is still far. */
-function letJobsFinish(drain: PodsToDrain, record: DrainRecord, context: Context): Wait | undefined {
+function letJobsFinish(drain: PodsToDrain, record: DrainRecord, context: PhaseContext): Wait | undefined {
   const { plan, request, now } = context;
   const end = endOfWait(record, context);
   if (end && now >= end.at) return undefined;
@@ -69,7 +69,7 @@ function letJobsFinish(drain: PodsToDrain, record: DrainRecord, context: Context
   if (pods.length === 0) return undefined;
   if (!end) return wait({ code: 'wait-for-completion', pods: namePods(pods) }, { pollMs: JOB_POLL });
 
-  // A pod is not told of an eviction that its Job will be spared.
+  // Do not warn pods that will stay because their Job is protected.
   const isSpared = !end.binding && isOpenEnded(judgeEvictions(drain, record, context).obstacle?.blocker);
   const effect = isSpared ? undefined : warn(record, staying(drain.pods), end.at + seconds(plan.noticeSeconds));
   const facts = { pods: namePods(pods), until: end.at };
@@ -87,7 +87,7 @@ const whenWaiting: Rule = (operation, context) => {
   const drain = podsToDrain(plan, record);
   if (!drain) return startAction(operation, context, 'no pod needs to leave for it');
 
-  const finishing = isPressing(context) ? undefined : letJobsFinish(drain, record, context);
+  const finishing = mustEvictNow(context) ? undefined : letJobsFinish(drain, record, context);
   const { evict, obstacle } = finishing ? { evict: [], obstacle: finishing } : judgeEvictions(drain, record, context);
   if (obstacle && evict.length === 0) return { ...obstacle, set: obstacle.set ?? { drain: record } };
 
@@ -99,7 +99,7 @@ const whenWaiting: Rule = (operation, context) => {
 };
 
 /** Whether the pod is under one disruption budget, which will let it go once the other pods are healthy. */
-function isBudgetRecovering(pod: StoredPod, { workloads }: Context): boolean {
+function isPdbRecovering(pod: StoredPod, { workloads }: PhaseContext): boolean {
   const [budget, another] = workloads ? budgetsOver(workloads, [pod]) : [];
   return !!budget?.most && !another;
 }
@@ -116,7 +116,7 @@ const whenDraining: Rule = (operation, context) => {
     return advance('draining', `its pods now go under the policy's ${drain.key}`, set);
 
   const { evict, obstacle, protectedBy } = judgeEvictions(drain, drain.record, context);
-  const isStopping = isPressing(context) && drain.pods.some(({ terminating }) => terminating);
+  const isStopping = mustEvictNow(context) && drain.pods.some(({ terminating }) => terminating);
   if (evict.length === 0 && !isStopping) {
     if (obstacle) return advance('waiting', obstacle.reason, set);
     if (protectedBy) return hold(protectedBy, set);
@@ -126,8 +126,8 @@ const whenDraining: Rule = (operation, context) => {
   const refused = evict.find((pod) => keyOf(pod) === refusal?.pod);
   const doing = evict.length > 0 ? `evicting ${namePods(evict)}` : `waiting for ${namePods(drain.pods)} to stop`;
   let { timeoutSeconds } = drain.policy;
-  if (timeoutSeconds > 0 && refused && !isPressing(context) && isBudgetRecovering(refused, context))
-    timeoutSeconds = Math.max(timeoutSeconds, BUDGET_RECOVERY_SECONDS);
+  if (timeoutSeconds > 0 && refused && !mustEvictNow(context) && isPdbRecovering(refused, context))
+    timeoutSeconds = Math.max(timeoutSeconds, PDB_RECOVERY_SECONDS);
   const step = wait(refused && refusal ? { code: 'eviction-refused', ...refusal } : doing, {
     timeout: { seconds: timeoutSeconds },
     pollMs: EVICTION_POLL,
@@ -140,7 +140,7 @@ const whenDraining: Rule = (operation, context) => {
   return advance('draining', `${drain.key} has timed out: ${step.reason}`, { drain: whole });
 };
 
-function whenActing(operation: Operation, phase: ActivePhase & { kind: 'acting' }, context: Context): Step {
+function whenActing(operation: Operation, phase: ActivePhase & { kind: 'acting' }, context: PhaseContext): Step {
   const action = context.plan.action(operation);
   if (!action.begun) {
     const stopped = guard(operation, phase, context);
@@ -148,7 +148,7 @@ function whenActing(operation: Operation, phase: ActivePhase & { kind: 'acting' 
     // The plan may have changed since the drain, or a pod may have landed in spite of the cordon.
     const left = podsToDrain(context.plan, operation.drain)?.pods ?? [];
     if (left.length > 0)
-      return advance(isPressing(context) ? 'draining' : 'waiting', `${namePods(left)} must leave first`);
+      return advance(mustEvictNow(context) ? 'draining' : 'waiting', `${namePods(left)} must leave first`);
   }
   return action.name === phase.action ? action.step : startAction(operation, context, 'it needs another action now');
 }
@@ -156,7 +156,7 @@ function whenActing(operation: Operation, phase: ActivePhase & { kind: 'acting' 
 export const firstFailingCheck = (operation: Operation, { checks }: Plan) =>
   checks.map((check) => check(operation)).find(Boolean);
 
-function whenChecking(operation: Operation, phase: ActivePhase & { kind: 'checking' }, context: Context): Step {
+function whenChecking(operation: Operation, phase: ActivePhase & { kind: 'checking' }, context: PhaseContext): Step {
   const { plan, now } = context;
   const failing = firstFailingCheck(operation, plan);
   if (failing?.verdict === 'relapse') return advance('cordoning', failing.reason);
@@ -178,7 +178,7 @@ function whenChecking(operation: Operation, phase: ActivePhase & { kind: 'checki
 const BEFORE_ACTION = { cordoning: whenCordoning, waiting: whenWaiting, draining: whenDraining };
 
 /** `phase` is the operation's own, or the one that it was held in. */
-export function stepOfPhase(operation: Operation, phase: ActivePhase, context: Context): Step {
+export function stepOfPhase(operation: Operation, phase: ActivePhase, context: PhaseContext): Step {
   if (phase.kind === 'acting') return whenActing(operation, phase, context);
   if (phase.kind === 'checking') return whenChecking(operation, phase, context);
   return guard(operation, phase, context) ?? BEFORE_ACTION[phase.kind](operation, context);

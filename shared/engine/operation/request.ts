@@ -15,18 +15,18 @@ export interface Action {
   why?: string;
   /** Set once the node shows that it is done, whoever did it. This is asked in every phase. */
   done?: { reason: string; machine?: MachineProgress };
-  /** It can no longer be called off, so it goes on even if its cause has gone or pods have come. */
+  /** The action cannot be cancelled any more, even if its cause has gone or new pods have arrived. */
   begun?: boolean;
-  /** What it does or waits for next. */
+  /** What the action does or waits for next. */
   step: Step;
 }
 
-/** Says what keeps the node from returning, if anything does. `relapse` sends the node round again. */
+/** Says what keeps the node out of service, if anything. `relapse` restarts the operation from the cordon. */
 export type Check = (
   operation: Operation,
 ) => { verdict: 'pending' | 'relapse'; reason: string; pollMs?: number } | undefined;
 
-/** A check's answer: it has yet to pass for this reason, or with none it has passed. */
+/** A check's answer: pending for this reason, or passed if there is no reason. */
 export const pending = (reason: string | undefined): ReturnType<Check> =>
   reason ? { verdict: 'pending', reason } : undefined;
 
@@ -38,17 +38,17 @@ export interface Drain extends DrainSettings {
 export interface Plan extends Protections {
   /** The first drain is tried first, and the second if that fails. With none, the node need not be emptied. */
   drains: Drain[];
-  /** These must all be gone before the action, whenever they came. */
+  /** The pods that must be gone before the action, even if they arrived during the drain. */
   gpuPods: StoredPod[];
   /** Whether the pod is known to hold the GPU that is at fault. */
-  holdsSickGpu?(pod: StoredPod): boolean;
+  holdsFaultyGpu?(pod: StoredPod): boolean;
   /** The policy's `waitForCompletion`. A timeout of 0 is no limit. */
   waitForCompletion?: { pods: StoredPod[]; timeoutSeconds: number };
   /** Set when nothing calls for the action any more. */
   satisfied?: string;
-  /** Nothing more is evicted or done to the node while this stands. */
+  /** While this is set, nothing more is evicted or done to the node. */
   stop?: Blocker;
-  /** What the action is to bring about. A node that is held goes round again when this changes. */
+  /** The state that the action should reach. A held node starts again when this changes. */
   target?: string;
   action(operation: Operation | undefined): Action;
   checks: Check[];
@@ -62,22 +62,22 @@ export interface Plan extends Protections {
 export interface Request extends Pick<StoredRequest, 'source' | 'urgency' | 'faults' | 'blocker'> {
   /** Follows the node's name in a sentence, as in `for the rollout gpu-driver`. */
   purpose: string;
-  /** Set when its operation must end, whatever phase it is in. */
+  /** Set when the request's operation must end, whatever phase it is in. */
   withdrawn?: string;
-  /** A blocker stands here if the policy no longer says how to serve the request. */
+  /** A blocker in place of a plan means that the policy no longer covers the request. */
   plan: Plan | Blocker;
-  /** New pods should prefer other nodes while it waits for a slot. */
+  /** New pods should prefer other nodes while this one waits for a slot. */
   steers?: boolean;
 }
 
 export const planOf = ({ plan }: Request): Plan | undefined => ('code' in plan ? undefined : plan);
 
 /** All that a phase's rule sees. */
-export interface Context {
+export interface PhaseContext {
   request: StoredRequest;
   plan: Plan;
   node: Node;
-  /** The node bears a cordon of Drover's. */
+  /** The node is cordoned by Drover. */
   ownCordon: boolean;
   workloads?: Workloads;
   now: Instant;

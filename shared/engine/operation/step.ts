@@ -16,7 +16,7 @@ export interface DrainPolicy {
 /** A part of the policy that pods are evicted under. */
 export interface DrainSettings {
   policy: DrainPolicy;
-  /** Its key in the policy, for messages. */
+  /** The key of `policy` in the policy file, for messages. */
   key: string;
 }
 
@@ -37,7 +37,7 @@ export type Effect =
   | { kind: 'evict-gangs'; pods: StoredPod[]; protections: Protections; drains: DrainSettings[] }
   /** An Event for each pod, and with `notice` an annotation. */
   | { kind: 'warn'; pods: StoredPod[]; at: Instant; notice?: true }
-  | { kind: 'withdraw-notice'; pods: StoredPod[] }
+  | { kind: 'withdraw-warning'; pods: StoredPod[] }
   | { kind: 'delete-pod'; pods: [StoredPod] }
   /** As in a merge patch, null removes. */
   | { kind: 'annotate-node'; annotations: Record<string, string | null> }

@@ -9,10 +9,10 @@ import { rolloutSource } from '../../model/request.ts';
 import { phaseOfState, queuedState, ROLLOUT_LABEL, UPGRADE_DONE } from '../../model/states.ts';
 import type { Instant } from '../../model/time.ts';
 import type { DriverStatus, RolloutRecord } from '../../model/upgrade.ts';
+import { budgetNodesOf, hasFault } from '../admission/budget-nodes.ts';
 import { judgeCanary, targetOf } from '../admission/canary.ts';
-import { hasFault, membersOf } from '../admission/members.ts';
 import { driverFactsOf } from '../drivers/facts.ts';
-import { flawOfCanary } from '../drivers/readiness.ts';
+import { whyCanaryUnhealthy } from '../drivers/readiness.ts';
 import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
 import { judgeDriver } from '../drivers/status.ts';
 import { type FleetView, inMode, type NodeState, stateOf } from '../fleet-view.ts';
@@ -44,7 +44,7 @@ function withNextStep(row: NodeRow, state: NodeState, enforcing: FleetView, now:
   return { ...row, operation: { ...operation, ...shown, frozenAt: undefined } };
 }
 
-/** The handlers keep nothing for a rollout that is off, but one asks of a dump what it would do. */
+/** The handlers store nothing for a rollout that is off, but the plan for a dump shows what it would do. */
 function withIdleRollouts(row: NodeRow, state: NodeState, view: FleetView, now: Instant): NodeRow {
   const idle = rolloutsIn(view).flatMap((rollout) => {
     if (!rollout.off || entryOf(row.drivers, rollout.name)) return [];
@@ -59,24 +59,24 @@ function withIdleRollouts(row: NodeRow, state: NodeState, view: FleetView, now: 
 function recordOf(rollout: Rollout, view: FleetView, now: Instant): RolloutRecord {
   const { name, policy } = rollout;
   if (!policy.canary) return { name, slots: {} };
-  const members = membersOf(rolloutSource(name), view.rows);
-  const changing = new Set(members.flatMap(({ driver }) => (driver?.upToDate ? [] : driver?.daemonSet)));
+  const budgetNodes = budgetNodesOf(rolloutSource(name), view.rows);
+  const changing = new Set(budgetNodes.flatMap(({ driver }) => (driver?.upToDate ? [] : driver?.daemonSet)));
   const nodes = new Map(view.snapshot.Node.map((node) => [node.name, node]));
-  const finished = members.flatMap((member) => {
-    const { driver, row } = member;
+  const finished = budgetNodes.flatMap((budgetNode) => {
+    const { driver, row } = budgetNode;
     const node = nodes.get(row.name);
     if (!node || !statusFromLabel(node, name, now).upToDate || !driver?.upToDate) return [];
     const facts = driverFactsOf(rollout, stateOf(node, view), view.controls.policy.accelerators);
-    Object.assign(driver, { since: 0, readySince: flawOfCanary(facts) ? undefined : 0 });
-    return facts.current && !hasFault(member) && changing.has(driver.daemonSet) ? [member] : [];
+    Object.assign(driver, { since: 0, readySince: whyCanaryUnhealthy(facts) ? undefined : 0 });
+    return facts.current && !hasFault(budgetNode) && changing.has(driver.daemonSet) ? [budgetNode] : [];
   });
   const canary = { target: targetOf(rollout), nodes: finished.map(({ row }) => row.uid) };
   const healthy = finished.filter(({ driver }) => driver?.readySince !== undefined);
-  const verdict = judgeCanary(policy.canary, canary, { target: canary.target, members: healthy }, now).canary;
+  const verdict = judgeCanary(policy.canary, canary, { target: canary.target, budgetNodes: healthy }, now).canary;
   return { name, slots: {}, canary: verdict?.passed ? verdict : canary };
 }
 
-/** The view that the handlers would have of this cluster. Each node goes through their own decision, with nothing let start. */
+/** The view that the handlers would have of this cluster. Each node goes through their decision, in observe mode. */
 export function viewOfDump(snapshot: Snapshot, policy: Policy, now: Instant): FleetView {
   const controls = { policy, pauses: { rollouts: {} }, breaker: { nodes: {} } };
   const bare: FleetView = { controls, snapshot, firstSeen: new Map(), rows: [], rolloutRecords: [], evictions: [] };

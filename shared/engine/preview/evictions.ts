@@ -14,9 +14,9 @@ import {
   type StoredRequest,
 } from '../../model/request.ts';
 import { type Instant, seconds } from '../../model/time.ts';
+import { type BudgetNode, budgetNodesOf, isCounted, isUrgent } from '../admission/budget-nodes.ts';
 import { type JobAtRisk, judgeJobs } from '../admission/jobs-at-risk.ts';
-import { isCounted, isUrgent, type Member, membersOf } from '../admission/members.ts';
-import { type Queue, surveyQueue } from '../admission/queue.ts';
+import { buildQueue, type NodeQueue } from '../admission/queue.ts';
 import { repairLimits } from '../admission/repair-budget.ts';
 import { rolloutLimits } from '../admission/rollout-budget.ts';
 import { driverFactsOf } from '../drivers/facts.ts';
@@ -42,7 +42,7 @@ export interface Risk {
 /** A pod that must leave its node. */
 export interface PlannedEviction {
   pod: StoredPod;
-  node: Member;
+  node: BudgetNode;
   request: StoredRequest;
   /** The node is being emptied now. */
   begun: boolean;
@@ -56,7 +56,7 @@ export interface SourcePreview {
   source: RequestSource;
   /** False if no node is to be emptied now. A rollout's evictions are then those that a new driver would bring. */
   underWay: boolean;
-  queue: Queue;
+  queue: NodeQueue;
   evictions: PlannedEviction[];
   /** The Jobs of those pods, whether or not the policy protects them. */
   jobs: JobAtRisk[];
@@ -65,45 +65,45 @@ export interface SourcePreview {
 }
 
 /** A node that has yet to be emptied, with the plan for that. */
-type ToEmpty = Member & { request: StoredRequest; plan: Plan };
+type ToEmpty = BudgetNode & { request: StoredRequest; plan: Plan };
 
 const nodesIn = derived(({ snapshot }: NodesView) => new Map(snapshot.Node.map((node) => [node.name, node])));
 
-const isYetToEmpty = ({ request, operation, driver }: Member) =>
+const isYetToEmpty = ({ request, operation, driver }: BudgetNode) =>
   !!request && !driver?.off && (!operation || (!isPastDrain(operation) && operation.blocker?.code !== 'no-record'));
 
 /** The node's plan in a rollout's next run, whatever its driver is now. */
-function planOfNextRun(rollout: Rollout, row: NodeRow, state: NodeState, view: NodesView, now: Instant) {
+function requestOfNextRun(rollout: Rollout, row: NodeRow, state: NodeState, view: NodesView, now: Instant) {
   const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
   return upgradeRequest(row, { upToDate: false, requested: true, since: now, reason: '' }, facts);
 }
 
 function withPlan(
-  member: Member,
+  budgetNode: BudgetNode,
   source: RequestSource,
   nextRun: Rollout | undefined,
   view: NodesView,
   now: Instant,
-): Member | ToEmpty {
-  const { row } = member;
+): BudgetNode | ToEmpty {
+  const { row } = budgetNode;
   const node = nodesIn(view).get(row.name);
-  if (!node || !(nextRun || isYetToEmpty(member))) return member;
+  if (!node || !(nextRun || isYetToEmpty(budgetNode))) return budgetNode;
   const state = stateOf(node, view);
   const live = nextRun
-    ? planOfNextRun(nextRun, row, state, view, now)
+    ? requestOfNextRun(nextRun, row, state, view, now)
     : requestsOf(row, state, view, now).find((each) => isSameSource(each.source, source));
   const plan = live && planOf(live);
-  if (!plan || (source.kind === 'repair' && (plan.stop || plan.satisfied))) return member;
-  const stored = nextRun ? undefined : member.request;
+  if (!plan || (source.kind === 'repair' && (plan.stop || plan.satisfied))) return budgetNode;
+  const stored = nextRun ? undefined : budgetNode.request;
   const work = workOf({ ...plan, protectJobs: true }, state, view.controls.policy.accelerators, stored?.work, now);
   const request = { ticket: 0, since: now, source, urgency: live.urgency, ...stored, work };
-  return nextRun ? { row, request, plan, holdsSlot: false, unready: false } : { ...member, request, plan };
+  return nextRun ? { row, request, plan, holdsSlot: false, unready: false } : { ...budgetNode, request, plan };
 }
 
-function fateOn({ plan, request }: ToEmpty, { key, gang }: JobAtRisk): Omit<Risk, 'reason'> {
-  const holdsSickGpu = plan.gpuPods.some((pod) => jobKey(pod) === key && plan.holdsSickGpu?.(pod));
+function jobOutcomeOn({ plan, request }: ToEmpty, { key, gang }: JobAtRisk): Omit<Risk, 'reason'> {
+  const holdsFaultyGpu = plan.gpuPods.some((pod) => jobKey(pod) === key && plan.holdsFaultyGpu?.(pod));
   if (!plan.protectJobs) return { outcome: 'fails', because: 'protect-jobs-off' };
-  if (request.urgency.kind === 'now' && (gang || holdsSickGpu)) return { outcome: 'fails', because: 'urgent-fault' };
+  if (request.urgency.kind === 'now' && (gang || holdsFaultyGpu)) return { outcome: 'fails', because: 'urgent-fault' };
   if (isBinding(request.urgency)) return { outcome: 'waits-then-fails', because: 'deadline' };
   if (plan.waitForCompletion?.timeoutSeconds) return { outcome: 'waits-then-fails', because: 'wait-for-completion' };
   return { outcome: 'waits' };
@@ -113,12 +113,14 @@ function risksOf(jobs: JobAtRisk[]): Map<string, Risk> {
   const worstLast: JobOutcome[] = ['waits', 'waits-then-fails', 'fails'];
   const risks = jobs.flatMap((job) => {
     const { workload, fatal: reason } = job;
-    return reason ? (job.nodes as ToEmpty[]).map((node) => [workload, { ...fateOn(node, job), reason }] as const) : [];
+    return reason
+      ? (job.nodes as ToEmpty[]).map((node) => [workload, { ...jobOutcomeOn(node, job), reason }] as const)
+      : [];
   });
   return new Map(sortBy(risks, ([, { outcome }]) => [worstLast.indexOf(outcome)]));
 }
 
-function evictionsFrom(node: ToEmpty, queue: Queue, risks: Map<string, Risk>): PlannedEviction[] {
+function evictionsFrom(node: ToEmpty, queue: NodeQueue, risks: Map<string, Risk>): PlannedEviction[] {
   const { plan, request, operation } = node;
   const drain = podsToDrain(plan, operation?.drain);
   if (!drain) return [];
@@ -140,16 +142,16 @@ function previewSource(
   now: Instant,
 ): SourcePreview {
   const stored = rollout && view.rolloutRecords.find(({ name }) => name === rollout.name);
-  const all = membersOf(source, view.rows, (stored ?? view.repairRecord)?.slots).filter(
+  const all = budgetNodesOf(source, view.rows, (stored ?? view.repairRecord)?.slots).filter(
     (each) => !rollout || isCounted(each),
   );
   const underWay = !rollout?.off && all.some(isYetToEmpty);
-  const members = all.map((member) => withPlan(member, source, underWay ? undefined : rollout, view, now));
-  const toEmpty = members.filter((member) => 'plan' in member);
+  const budgetNodes = all.map((budgetNode) => withPlan(budgetNode, source, underWay ? undefined : rollout, view, now));
+  const toEmpty = budgetNodes.filter((budgetNode) => 'plan' in budgetNode);
   const limits = rollout
-    ? rolloutLimits(rollout.policy, members)
-    : repairLimits(view.controls.policy.repair, view.rows, members);
-  const queue = surveyQueue(members, limits, view.snapshot.PodDisruptionBudget);
+    ? rolloutLimits(rollout.policy, budgetNodes)
+    : repairLimits(view.controls.policy.repair, view.rows, budgetNodes);
+  const queue = buildQueue(budgetNodes, limits, view.snapshot.PodDisruptionBudget);
   const jobs = judgeJobs(toEmpty, queue.gangParts);
 
   // A view of one node lacks the Job's other pods, so the last count and the node's last step know more.

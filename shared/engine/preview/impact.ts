@@ -2,8 +2,8 @@
 import { describeBlocker } from '../../model/blocker.ts';
 import { chunks, compareText, groupBy, unique } from '../../model/collections.ts';
 import { type Batch, formBatches, maxNodesOf, nextPart, nodesOf } from '../admission/batches.ts';
-import { isUrgent, type Member } from '../admission/members.ts';
-import type { Queue } from '../admission/queue.ts';
+import { type BudgetNode, isUrgent } from '../admission/budget-nodes.ts';
+import type { NodeQueue } from '../admission/queue.ts';
 import { gangKey, workloadKeyOf } from '../workloads/names.ts';
 import type { Risk, SourcePreview } from './evictions.ts';
 
@@ -11,10 +11,10 @@ export interface Impact {
   /** `kind/namespace/name` */
   workload: string;
   gangs: string[];
-  /** How many of its pods must leave, and from where. */
+  /** How many of the workload's pods must leave, and from which nodes. */
   pods: number;
   nodes: string[];
-  /** At how many separate times it or its gang loses pods. A pod that lands on a node that is still to come adds to that. */
+  /** How many times the workload or its gang loses pods. More if a pod is rescheduled onto a node that is still queued. */
   interruptions: number;
   way: 'whole' | 'in-parts' | 'node-by-node';
   /** Why a gang does not go whole. */
@@ -30,14 +30,14 @@ export interface Impact {
 }
 
 /** Parts of `capacity` nodes, until the rest may go whole. Judging each rest anew would cost the square of a large gang. */
-function partsOfOneGang(nodes: Member[], capacity: number, maxNodes: number): Member[][] {
+function partsOfOneGang(nodes: BudgetNode[], capacity: number, maxNodes: number): BudgetNode[][] {
   const split = capacity * Math.ceil((nodes.length - Math.max(capacity, maxNodes)) / capacity);
   return [...chunks(nodes.slice(0, split), capacity), nodes.slice(split)];
 }
 
 /** The sets of nodes in which a batch is emptied. What one part leaves is judged again, as a recount would. */
-function partsOf(whole: Batch, { bound, limits }: Queue): Member[][] {
-  const parts: Member[][] = [];
+function partsOf(whole: Batch, { pdbLimited, limits }: NodeQueue): BudgetNode[][] {
+  const parts: BudgetNode[][] = [];
   const open = [whole];
   for (const batch of open) {
     if (batch.way !== 'parts') {
@@ -53,13 +53,17 @@ function partsOf(whole: Batch, { bound, limits }: Queue): Member[][] {
     if (part.size === 0) continue;
     const rest = batch.waiting.filter((node) => !part.has(node));
     parts.push([...part]);
-    open.push(...formBatches(limits.gangs, rest, bound, () => capacity));
+    open.push(...formBatches(limits.gangs, rest, pdbLimited, () => capacity));
   }
   return parts;
 }
 
-function wayOf(gangs: string[], batchOf: ReadonlyMap<string, Batch>, { bound }: Queue): Pick<Impact, 'way' | 'reason'> {
-  const [budget] = gangs.flatMap((gang) => bound.get(gang) ?? []);
+function wayOf(
+  gangs: string[],
+  batchOf: ReadonlyMap<string, Batch>,
+  { pdbLimited }: NodeQueue,
+): Pick<Impact, 'way' | 'reason'> {
+  const [budget] = gangs.flatMap((gang) => pdbLimited.get(gang) ?? []);
   if (budget)
     return {
       way: 'node-by-node',
@@ -87,7 +91,7 @@ export function impactOf({ queue, evictions, jobs, risks }: SourcePreview): Impa
   const leaving = evictions.map(({ pod, node, begun, obstacle }) => {
     const gang = queue.limits.gangs === 'off' || isUrgent(node) ? undefined : gangKey(pod);
     const refusal = obstacle?.code === 'pod-protected' ? describeBlocker(obstacle) : undefined;
-    return { pod, refusal, gang, turn: gang && begun ? 'now' : (partOf.get(node) ?? node), node: node.row.name };
+    return { pod, refusal, gang, round: gang && begun ? 'now' : (partOf.get(node) ?? node), node: node.row.name };
   });
   const byGang = groupBy(leaving, ({ gang }) => gang);
   const workloads = [...groupBy(leaving, ({ pod }) => workloadKeyOf(pod))].map(([workload, own]): Impact => {
@@ -101,7 +105,7 @@ export function impactOf({ queue, evictions, jobs, risks }: SourcePreview): Impa
       gangs,
       pods: own.length,
       nodes: unique(own.map(({ node }) => node)).sort(),
-      interruptions: refusal || risk?.outcome === 'waits' ? 0 : new Set(together.map(({ turn }) => turn)).size,
+      interruptions: refusal || risk?.outcome === 'waits' ? 0 : new Set(together.map(({ round }) => round)).size,
       ...wayOf(gangs, batchOf, queue),
       refusal,
       risk,

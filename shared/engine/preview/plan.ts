@@ -6,17 +6,17 @@ import { isHeldState, isQueuedState } from '../../model/states.ts';
 import type { Instant } from '../../model/time.ts';
 import type { RolloutRecord, RolloutStatus } from '../../model/upgrade.ts';
 import { admitNodes, type RolloutAdmission } from '../admission/admission.ts';
+import { type BudgetNode, isCounted } from '../admission/budget-nodes.ts';
 import { admittedBy } from '../admission/count.ts';
-import { isCounted, type Member } from '../admission/members.ts';
 import { countRepairs } from '../admission/repair-budget.ts';
 import { countRollout } from '../admission/rollout-budget.ts';
 import { type BudgetsView, inMode } from '../fleet-view.ts';
-import { listStandings, repairQueueState, type Standing } from './standing.ts';
+import { listNodeStatuses, type NodeStatus, repairQueueState } from './node-status.ts';
 
 interface Listed {
   /** The nodes that would start now. The counts are those from before they do. */
   admit: string[];
-  nodes: Standing[];
+  nodes: NodeStatus[];
 }
 
 export type RolloutPicture = Omit<RolloutStatus, 'recheckAt' | 'wouldAdmit'> & Listed & { name: string };
@@ -33,7 +33,7 @@ type Stored = Pick<BudgetsView, 'controls' | 'rows' | 'repairRecord' | 'rolloutR
 /** The counts are from the rows, as the record can be 5 s older. */
 function pictureRepairs({ controls, rows }: Stored, status?: RepairStatus): RepairPicture | undefined {
   const { limit, blocker, wouldAdmit: admit = [] } = status ?? {};
-  const nodes = listStandings(REPAIR, rows, repairQueueState(status));
+  const nodes = listNodeStatuses(REPAIR, rows, repairQueueState(status));
   const pending = nodes.filter(({ state }) => isQueuedState(state)).length;
   const held = nodes.filter(({ state }) => isHeldState(state)).length;
   const picture = { inProgress: nodes.length - pending, held, pending, limit, blocker, admit, nodes };
@@ -55,7 +55,7 @@ const REMOVED: RolloutStatus = {
 
 function pictureRollout({ name, status = REMOVED }: RolloutRecord, { rows }: Stored): RolloutPicture {
   const { recheckAt, wouldAdmit: admit = [], ...counts } = status;
-  return { name, ...counts, admit, nodes: listStandings(rolloutSource(name), rows, { blocker: counts.blocker }) };
+  return { name, ...counts, admit, nodes: listNodeStatuses(rolloutSource(name), rows, { blocker: counts.blocker }) };
 }
 
 /** Only the nodes of `rows` are listed. */
@@ -64,16 +64,16 @@ export const storedPicture = (stored: Stored): Picture => ({
   rollouts: stored.rolloutRecords.map((record) => pictureRollout(record, stored)),
 });
 
-const hasDriverPod = (member: Member) => isCounted(member) || !member.driver?.absent;
+const hasDriverPod = (budgetNode: BudgetNode) => isCounted(budgetNode) || !budgetNode.driver?.absent;
 
 function planRollout(count: RolloutAdmission, view: BudgetsView, now: Instant): RolloutPicture {
   const { source, rollout, rows, record } = count;
   const stored = view.rolloutRecords.find(({ name }) => name === rollout.name);
-  const circumstances = { now, freeze: 'observe', budgets: view.snapshot.PodDisruptionBudget } as const;
-  const { wouldAdmit, recheckAt, ...before } = countRollout(rollout, rows, stored, circumstances).record.status;
+  const inputs = { now, freeze: 'observe', budgets: view.snapshot.PodDisruptionBudget } as const;
+  const { wouldAdmit, recheckAt, ...before } = countRollout(rollout, rows, stored, inputs).record.status;
   const admit = admittedBy(count).map(({ row }) => row.name);
   const stopped = rollout.off ? 'the rollout is switched off' : rollout.blocker && 'the rollout is blocked';
-  const nodes = listStandings(source, rows, { admit, waiting: stopped, blocker: before.blocker }, hasDriverPod);
+  const nodes = listNodeStatuses(source, rows, { admit, waiting: stopped, blocker: before.blocker }, hasDriverPod);
   const picture = { name: rollout.name, ...before, phase: record.status.phase, admit, nodes };
   const unobserved = rollout.drivers.find(({ revision }) => !revision)?.daemonSet;
   if (picture.phase !== 'up-to-date' || !unobserved) return picture;

@@ -14,7 +14,7 @@ import type { Action } from '../operation/request.ts';
 
 const ACTIONS: Record<MachineRemedy, (context: MachineContext) => Action> = { reboot, replace };
 
-/** How many fresh nodes of a pool are replaced in the window before the fault is taken for the pool's own. */
+/** After this many new nodes of a pool are replaced in the window, the pool itself is assumed to be faulty. */
 const MAX_FRESH_REPLACEMENTS = 2;
 
 export interface RemedyFacts extends Omit<MachineContext, 'operation'> {
@@ -41,7 +41,7 @@ function chooseRemedy(
 ): { remedy?: MachineRemedy; reason: string } {
   const { memory, node, nodePool, policy, now } = facts;
   const window = seconds(policy.reboots.windowSeconds);
-  // That the window has moved on while the node was held does not make another reboot worth trying.
+  // Time spent held does not make earlier reboots expire.
   const windowEnd = operation?.phase.kind === 'held' ? operation.since : now;
   // An attempt is remembered before its call is made, and must not count against itself.
   const own = operation?.machine.attempt?.call ? undefined : operation?.machine.attempt?.at;
@@ -52,7 +52,7 @@ function chooseRemedy(
   const asked = faults.find(({ source }) => source === 'person');
   const fatal = faults.find(({ remedy }) => remedy === 'replace');
   const isDown = hasNotComeBack(operation, facts);
-  // Neither a person's word nor AWS's calendar says that reboots do not help.
+  // A reboot that a person or AWS asks for is not limited by `reboots.max`.
   if (!isDown && (asked?.remedy === 'reboot' || (!fatal && faults.every(({ source }) => source === 'aws'))))
     return { remedy: 'reboot', reason: 'it is to be rebooted' };
 
@@ -60,7 +60,7 @@ function chooseRemedy(
     ({ rebootOnce, code }) => rebootOnce && reboots.some(({ codes }) => codes.includes(code)),
   );
   const times = reboots.length === 1 ? 'once' : `${reboots.length} times`;
-  const spent =
+  const noRebootsLeft =
     reboots.length >= policy.reboots.max &&
     `it has been rebooted ${times} in ${formatDuration(window)}, and reboots.max is ${policy.reboots.max}`;
   const whyReplace = [
@@ -68,7 +68,7 @@ function chooseRemedy(
     fatal && `${fatal.code} calls for another machine`,
     relapsed && `${relapsed.code} is back after a reboot`,
     isAutoMode(node) && whyNoReboot(node, policy),
-    spent,
+    noRebootsLeft,
   ].find(Boolean);
   const another = {
     remedy: 'reboot',
@@ -78,8 +78,8 @@ function chooseRemedy(
   if (!policy.replace) {
     const isRebootUseless =
       isDown || faults.some(({ remedy, source }) => remedy === 'replace' && (source === 'aws' || source === 'person'));
-    if (!spent && !isRebootUseless) return another;
-    return { reason: `${isRebootUseless ? whyReplace : spent}; replace the machine, or set repair.replace` };
+    if (!noRebootsLeft && !isRebootUseless) return another;
+    return { reason: `${isRebootUseless ? whyReplace : noRebootsLeft}; replace the machine, or set repair.replace` };
   }
   const replaced = recent(memory?.nodePool?.replacements);
   if (asked || !isFresh(node, facts.faultSince) || replaced.length < MAX_FRESH_REPLACEMENTS)
@@ -97,7 +97,7 @@ export function chooseAction(operation: Operation | undefined, facts: RemedyFact
   const context = { ...facts, operation, cause: { ...facts.cause, afterFailedReboot } };
   const { remedy, reason } = chooseRemedy(operation, facts);
   const { attempt } = operation?.machine ?? {};
-  // A call that has been made stands, unless the machine has not come back from it and may be replaced.
+  // Keep the action that the provider was asked for, unless a reboot failed and the machine may be replaced.
   if (attempt?.call && !attempt.done && !(afterFailedReboot && remedy === 'replace'))
     return ACTIONS[attempt.remedy](context);
   if (faults.every(isProviderMaintenance)) return awaitCloud(faults, context);
@@ -108,7 +108,7 @@ export function chooseAction(operation: Operation | undefined, facts: RemedyFact
   return awaitPerson({ code: 'no-remedy', detail }, context);
 }
 
-/** Why a drain would be in vain: the node is not to be replaced, and the provider cannot reboot it. */
+/** Why a drain would be useless: the node is not to be replaced, and the provider cannot reboot it. */
 export function whyNoDrain(operation: Operation | undefined, facts: RemedyFacts): Blocker | undefined {
   const { node, policy, faults } = facts;
   const why = whyNoReboot(node, policy);

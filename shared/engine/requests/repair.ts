@@ -14,7 +14,7 @@ import { allDevices, nodeReady, noRelapse, noSignal } from '../checks/health.ts'
 import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
 import type { DriversView, NodeState } from '../fleet-view.ts';
 import { faultsToRepair, isStated, repairPolicyFor, seriousFaults } from '../health/faults.ts';
-import { countOf } from '../health/inventory.ts';
+import { inventorySize } from '../health/inventory.ts';
 import { nodePoolOf } from '../health/machine-record.ts';
 import { firstCheckSeconds } from '../health/signals.ts';
 import { countGpus, holdsGpu } from '../kube/gpu-pods.ts';
@@ -37,12 +37,12 @@ function urgencyOf(faults: Fault[], now: Instant): Urgency {
     Math.min(...some.map(({ canWait, deadline, since }) => (canWait && deadline) || since));
   const bindingAt = earliest(faults.filter(isStated));
   const ownAt = earliest(faults.filter((fault) => !isStated(fault)));
-  // A Job can keep the node past Drover's own deadline, so on its last day the binding one counts.
+  // A Job can delay a deadline that is not binding, so the binding deadline takes over on its last day.
   const binding = bindingAt <= ownAt || now >= bindingAt - LONGEST_CORDON;
   return { kind: 'by', at: binding ? bindingAt : ownAt, binding };
 }
 
-/** `known` is what the node's operation has been for so far. */
+/** `known` holds the faults that the node's operation has been for so far. */
 function summarize(faults: Fault[], known: RequestFaults | undefined, now: Instant): RequestFaults {
   if (faults.length === 0) return known ?? { codes: [], since: now };
   return {
@@ -59,13 +59,13 @@ const isStuck = (pod: StoredPod, { node }: NodeState, now: Instant) =>
   pod.terminating && (node.notReady || (isWhole(pod) && now >= (pod.graceEndsAt ?? Infinity) + minutes(2)));
 
 /** The pod holds every GPU of the node, or its kubelet or a fault names one of its devices. */
-function holdsSickGpu(pod: StoredPod, row: NodeRow, { claims }: NodeState, { accelerators }: Policy): boolean {
-  const sick = faultsToRepair(row).flatMap(({ devices = [] }) => devices);
+function holdsFaultyGpu(pod: StoredPod, row: NodeRow, { claims }: NodeState, { accelerators }: Policy): boolean {
+  const faulty = faultsToRepair(row).flatMap(({ devices = [] }) => devices);
   const held = claimsHeldBy(pod, claims).flatMap(({ devices }) => devices);
-  const total = row.health ? countOf(row.health.inventory) : 0;
+  const total = row.health ? inventorySize(row.health.inventory) : 0;
   return (
     !!pod.unhealthy ||
-    held.some(({ pool, device }) => sick.includes(`${pool}/${device}`)) ||
+    held.some(({ pool, device }) => faulty.includes(`${pool}/${device}`)) ||
     (total > 0 && countGpus(pod, claims, accelerators) >= total)
   );
 }
@@ -85,7 +85,7 @@ function planRepair(
   { faults, summary, policy }: Repair,
   row: NodeRow,
   state: NodeState,
-  whole: Policy,
+  fleetPolicy: Policy,
   now: Instant,
 ): Plan {
   const { node, claims, memory, remediationError } = state;
@@ -95,7 +95,7 @@ function planRepair(
   const selector = validatorSelector ? parseSelector(validatorSelector) : undefined;
   const validators = active.filter(isWhole).filter((pod) => isSelected(selector, pod));
   const cause = { codes: summary.codes, planned: summary.planned };
-  const nodePool = nodePoolOf(whole, node);
+  const nodePool = nodePoolOf(fleetPolicy, node);
   const facts = { node, policy, cause, faults, faultSince: summary.since, memory, nodePool, remediationError, now };
   return {
     protectJobs: true,
@@ -103,15 +103,15 @@ function planRepair(
     noticeSeconds: 0,
     maxHoldSeconds: 0,
     drains: [{ key: 'repair.drain', policy: policy.drain, pods: drainable }],
-    gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, whole.accelerators)),
-    holdsSickGpu: (pod) => holdsSickGpu(pod, row, state, whole),
+    gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, fleetPolicy.accelerators)),
+    holdsFaultyGpu: (pod) => holdsFaultyGpu(pod, row, state, fleetPolicy),
     satisfied: faults.length === 0 ? 'no fault calls for it any more' : undefined,
     stop: ownerBlocker(row, state) ?? whyNoDrain(operationOf(row, REPAIR), facts),
     action: (operation) => chooseAction(operation, facts),
     checks: [
       noRelapse(faults, now),
       nodeReady(node),
-      allDevices(row.health?.inventory, state, whole.accelerators),
+      allDevices(row.health?.inventory, state, fleetPolicy.accelerators),
       noSignal(seriousFaults(row), now),
       validatorsReady(validators, validatorSelector),
     ],
@@ -121,7 +121,7 @@ function planRepair(
   };
 }
 
-/** A node that can wait is taken on its last day, or before that if it costs no job anything. */
+/** A repair that can wait starts on the last day before its deadline, or earlier if the node is idle. */
 function whyNotDue(urgency: Urgency, faults: Fault[], plan: Plan, now: Instant): Blocker | undefined {
   if (urgency.kind !== 'by' || now >= urgency.at - LONGEST_CORDON) return undefined;
   const isFree = workPods(plan).length === 0 && !faults.every(isProviderMaintenance);

@@ -1,10 +1,10 @@
-// What a request says of the work on its node, so that admission can form batches without reading a pod.
+// Summarizes a node's pods in its request, so that admission never has to read a pod.
 import { compareText, groupBy, sameData } from '../../model/collections.ts';
 import { keyOf } from '../../model/kinds.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
 import type { Instant } from '../../model/time.ts';
-import type { BudgetOnNode, GangOnNode, JobOnNode, NodeWork } from '../../model/work.ts';
+import type { GangOnNode, JobOnNode, NodeWork, PdbOnNode } from '../../model/work.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { countAccelerators } from '../kube/accelerators.ts';
 import { countGpus } from '../kube/gpu-pods.ts';
@@ -20,7 +20,7 @@ const listed = <T extends { key: string; gang?: string }>(entries: T[]) =>
 
 type PodsByGang = [gang: string | undefined, pods: StoredPod[]][];
 
-/** A gang's Jobs are those of all its members, such as a launcher on another node. What was not read stays as it was known. */
+/** A gang's Jobs include those of members on other nodes. Where nothing was read, the stored values are kept. */
 function jobsOn(groups: PodsByGang, workloads: Workloads | undefined, known: JobOnNode[], now: Instant): JobOnNode[] {
   return groups.flatMap(([gang, here]) => {
     const members = gang ? workloads?.members.get(gang)?.filter((pod) => pod.nodeName && !isLeaving(pod)) : here;
@@ -36,7 +36,7 @@ function jobsOn(groups: PodsByGang, workloads: Workloads | undefined, known: Job
   });
 }
 
-function budgetsOn(groups: PodsByGang, workloads: Workloads | undefined, known: BudgetOnNode[]): BudgetOnNode[] {
+function summarizePdbs(groups: PodsByGang, workloads: Workloads | undefined, known: PdbOnNode[]): PdbOnNode[] {
   if (!workloads) return known.filter((each) => groups.some(([gang]) => gang === each.gang));
   return groups.flatMap(([gang, pods]) =>
     budgetsOver(workloads, pods).map((budget) => ({
@@ -74,6 +74,6 @@ export function workOf(
     room: free > 0 ? free : undefined,
     gangs: listed(gangs),
     jobs: plan.protectJobs ? listed(jobsOn(groups, workloads, known?.jobs ?? [], now)) : undefined,
-    budgets: listed(budgetsOn(groups, workloads, known?.budgets ?? [])),
+    budgets: listed(summarizePdbs(groups, workloads, known?.budgets ?? [])),
   };
 }

@@ -1,4 +1,4 @@
-// Where each node stands with one source, as the command line shows it.
+// Each node's status in one rollout or in repair, as the command line shows it.
 import { type BlockerCode, describeBlocker } from '../../model/blocker.ts';
 import { compareText } from '../../model/collections.ts';
 import type { MachineRemedy } from '../../model/fault.ts';
@@ -8,9 +8,9 @@ import type { RepairStatus } from '../../model/repair.ts';
 import type { RequestSource } from '../../model/request.ts';
 import { idleState, queuedState, stateName } from '../../model/states.ts';
 import { formatTime } from '../../model/time.ts';
-import { type Member, membersOf } from '../admission/members.ts';
+import { type BudgetNode, budgetNodesOf } from '../admission/budget-nodes.ts';
 
-export interface Standing {
+export interface NodeStatus {
   name: string;
   state: string;
   reason: string;
@@ -34,12 +34,12 @@ export interface QueueState {
 
 const WAITING_FOR_SLOT = 'waiting for a slot';
 
-/** A repair's line is often all that is read of it, so it says what keeps the slot. */
+/** People often read only the node's line, so that line says why there is no slot. */
 export function repairQueueState({ limit, blocker, wouldAdmit }: Partial<RepairStatus> = {}): QueueState {
   return { admit: wouldAdmit, waiting: limit && `${WAITING_FOR_SLOT}: ${limit}`, blocker };
 }
 
-function whyQueued({ row, request, driver }: Member, { admit, waiting, blocker }: QueueState) {
+function whyQueued({ row, request, driver }: BudgetNode, { admit, waiting, blocker }: QueueState) {
   if (!request) return { words: driver?.off && driver.upToDate === false ? waiting : undefined };
   const own = request.blocker ?? occupiedBy(row, request);
   if (request.admitted) return { words: 'it has a slot' };
@@ -47,11 +47,11 @@ function whyQueued({ row, request, driver }: Member, { admit, waiting, blocker }
   return own ? { words: describeBlocker(own), code: own.code } : { words: waiting ?? WAITING_FOR_SLOT, code: blocker };
 }
 
-function standingOf(member: Member, queue: QueueState = {}): Standing {
-  const { row, request, operation, driver } = member;
+function nodeStatusOf(budgetNode: BudgetNode, queue: QueueState = {}): NodeStatus {
+  const { row, request, operation, driver } = budgetNode;
   const shared = { name: row.name, codes: request?.faults?.codes };
   if (!operation) {
-    const { words, code } = whyQueued(member, queue);
+    const { words, code } = whyQueued(budgetNode, queue);
     const dueAt = request?.blocker?.code === 'not-due' ? request.blocker.until : undefined;
     return {
       ...shared,
@@ -79,14 +79,14 @@ function standingOf(member: Member, queue: QueueState = {}): Standing {
 }
 
 /** By the node's name. `shown` picks the nodes. */
-export function listStandings(
+export function listNodeStatuses(
   source: RequestSource,
   rows: readonly NodeRow[],
   queue?: QueueState,
-  shown: (member: Member) => boolean = () => true,
-): Standing[] {
-  const standings = membersOf(source, rows)
+  shown: (budgetNode: BudgetNode) => boolean = () => true,
+): NodeStatus[] {
+  const statuses = budgetNodesOf(source, rows)
     .filter(shown)
-    .map((member) => standingOf(member, queue));
-  return standings.sort((a, b) => compareText(a.name, b.name));
+    .map((budgetNode) => nodeStatusOf(budgetNode, queue));
+  return statuses.sort((a, b) => compareText(a.name, b.name));
 }

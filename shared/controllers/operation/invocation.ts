@@ -1,0 +1,15 @@
+import type { DriversView } from '../../engine/fleet-view.ts';
+import type { Invocation } from '../disruption/remove-pod.ts';
+import { newInvocation } from '../disruption/remove-pod.ts';
+import { loadViewOfDrivers } from '../load-view.ts';
+import type { ClusterPorts } from '../ports.ts';
+
+/** What the steps of one invocation share. */
+export interface StepInvocation extends Invocation {
+  view: DriversView;
+}
+
+export async function openInvocation(ports: ClusterPorts): Promise<StepInvocation> {
+  const view = await loadViewOfDrivers(ports.table);
+  return { ...newInvocation(ports), view };
+}

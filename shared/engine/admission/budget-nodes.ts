@@ -1,0 +1,94 @@
+// A node as one source's budget counts it.
+import { isOpenEnded } from '../../model/blocker.ts';
+import { entryOf } from '../../model/collections.ts';
+import { type NodeRow, occupiedBy, operationOf, requestOf } from '../../model/node-row.ts';
+import { isBeforeDrain, type Operation } from '../../model/operation.ts';
+import { type BudgetRecord, isStartable, type RequestSource, type StoredRequest } from '../../model/request.ts';
+import type { DriverStatus } from '../../model/upgrade.ts';
+import type { GangOnNode } from '../../model/work.ts';
+import { seriousFaults } from '../health/faults.ts';
+import { canGiveWay } from '../operation/lifecycle.ts';
+
+export interface BudgetNode {
+  row: NodeRow;
+  request?: StoredRequest;
+  /** Set if the node's operation serves this source. */
+  operation?: Operation;
+  /** Set in a rollout. */
+  driver?: DriverStatus;
+  holdsSlot: boolean;
+  /** The node's driver does not work, and the operation may fix that. */
+  unready: boolean;
+}
+
+/** A slot stored for the request's current ticket counts as held, even if the row does not show it yet. */
+export function budgetNodesOf(
+  source: RequestSource,
+  rows: readonly NodeRow[],
+  slots?: BudgetRecord['slots'],
+): BudgetNode[] {
+  return rows.flatMap((row) => {
+    const request = requestOf(row, source);
+    const operation = operationOf(row, source);
+    const driver = source.kind === 'rollout' ? entryOf(row.drivers, source.name) : undefined;
+    if (!request && !driver) return [];
+    const holdsSlot =
+      !!request && (!!operation || !!request.admitted || entryOf(slots, row.uid)?.ticket === request.ticket);
+    return { row, request, operation, driver, holdsSlot, unready: !holdsSlot && !!driver?.unready };
+  });
+}
+
+export const slotsOf = (holders: BudgetNode[]): BudgetRecord['slots'] =>
+  Object.fromEntries(holders.map(({ row, request }) => [row.uid, { node: row.name, ticket: request?.ticket ?? 0 }]));
+
+/** In a rollout, a node with no driver pod counts only while it holds a slot, or should have a pod. */
+export const isCounted = ({ driver, holdsSlot, unready }: BudgetNode): boolean =>
+  holdsSlot || unready || (driver?.upToDate !== undefined && !driver.absent);
+
+export const isQueued = ({ request, holdsSlot }: BudgetNode): boolean => !!request && !holdsSlot;
+
+/** Whether nothing about the node itself keeps its request from starting. */
+export const mayStart = ({ row, request }: BudgetNode): boolean =>
+  !!request && isStartable(request) && !occupiedBy(row, request);
+
+export const isUrgent = ({ request }: BudgetNode): boolean => request?.urgency.kind === 'now';
+
+export const isHeld = ({ operation }: BudgetNode): boolean => operation?.phase.kind === 'held';
+
+/** The node has a slot, and no pod has been evicted yet. */
+export const isStarting = ({ holdsSlot, operation }: BudgetNode): boolean =>
+  holdsSlot && (!operation || isBeforeDrain(operation));
+
+/** The node has a slot but is only waiting, so a node of higher priority may preempt it. */
+export const isPreemptible = ({ operation, request }: BudgetNode): boolean =>
+  !!operation && !!request && canGiveWay(operation, request);
+
+/** The node has a slot, and will finish without help. */
+export const isProgressing = (budgetNode: BudgetNode): boolean =>
+  budgetNode.holdsSlot &&
+  !isHeld(budgetNode) &&
+  !isOpenEnded(budgetNode.operation?.blocker) &&
+  !isPreemptible(budgetNode);
+
+export const isOutOfService = ({ row, holdsSlot }: BudgetNode): boolean =>
+  holdsSlot ||
+  row.summary.cordoned ||
+  row.summary.notReady ||
+  !!row.operation ||
+  row.requests.some(({ admitted }) => admitted);
+
+/** A node counts once, however many reasons it has. */
+export const isUnavailable = (budgetNode: BudgetNode): boolean => isOutOfService(budgetNode) || budgetNode.unready;
+
+export const hasFault = ({ row }: BudgetNode): boolean => seriousFaults(row).length > 0;
+
+/** The gangs that have a pod on the node. Empty for an urgent fault, which waits for no other node. */
+export const gangsOn = (budgetNode: BudgetNode): GangOnNode[] =>
+  isUrgent(budgetNode) ? [] : (budgetNode.request?.work?.gangs ?? []);
+
+/** The gangs that emptying the node interrupts. */
+export const interruptedGangs = (budgetNode: BudgetNode): GangOnNode[] =>
+  gangsOn(budgetNode).filter(({ pods }) => pods > 0);
+
+export const countNodes = (budgetNodes: readonly BudgetNode[], test: (budgetNode: BudgetNode) => boolean): number =>
+  budgetNodes.filter(test).length;
