@@ -1,7 +1,7 @@
-// Finds the programs that integration tests run, or installs them from conda-forge.
+// Finds the programs that integration tests run, or installs them from conda-forge or Debian.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { accessSync, constants, mkdirSync, mkdtempSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { accessSync, constants, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 
@@ -11,14 +11,44 @@ interface Toolset {
   /** Which tests need it. */
   purpose: string;
   programs: string[];
-  /** conda-forge's packages that hold the programs. */
+  /** The packages that hold the programs. */
   packages: string[];
+  /** Whose packages they are. Default: conda-forge. */
+  from?: keyof typeof INSTALLERS;
   /** Names a folder that is searched before PATH. */
   variable?: string;
 }
 
 /** Each program's path, or else what went wrong and how to put it right. */
 type Tools = { paths: Record<string, string>; problem?: undefined } | { paths?: undefined; problem: string };
+
+type Run = (program: string, args: string[], env?: object) => Promise<unknown>;
+
+/** Each `unpack` puts the packages' programs in `prefix/bin`, and may leave anything in `downloads`. Neither needs root. */
+const INSTALLERS = {
+  'conda-forge': {
+    program: 'micromamba',
+    unpack: (run: Run, packages: string[], prefix: string, downloads: string) =>
+      run(
+        'micromamba',
+        ['create', '--yes', '--quiet', '--prefix', prefix, '--override-channels', '-c', 'conda-forge', ...packages],
+        { MAMBA_ROOT_PREFIX: downloads, CONDA_PKGS_DIRS: join(downloads, 'pkgs') },
+      ),
+  },
+  // For a program that needs no other package. A fresh machine has no package lists, so they are fetched too.
+  Debian: {
+    program: 'apt-get',
+    async unpack(run: Run, packages: string[], prefix: string, downloads: string) {
+      mkdirSync(join(downloads, 'lists/partial'), { recursive: true });
+      const options = ['-qq', '-o', `Dir::State::Lists=${downloads}/lists`, '-o', `Dir::Cache=${downloads}`];
+      await run('apt-get', [...options, 'update']);
+      await run('apt-get', [...options, 'download', ...packages]);
+      for (const file of readdirSync(downloads).filter((name) => name.endsWith('.deb')))
+        await run('dpkg-deb', ['--extract', file, prefix]);
+      symlinkSync('usr/bin', join(prefix, 'bin'));
+    },
+  },
+};
 
 export const TOOLSETS = {
   controlPlane: {
@@ -37,6 +67,13 @@ export const TOOLSETS = {
     programs: ['cfn-lint'],
     packages: ['cfn-lint=1.47.1'],
   },
+  // conda-forge has neither promtool nor Alertmanager.
+  prometheus: {
+    purpose: 'the tests of alerts and their rules',
+    programs: ['prometheus', 'promtool', 'prometheus-alertmanager'],
+    packages: ['prometheus', 'prometheus-alertmanager'],
+    from: 'Debian',
+  },
 } satisfies Record<string, Toolset>;
 
 export async function findTools(
@@ -44,7 +81,7 @@ export async function findTools(
   toolset: Toolset,
   { env = process.env, cache = CACHE } = {},
 ): Promise<Tools> {
-  const { programs, packages, variable } = toolset;
+  const { programs, packages, variable, from = 'conda-forge' } = toolset;
   const path = (env.PATH ?? '').split(delimiter).filter(Boolean);
   const given = [(variable && env[variable]) || [], path].flat();
   const home = join(cache, `${name}-${createHash('sha256').update(packages.join()).digest('hex').slice(0, 8)}`);
@@ -56,14 +93,14 @@ export async function findTools(
   const present = search();
   if (present) return present;
 
-  const micromamba = locate('micromamba', path);
-  if (!micromamba) return missing(toolset, 'micromamba, which would install them, is not on PATH');
-  process.stderr.write(`Installing ${packages.join(' and ')} from conda-forge into ${cache}\n`);
+  const { program, unpack } = INSTALLERS[from];
+  if (!locate(program, path)) return missing(toolset, `${program}, which would install them, is not on PATH`);
+  process.stderr.write(`Installing ${packages.join(' and ')} from ${from} into ${cache}\n`);
   try {
-    await install(micromamba, packages, home, env);
+    await install(unpack, packages, home, env);
   } catch (error) {
     return (
-      search() ?? missing(toolset, `micromamba could not install them:\n${(error.stderr || error.message).trim()}`)
+      search() ?? missing(toolset, `${program} could not install them:\n${(error.stderr || error.message).trim()}`)
     );
   }
   return search() ?? missing(toolset, `they are not in ${home}; delete it to install them again`);
@@ -87,25 +124,15 @@ function locate(program: string, folders: string[]): string | undefined {
  * start together need no lock, and one that is killed leaves nothing half made in use. A rename would break the
  * absolute paths that conda writes into scripts.
  */
-async function install(micromamba: string, packages: string[], home: string, env: NodeJS.ProcessEnv) {
+async function install(unpack, packages: string[], home: string, env: NodeJS.ProcessEnv) {
   mkdirSync(dirname(home), { recursive: true });
   const attempt = mkdtempSync(`${home}.`);
   const downloads = join(attempt, 'downloads');
-  const args = [
-    'create',
-    '--yes',
-    '--quiet',
-    '--prefix',
-    join(attempt, 'env'),
-    '--override-channels',
-    '-c',
-    'conda-forge',
-  ];
+  mkdirSync(downloads);
+  const run: Run = (program, args, more) =>
+    promisify(execFile)(program, args, { cwd: downloads, env: { ...env, ...more }, timeout: 600_000 });
   try {
-    await promisify(execFile)(micromamba, [...args, ...packages], {
-      env: { ...env, MAMBA_ROOT_PREFIX: downloads, CONDA_PKGS_DIRS: join(downloads, 'pkgs') },
-      timeout: 600_000,
-    });
+    await unpack(run, packages, join(attempt, 'env'), downloads);
     rmSync(downloads, { recursive: true, force: true });
     symlinkSync(join(basename(attempt), 'env'), home);
   } catch (error) {
@@ -114,11 +141,11 @@ async function install(micromamba: string, packages: string[], home: string, env
   }
 }
 
-function missing({ programs, packages, variable }: Toolset, why: string): Tools {
+function missing({ programs, packages, variable, from = 'conda-forge' }: Toolset, why: string): Tools {
   const problem = [
     `They need ${programs.join(', ')}, and ${why}`,
-    `Put them on PATH${variable ? ` or in the folder that ${variable} names` : ''}, or install micromamba, which will`,
-    `fetch them: micromamba create --prefix DIR --override-channels -c conda-forge ${packages.join(' ')}`,
+    `Put them on PATH${variable ? ` or in the folder that ${variable} names` : ''}. Where ${INSTALLERS[from].program} is on PATH,`,
+    `the tests fetch them from ${from}: ${packages.join(' ')}`,
   ];
   return { problem: problem.join('\n') };
 }

@@ -21,8 +21,12 @@ function program(name, script = '') {
   writeFileSync(path, `#!/bin/sh\nPATH=/usr/bin:/bin\n${script}\n`, { mode: 0o755 });
   return path;
 }
-const find = (env) =>
-  findTools('some', toolset, { env: { PATH: join(folder, 'bin'), ...env }, cache: join(folder, 'cache') });
+const find = (env, more) =>
+  findTools(
+    'some',
+    { ...toolset, ...more },
+    { env: { PATH: join(folder, 'bin'), ...env }, cache: join(folder, 'cache') },
+  );
 
 it('prefers the folder in the variable to PATH', async () => {
   const [onPath, given] = [program('bin/some-server'), program('assets/some-server')];
@@ -35,6 +39,13 @@ it('keeps one installation when several runs start together', async () => {
   const results = await Promise.all([find(), find(), find()]);
   expect(new Set(results.map(({ paths }) => paths['some-server'])).size).toBe(1);
   expect(readdirSync(join(folder, 'cache'))).toHaveLength(2);
+});
+
+it("unpacks Debian's packages into the cache, and installs nothing on the machine", async () => {
+  program('bin/apt-get', 'case "$*" in *"download some-package") touch some.deb;; *update) ;; *) exit 1;; esac');
+  program('bin/dpkg-deb', 'test -f "$2" && mkdir -p "$3/usr/bin" && cp "$0" "$3/usr/bin/some-server"');
+  const { paths } = await find({}, { from: 'Debian' });
+  expect(paths['some-server']).toMatch(/cache\/some-\w+\/bin\/some-server$/);
 });
 
 it('says why it has no programs, which is a failure in CI', async () => {
