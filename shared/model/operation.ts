@@ -53,6 +53,8 @@ export interface DrainRecord {
   recorded?: string[];
   /** The pods whose finished eviction is in the history. Keeps two overlapping steps from both recording it. */
   evicted?: string[];
+  /** How many pods were left to evict when a disruption budget last held them back. */
+  heldBack?: number;
   /** The last refusal to evict a pod. */
   refusal?: { pod: Key; by: string };
 }

@@ -125,16 +125,19 @@ const whenDraining: Rule = (operation, context) => {
   const { refusal } = operation.drain;
   const refused = evict.find((pod) => keyOf(pod) === refusal?.pod);
   const doing = evict.length > 0 ? `evicting ${namePods(evict)}` : `waiting for ${namePods(drain.pods)} to stop`;
+  const isHeldBack = !!refused && !mustEvictNow(context) && isPdbRecovering(refused, context);
   let { timeoutSeconds } = drain.policy;
-  if (timeoutSeconds > 0 && refused && !mustEvictNow(context) && isPdbRecovering(refused, context))
-    timeoutSeconds = Math.max(timeoutSeconds, PDB_RECOVERY_SECONDS);
+  if (timeoutSeconds > 0 && isHeldBack) timeoutSeconds = Math.max(timeoutSeconds, PDB_RECOVERY_SECONDS);
+  // The timer starts again with each pod that the budget lets go, or that pod would have no time left to stop.
+  const since = evict.length < (drain.record.heldBack ?? 0) ? now : operation.since;
+  const heldBack = isHeldBack || drain.record.heldBack ? evict.length : undefined;
   const step = wait(refused && refusal ? { code: 'eviction-refused', ...refusal } : doing, {
-    timeout: { seconds: timeoutSeconds },
+    timeout: { seconds: timeoutSeconds, from: since },
     pollMs: EVICTION_POLL,
     effect: evict.length > 0 ? { kind: 'evict', pods: evict } : undefined,
-    set,
+    set: { since, drain: { ...drain.record, heldBack } },
   });
-  const hasTimedOut = timeoutSeconds > 0 && now >= operation.since + seconds(timeoutSeconds);
+  const hasTimedOut = timeoutSeconds > 0 && now >= since + seconds(timeoutSeconds);
   if (!hasTimedOut || drain.record.fallback || plan.drains.length < 2) return step;
   const whole = { ...drain.record, fallback: true, initialPods: undefined };
   return advance('draining', `${drain.key} has timed out: ${step.reason}`, { drain: whole });

@@ -45,7 +45,7 @@ export type Effect =
   | { kind: 'delete-remediation'; remediation: ObjectRef };
 
 /** Changes to what the operation remembers. */
-export type Changes = Partial<Pick<Operation, 'drain' | 'machine' | 'phase'>>;
+export type Changes = Partial<Pick<Operation, 'drain' | 'machine' | 'phase' | 'since'>>;
 
 export interface Wait {
   kind: 'wait';
