@@ -32,6 +32,8 @@ export async function surveyNodes(table: Table) {
   return {
     cordoned: nodes.filter((node) => cordonOwner(node)).map(({ name }) => name),
     troubled: troubled.map(({ name }) => name),
+    // A node whose steps fail may not even have joined a queue, so no other line would show why.
+    stepErrors: unique(rows.flatMap(({ trouble }) => trouble?.message ?? [])),
     // A broken monitor can give every node a harmless fault, so these are not read again.
     faulty: rows.filter(({ health }) => health?.faults.length),
   };

@@ -81,12 +81,14 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
     loadCoverage(table),
   ]);
   const devices = await countDevices(table, controls.policy.pools);
-  const nodes = await loadNodeStatus(table, controls, await survey(table), now, namespace);
+  const surveyed = await survey(table);
+  const nodes = await loadNodeStatus(table, controls, surveyed, now, namespace);
   const { repairs, rollouts } = nodes;
   const operating = [...rollouts.flatMap((each) => each.nodes), ...(repairs?.nodes ?? [])];
   const failing = failingWatches(checkpoints);
   const errors = [
     ...failing.map(({ error }) => error),
+    ...surveyed.stepErrors,
     ...operating.map(({ reason }) => reason),
     ...records.map(({ blockedBy }) => blockedBy),
   ];

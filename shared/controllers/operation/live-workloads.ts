@@ -95,7 +95,7 @@ async function readWorkloads(
     readPdbs(
       cluster,
       pods.map(({ namespace }) => namespace),
-    ),
+    ).catch((error) => (wanted.needsBudgets ? Promise.reject(error) : new Map())),
     source && rounds.length > 0
       ? gangRecords.readAll(
           table,

@@ -20,8 +20,8 @@ export function workloadsToRead(stored: NodeRow | undefined, state: NodeState, v
   const row = { ...known, drivers: judgeDrivers(known, state, view, now).drivers };
   const requests = requestsOf(row, state, view, now);
   const { unschedulable } = state.node;
-  if (requests.length === 0 || (!unschedulable && requests.some(({ urgency }) => urgency.kind === 'now')))
-    return undefined;
+  const isUrgent = requests.some(({ urgency }) => urgency.kind === 'now');
+  if (requests.length === 0 || (!unschedulable && isUrgent)) return undefined;
 
   const plans = requests.flatMap((request) => {
     const plan = planOf(request);
@@ -38,6 +38,8 @@ export function workloadsToRead(stored: NodeRow | undefined, state: NodeState, v
     /** The source whose operation may evict in this step. */
     source: unschedulable ? (row.operation ?? row.requests.find(({ admitted }) => admitted))?.source : undefined,
     pods: plans.flatMap(({ pods }) => pods),
+    /** An urgent drain learns of a disruption budget from the refusal, so it goes on if they cannot be listed. */
+    needsBudgets: !isUrgent,
     withJobs,
     /** The pods whose Jobs' other pods count too. */
     withPeers: unschedulable ? withJobs.filter((pod) => !inGangs.includes(pod)) : [],
