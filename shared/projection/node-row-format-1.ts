@@ -81,9 +81,9 @@ function toOperation(source: RequestSource, phase: Phase, old: OldOperation, mor
 
 function upgradeOperation(name: string, old: OldUpgrade): Operation | undefined {
   const { state, restarted, restarting, emptying, draining, drained, waitedOut, cleared, revision } = old;
-  // The first release did not store whether the driver had been restarted, only what was left to drain.
+  // The first release did not store whether the driver had been restarted, only whether it was ready.
   const failedIn: ActivePhase =
-    (restarted ?? (restarting === undefined && !old.refusal))
+    (restarted ?? (restarting === undefined && !old.refusal && !old.readySince))
       ? { kind: 'acting', action: 'restart-driver' }
       : { kind: 'draining' };
   const phase = state === 'upgrade-failed' ? heldIn(failedIn, old) : phaseOfState(state);

@@ -8,8 +8,9 @@ import { busyFleet, policyWith, trainingJob } from '../support/busy-fleet.ts';
 import { drover, ROOT } from '../support/cli.ts';
 import { describeWithControlPlane, startControlPlane } from '../support/control-plane.ts';
 import { batchJob, gpuContainer, IGNORE_DISRUPTIONS } from '../support/gang-builders.ts';
+import { follow } from '../support/kubelet.ts';
 import { eventually, workplace } from '../support/live.ts';
-import { driver } from '../support/rollout-builders.ts';
+import { driver, rollout } from '../support/rollout-builders.ts';
 
 describeWithControlPlane("a rollout, with Kubernetes' own scheduler and Job controller", () => {
   it('keeps every pod of a Job that it would fail, and once that is fixed takes it within the budget', {
@@ -50,6 +51,41 @@ describeWithControlPlane("a rollout, with Kubernetes' own scheduler and Job cont
     await eventually(() => jobState('fixed')).toBe('Complete');
     // It goes in two parts, and every pod that is running stops in each.
     expect([seen.evicted.fixed >= 8, seen.evicted.fixed <= 16, seen.mostCordoned]).toEqual([true, true, 4]);
+  });
+
+  it('leaves a gang alone whose other pods would use up its retries, when only one is on an old driver', {
+    timeout: 200_000,
+  }, async () => {
+    const { plane, seen, done, upgraded, cordoned, running, submit, succeed, crash, jobState } = await busyFleet(8);
+    await eventually(() => upgraded(1), 60_000).toBe(8);
+    await plane.apply(driver({ version: '2' }));
+    for (const { metadata } of running('driver').slice(1)) await plane.cluster.deletePod(metadata);
+    await eventually(() => [upgraded(1), upgraded(2)]).toEqual([1, 7]);
+    await submit(batchJob('nccl', { pods: 8, labels: { 'drover/gang': 'nccl' }, completionMode: 'Indexed' }));
+    // As with NCCL, the other ranks exit with an error once one of them stops.
+    await follow(plane, 'Pod', ({ object: { metadata } }) => {
+      if (metadata.labels.app === 'nccl' && metadata.deletionTimestamp)
+        void Promise.allSettled(running('nccl').map(crash));
+    });
+
+    const place = workplace(plane.droverKubeconfig, {
+      version: 1,
+      mode: 'enforce',
+      rollouts: [rollout({ upgradePolicy: { maxUnavailable: '25%' } })],
+    });
+    const run = await place.start();
+    await run.waitFor(/job\/ml\/nccl.*waits for it to end/);
+    await eventually(async () => (await drover(['why', 'job/ml/nccl', '--state', 'state'], place)).stdout).toMatch(
+      /keeps its 8 pods: the rollout gpu-driver waits for it to end.*8 of its pods.*backoffLimit is 6/s,
+    );
+    await eventually(async () => (await drover(['status', '-o', 'json', '--state', 'state'], place)).stdout).toContain(
+      '"blocker": "job-would-fail"',
+    );
+    expect([seen.evicted, running('nccl').length, await jobState('nccl')]).toEqual([{}, 8, 'Running']);
+
+    await Promise.all(running('nccl').map(succeed));
+    await eventually(() => jobState('nccl')).toBe('Complete');
+    await eventually(() => [upgraded(2), done(), cordoned()], 60_000).toEqual([8, 8, 0]);
   });
 
   it('is right about which Jobs take an exit code of 0 on SIGTERM for success', async () => {

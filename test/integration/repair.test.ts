@@ -8,7 +8,7 @@ import { slice, XID, xid } from '../support/builders.ts';
 import { drover } from '../support/cli.ts';
 import { describeWithControlPlane, startControlPlane } from '../support/control-plane.ts';
 import { follow, runKubelets } from '../support/kubelet.ts';
-import { applyJob, eventually, isRunning, workplace } from '../support/live.ts';
+import { applyJob, ENFORCE, eventually, isRunning, workplace } from '../support/live.ts';
 import { eksFault, eksHealthy, eksXid, gpus, pluginNode, READY, REPAIR_STATE } from '../support/repair-builders.ts';
 import { driver, GPU, rollout, STATE } from '../support/rollout-builders.ts';
 
@@ -83,7 +83,8 @@ describeWithControlPlane('repair, on the real API server', () => {
       ({ metadata }) => metadata.resourceVersion,
     );
 
-    const policy = { version: 1, mode: 'enforce' };
+    // Four faults among six nodes would trip the breaker.
+    const policy = ENFORCE;
     const place = workplace(plane.droverKubeconfig, policy);
     const { run, status } = commandsIn(place);
     let running = await place.start();

@@ -96,8 +96,11 @@ describeWithControlPlane("a rollout, with Kubernetes' own DaemonSet and disrupti
     await first.exited;
     const second = await place.start();
 
-    await second.waitFor(/pod ml\/guarded-. cannot be evicted, will retry: The disruption budget guarded/);
-    await setTimeout(6000);
+    // The node of the last guarded pod waits in the queue, and is not cordoned.
+    const progress = async () =>
+      JSON.parse((await drover(['status', '-o', 'json', '--state', 'state'], place)).stdout).rollouts[0];
+    await eventually(() => inState('upgrade-done'), 120_000).toBe(19);
+    await eventually(progress).toMatchObject({ blocker: 'disruption-budget', inProgress: 0 });
     await plane.apply(guarded('guarded-c', 'elsewhere'));
     await eventually(() => [running('2'), inState('upgrade-done')], 120_000).toEqual([20, 20]);
 

@@ -61,7 +61,7 @@ function runWorkloads(plane, exitCodeOf) {
     // The control plane may be gone by the time that a late step runs.
     done.catch(() => {});
   });
-  return following.then(() => ({ succeed: (pod) => end(pod, 0) }));
+  return following.then(() => ({ succeed: (pod) => end(pod, 0), crash: (pod) => end(pod, 1) }));
 }
 
 /** Nodes with driver 1, and a witness of how often each workload goes from whole to short of a pod. */
@@ -84,7 +84,7 @@ export async function busyFleet(count, { exitCodeOf = () => 143, newDriverMs = 0
     minds: ({ metadata }) => metadata.namespace !== 'ml',
     startMs: ({ spec }) => (spec.containers[0].image === 'driver:1' ? 0 : newDriverMs),
   });
-  const { succeed } = await runWorkloads(plane, exitCodeOf);
+  const { succeed, crash } = await runWorkloads(plane, exitCodeOf);
   await follow(plane, 'Node', ({ object }) => {
     nodes.set(object.metadata.name, object);
     seen.mostCordoned = Math.max(seen.mostCordoned, cordoned());
@@ -111,6 +111,7 @@ export async function busyFleet(count, { exitCodeOf = () => 143, newDriverMs = 0
     running,
     cordoned,
     succeed,
+    crash,
     addNodes,
     done: () => [...nodes.values()].filter(({ metadata }) => metadata.labels[STATE] === 'upgrade-done').length,
     upgraded: (version) =>
