@@ -1,7 +1,9 @@
 // Reads a node's row of format 1, in which a repair and each rollout had a record and a state machine of their own.
 import type { Blocker } from '../model/blocker.ts';
+import { REQUESTED } from '../model/lost-time.ts';
 import type { NodeRow } from '../model/node-row.ts';
 import type { ActivePhase, DrainRecord, MachineProgress, Operation, Outcome, Phase } from '../model/operation.ts';
+import type { MachineRecord } from '../model/repair.ts';
 import { REPAIR, type RequestSource, rolloutSource, type StoredRequest, type Urgency } from '../model/request.ts';
 import { phaseOfState } from '../model/states.ts';
 import type { Instant } from '../model/time.ts';
@@ -106,8 +108,28 @@ function repairPhase(old: OldRepair): Phase | undefined {
   return heldIn({ kind: heldFor === 'drain' ? 'draining' : 'cordoning' }, old);
 }
 
+/** Format 1 did not mark planned work, so only its codes tell: a person's request, and EC2's scheduled events. */
+const PLANNED_CODES = [
+  REQUESTED,
+  'instance-reboot',
+  'instance-retirement',
+  'instance-stop',
+  'system-maintenance',
+  'system-reboot',
+];
+
+const isPlanned = ({ codes }: { codes: string[] }) =>
+  codes.length > 0 && codes.every((code) => PLANNED_CODES.includes(code));
+
+/** A machine's record without the planned reboots, which format 1 counted against `reboots.max`. */
+export const migrateMachine = (stored: MachineRecord): MachineRecord => ({
+  ...stored,
+  reboots: stored.reboots.filter((reboot) => !isPlanned(reboot)),
+});
+
 function repairOperation(old: OldRepair): Operation | undefined {
-  const { bootID, rebooted, attempt, remediation, released, startedAt = old.since } = old;
+  const { bootID, rebooted, remediation, released, startedAt = old.since } = old;
+  const attempt = old.attempt && { ...old.attempt, planned: isPlanned(old.attempt) || undefined };
   const phase = repairPhase(old);
   if (!phase) return undefined;
   const operation = toOperation(REPAIR, phase, old);

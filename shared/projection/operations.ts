@@ -5,7 +5,7 @@ import type { Instant } from '../model/time.ts';
 import type { RolloutRecord } from '../model/upgrade.ts';
 import type { GangRecord } from '../model/work.ts';
 import { collection } from './collection.ts';
-import { migrateRow } from './node-row-format-1.ts';
+import { migrateMachine, migrateRow } from './node-row-format-1.ts';
 import { partition, readFamily, shardedKey } from './shards.ts';
 import type { ItemKey, Table } from './table.ts';
 
@@ -38,7 +38,7 @@ export async function loadBudgetRecord(table: Table, { kind, name }: RequestSour
 }
 
 /** By the keys that `memoryKeysOf` gives. */
-export const machineRecords = collection<MachineRecord>((key) => shardedKey('machine', key));
+export const machineRecords = collection<MachineRecord>((key) => shardedKey('machine', key), migrateMachine);
 
 const GANGS = 'gang';
 

@@ -9,7 +9,7 @@ import { resume } from '../../shared/controllers/controls.ts';
 import { requestRepair } from '../../shared/controllers/repair/commands.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { gangPods } from '../support/gang-builders.ts';
-import { gpus, instanceId, READY, withRepairs } from '../support/repair-builders.ts';
+import { eksXid, gpus, instanceId, READY, withRepairs } from '../support/repair-builders.ts';
 import { disruptionBudget, driver, rollout, workload } from '../support/rollout-builders.ts';
 import { world } from '../support/world.ts';
 
@@ -24,7 +24,7 @@ const restorePolicy = (drover) => drover.setPolicy({ rollouts: [rollout()], repa
 
 /**
  * `budget` is how many nodes may be cordoned at once, and `calls` how many calls the provider gets from both releases
- * together. `mend` is what a person does ten minutes later, about the cause of a hold. The releases in `failsAgain`
+ * together. `mend` is what a person does ten minutes later, about the cause of a hold, or what else happens then. The releases in `failsAgain`
  * did not store which step had timed out, so that step gets its time once more.
  */
 const STORIES = {
@@ -66,6 +66,7 @@ const STORIES = {
   'a GPU short after the reboot': { calls: 2 },
   'marks with no record': { calls: 1, mend: askAgain },
   'a planned reboot': { calls: 1 },
+  'the second planned reboot': { calls: 3, mend: (drover) => drover.raise('node-01', eksXid(48)) },
   'a fault that can wait': { calls: 1, evictsNothing: true, mend: (drover) => drover.remove(workload('serve-1')) },
   'a paused repair': { calls: 1, mend: unpause },
   'a repair in a rollout': { budget: 2, calls: 1 },
