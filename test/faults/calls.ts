@@ -140,12 +140,15 @@ export class Calls {
     if (fate) this.run.count(fate);
 
     const there = latency() + (spot && !spot.onReturn ? await this.run.spring(spot) : 0);
+    const troubled = (ms) => (fate || ms > 10) && call.fn === 'upgrade-node' && this.run.trouble(ms);
+    troubled(there);
     if (there > 0) await clock.sleep(isHarm(method) ? Math.min(there, LONGEST_TRANSIT) : there);
     // Half of the calls that fail have taken effect.
     const arrives = !fate || (!down && dice.chance(0.5));
     const answer = arrives ? perform() : undefined;
     await answer?.catch(() => {});
     const back = latency() + (spot?.onReturn ? await this.run.spring(spot) : 0);
+    troubled(back);
     if (back > 0) await clock.sleep(back);
 
     if (fate === 'killed') invocation.kill();

@@ -5,14 +5,15 @@ import { SHARDS, shardOf } from '../../shared/projection/shards.ts';
 import { T0 } from '../support/builders.ts';
 
 export const NODES = 4;
+const LARGEST_FLEET = 24;
 export const JOBS = 8;
 /** Changes and faults stop here, 10 s before a run of `reconcile`. */
 export const CALM_AT = T0 + seconds(230);
 
 /** `reconcile` visits one shard of nodes on each run. These names come up just after the storm, which keeps runs short. */
-export const NODE_NAMES = Array.from({ length: 200 }, (_, i) => `node-${i}`)
+export const NODE_NAMES = Array.from({ length: 400 }, (_, i) => `node-${i}`)
   .filter((name) => [2, 3].some((run) => shardOf(name) === (T0 / minutes(2) + run) % SHARDS))
-  .slice(0, NODES);
+  .slice(0, LARGEST_FLEET);
 
 /** Each rollout's DaemonSet. The first rollout can be renamed, and the second is only in some histories. */
 export const DRIVERS = { 'gpu-driver': 'driver', renamed: 'driver', 'nic-driver': 'nic' };
@@ -21,6 +22,8 @@ export const DRIVERS = { 'gpu-driver': 'driver', renamed: 'driver', 'nic-driver'
 export const WINDOW = { from: '03:03', to: '09:00', opensAt: T0 + minutes(3) };
 
 export const SOAK_SECONDS = 15;
+/** The timeouts of a repair's steps, in seconds. */
+export const TIMEOUTS = { drain: 60, reboot: 60, validation: 40 };
 
 const of = fc.constantFrom;
 const below = (count) => fc.nat(count - 1);
@@ -91,6 +94,12 @@ const REPAIR = {
   ...Object.fromEntries(['cordon', 'uncordon', 'notReady', 'invalidate'].map((type) => [type, [1, ROLLOUT[type][1]]])),
   resetBreaker: EVICTION.resetBreaker,
 };
+/** These are methods of `JobController`. */
+const WORK = {
+  crash: [4, { job }],
+  finish: [2, { job }],
+  raiseLimit: [2, { job }],
+};
 const COMMON = {
   start: [5, jobFields],
   end: [2, { job, how: of('finish', 'delete', 'vanish') }],
@@ -112,7 +121,7 @@ const oneOf = (changes) =>
   );
 
 const pick = (...types) => {
-  const all = { ...REPAIR, ...EVICTION, ...ROLLOUT, ...COMMON };
+  const all = { ...REPAIR, ...EVICTION, ...ROLLOUT, ...WORK, ...COMMON };
   return oneOf(Object.fromEntries(types.map((type) => [type, all[type]])));
 };
 
@@ -233,12 +242,13 @@ function historyOf({ evictions, rollouts, repairs }) {
     /** When Karpenter tries to consolidate a node. */
     consolidations: seldom(3, fc.array(record({ at, node }), { minLength: 1, maxLength: 3 })),
     /** The first six jobs are pods of `count` gangs. */
-    gangs: rollouts
-      ? seldom(
-          1,
-          record({ count: of(2, 3), maxNodes: of(undefined, 3), noticeSeconds: of(0, 0, 10), steer: fc.boolean() }),
-        )
-      : of(undefined),
+    gangs:
+      rollouts || repairs
+        ? seldom(
+            1,
+            record({ count: of(2, 3), maxNodes: of(undefined, 3), noticeSeconds: of(0, 0, 10), steer: fc.boolean() }),
+          )
+        : of(undefined),
   });
 }
 
@@ -253,8 +263,112 @@ const withRepairs = fc.oneof(
   { weight: 1, arbitrary: historyOf({ repairs: true, evictions: true }) },
 );
 
-/** Seeds that end in 4 or 9 have repairs. */
-export const historiesFor = (seed) => (seed % 5 === 4 ? withRepairs : withoutRepairs);
+const jobOf = (size) =>
+  record({
+    size,
+    gang: of(true, true, true, false),
+    gpus: of(8, 8, 4),
+    backoffLimit: of(0, 1, 2, 3, 6, 20),
+    /** What its podFailurePolicy does about an eviction, if it has one. */
+    onEviction: of(undefined, undefined, undefined, 'Ignore', 'Ignore', 'Ignore', 'FailJob'),
+    /** Whether the shared disruption budget covers it. */
+    budgeted: fc.boolean(),
+  });
+
+/** A history whose pods belong to Jobs. It has fewer changes, so that what Drover owes them is seldom excused. */
+function workHistoryOf({ rollouts, repairs, large }) {
+  const at = below(1000);
+  const few = (arbitrary, maxLength) => fc.array(arbitrary, { minLength: 1, maxLength, size: 'max' });
+  const host = below(large ? 20 : NODES);
+  const changes = oneOf({
+    ...WORK,
+    ...(repairs && { signal: [5, { node: host, xid: of(48, 63, 63), for: of(9999) }] }),
+    ...(rollouts && { driver: [1, { version: of('1', '3', 'broken') }] }),
+    cordon: [1, { node: host }],
+    uncordon: [1, { node: host }],
+    notReady: [1, { node: host, for: of(6, 60) }],
+    pause: [1, { for: of(3, 15, 40) }],
+    ...Object.fromEntries(['replaceNode', 'stall', 'outage'].map((type) => [type, [1, COMMON[type][1]]])),
+  });
+  const maintenance = record({
+    type: of('maintain'),
+    nodes: fc.oneof(few(host, large ? 6 : 3), of([0, 1, 2, 3])),
+    spare: of(0, 0, 60, 18_000),
+  });
+  const base = {
+    dice: fc.integer(),
+    stormSeconds: of(110),
+    nodes: large ? fc.integer({ min: 20, max: LARGEST_FLEET }) : of(4, 4, 5),
+    jobs: of([]),
+    work: record({
+      jobs: large
+        ? fc.array(jobOf(of(1, 2, 4, 6, 8)), { minLength: 4, maxLength: 6 })
+        : fc.array(jobOf(of(1, 2, 2, 2, 3)), { minLength: 2, maxLength: 3 }),
+      /** How many pods the shared disruption budget lets be down, if there is one. */
+      budget: large ? of(undefined, 4, 8) : of(undefined, 1, 2, 3),
+    }),
+    breaker: of({ on: false }),
+    ...(rollouts && {
+      rollout: record({
+        maxParallelUpgrades: of(0),
+        maxUnavailable: large ? of(8, '50%') : of(1, 2, 2, 3, '100%'),
+        drain: fc.boolean(),
+      }),
+      gangs: record({ maxNodes: of(undefined, undefined, 3), noticeSeconds: of(0, 0, 10), steer: fc.boolean() }),
+    }),
+    ...(repairs && {
+      repair: record({
+        provider: of('aws'),
+        afterSeconds: of(0, 10),
+        maxUnavailable: large ? of(4, '25%') : of(1, 2, 2, 3),
+        replace: fc.boolean(),
+        reboots: of({ max: 2 }),
+        force: of(true),
+      }),
+      planned: few(record({ at: below(300), change: maintenance }), 1),
+    }),
+    mended: of(true),
+  };
+  const ambushes = ambush(
+    ['delete', 'read-pod', 'take-slot', 'patch-node'],
+    pick('crash', 'finish', 'pause', 'uncordon'),
+  );
+  return fc.oneof(
+    {
+      weight: 2,
+      arbitrary: record({
+        ...base,
+        weather,
+        changes: few(record({ at, change: changes }), 6),
+        ambushes: few(record({ at: fc.oneof(of(0), at), ambush: ambushes }), 2),
+      }),
+    },
+    {
+      weight: 1,
+      arbitrary: record({
+        ...base,
+        undisturbed: of(true),
+        weather: of({ lossless: true }),
+        changes: of([]),
+        ambushes: of([]),
+      }),
+    },
+  );
+}
+
+const withJobs = (large) =>
+  fc.oneof(
+    { weight: 2, arbitrary: workHistoryOf({ large, rollouts: true }) },
+    { weight: 2, arbitrary: workHistoryOf({ large, repairs: true }) },
+    { weight: 1, arbitrary: workHistoryOf({ large, rollouts: true, repairs: true }) },
+  );
+const [smallWithJobs, largeWithJobs] = [withJobs(false), withJobs(true)];
+
+/** Seeds that end in 4 or 9 have repairs, and those that end in 2 or 7 have Jobs. One in 50 is a large fleet with Jobs. */
+export function historiesFor(seed) {
+  if (seed % 5 === 2) return seed % 50 === 27 ? largeWithJobs : smallWithJobs;
+  return seed % 5 === 4 ? withRepairs : withoutRepairs;
+}
 
 /** The platform's choices. They are too many to draw from fast-check, which gives only their seed. */
 export function diceFrom(seed) {

@@ -5,7 +5,7 @@ import { seconds } from '../../shared/model/time.ts';
 import { XID } from '../support/builders.ts';
 import { rollout } from '../support/rollout-builders.ts';
 import { policy } from '../support/world.ts';
-import { NODE_NAMES, SOAK_SECONDS, WINDOW } from './history.ts';
+import { NODE_NAMES, NODES, SOAK_SECONDS, TIMEOUTS, WINDOW } from './history.ts';
 
 export const WHO = { by: 'test' };
 
@@ -17,11 +17,11 @@ export const mayBeRefused = (command) =>
 
 const repairBlock = ({ force, validated, ...fields }) => ({
   ...fields,
-  drain: { force, timeoutSeconds: 60 },
+  drain: { force, timeoutSeconds: TIMEOUTS.drain },
   validatorSelector: validated ? 'app=validator' : undefined,
-  rebootTimeoutSeconds: 60,
+  rebootTimeoutSeconds: TIMEOUTS.reboot,
   replaceTimeoutSeconds: 60,
-  validationTimeoutSeconds: 40,
+  validationTimeoutSeconds: TIMEOUTS.validation,
   soakSeconds: SOAK_SECONDS,
 });
 
@@ -39,6 +39,8 @@ export class Operator {
 
   constructor(run, history) {
     Object.assign(this, { run, history });
+    /** Those of the nodes that this history has, or may get. */
+    this.names = NODE_NAMES.slice(0, Math.max(NODES, history.nodes));
     this.#switches.breaker = history.breaker.on;
   }
 
@@ -118,7 +120,7 @@ export class Operator {
   pause = (change) => this.#pauseFor(undefined, change.for);
   pauseRollout = (change) => this.#switches.listed && this.#pauseFor(this.#switches.name, change.for);
   rename = () => this.applyPolicy({ name: this.#switches.name === 'renamed' ? 'gpu-driver' : 'renamed' });
-  acceptNodes = () => Promise.all(NODE_NAMES.map((name) => mayBeRefused(releaseNode(this.run.operator, name, WHO))));
+  acceptNodes = () => Promise.all(this.names.map((name) => mayBeRefused(releaseNode(this.run.operator, name, WHO))));
   resetBreaker = () => resetBreaker(this.run.operator, WHO);
   retry = ({ node }) => mayBeRefused(retryNode(this.run.operator, NODE_NAMES[node], WHO));
 }

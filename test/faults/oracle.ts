@@ -3,12 +3,9 @@
 import { currentSlicesOf, deadlinesOf, taintKey } from './deadline.ts';
 import { DRIVERS, WINDOW } from './history.ts';
 import { RepairOracle } from './repair-oracle.ts';
-import { isHeld, isStalled, repairOf, upgradeOf } from './rows.ts';
-import { GRACE, isOf, isReady, LONGEST_STEP, share } from './terms.ts';
-
-const LONGEST_SILENCE = 180_000;
-
-const imageOf = (spec) => spec.containers[0].image;
+import { hasStopped, repairOf, requestFor, upgradeOf } from './rows.ts';
+import { GRACE, gangOf, gpusOf, imageOf, isOf, isReady, isUp, LONGEST_SILENCE, LONGEST_STEP, share } from './terms.ts';
+import { WorkOracle } from './work-oracle.ts';
 
 export class Oracle {
   /** By node name. */
@@ -31,21 +28,50 @@ export class Oracle {
   #held = new Map();
   #nodeNames = new Set();
   #counted = [];
+  /** When each node was last seen to be held, or to wait without end. */
+  #stoppedAt = new Map();
 
   constructor(
     private readonly run,
     private readonly history,
   ) {
     run.cluster.onChange((kind, event) => kind !== 'Event' && this.#follow(kind, event));
-    if (!history.repair) return;
-    this.repairs = new RepairOracle(run, history.repair, {
+    const world = {
       find: (key) => this.#objects.get(key),
       all: this.#all,
       lately: (span) => this.#lately(span),
       entries: () => this.#entries(),
       nodeCount: () => this.#nodeNames.size,
-    });
+      rowOf: (node) => this.#rows.get(node),
+      operationOn: (node) => this.#rows.get(node)?.operation,
+      stoppedLately: (span) =>
+        [...this.#stoppedAt].flatMap(([node, at]) =>
+          at >= run.clock.now() - span || hasStopped(this.#rows.get(node).operation) ? node : [],
+        ),
+    };
+    this.repairs = history.repair && new RepairOracle(run, history.repair, world);
+    const sources = [history.rollout && this.#driverRollout, this.repairs].filter(Boolean);
+    this.work = history.work && new WorkOracle(run, world, sources);
   }
+
+  /** The rollout of the GPU driver, as a source for `WorkOracle`. */
+  #driverRollout = {
+    kind: 'rollout',
+    limit: () => share(this.history.rollout.maxUnavailable, this.#all('Node').length),
+    cannotWait: () => false,
+    isTakenByOthers: (node) =>
+      !isUp(node) ||
+      (node.spec?.unschedulable && !DRIVERS[node.metadata.annotations?.['upgrade.drover/cordon']?.split(' ')[0]]),
+    wants: (node, since) =>
+      !requestFor(this.#rows.get(node), 'fault') &&
+      this.#lately(Math.max(GRACE, this.run.clock.now() - since)).every(({ objects }) => {
+        const wanted = imageOf(objects.get('DaemonSet/driver').spec.template.spec);
+        const isOld = (pod) => isOf('driver', pod) && pod.spec.nodeName === node && imageOf(pod.spec) !== wanted;
+        return this.#all('Pod', objects).some(isOld);
+      }),
+  };
+
+  rows = () => this.run.table.dump().flatMap(({ pk, data }) => (pk.startsWith('upgrade#') ? data : []));
 
   #all = (kind, objects = this.#objects) => [...objects.values()].filter((each) => each.kind === kind);
 
@@ -125,7 +151,8 @@ export class Oracle {
     if (!isNode && after !== before && !before.metadata.deletionTimestamp) {
       this.run.count(`${fn} ${method}`);
       if (fn === 'evict') this.#judgeEviction(before, method, past);
-      else if (!this.repairs?.judgeRemoval(before, method, past)) this.#judgeUpgrade(before, method, past);
+      else this.#judgeRemoval(before, method, past);
+      if (method === 'evictPod') this.work?.judgeEviction(before, past.at(-1).objects);
       this.#judgeRecord(before);
     }
     return answer;
@@ -143,7 +170,6 @@ export class Oracle {
   /** Whether a rollout may have these nodes out. A gang's batch may pass a budget that stuck nodes have not used up. */
   #allows(app, limit, out, inHand = out) {
     const maxNodes = (app === 'driver' && this.history.gangs?.maxNodes) || 0;
-    const hasStopped = (operation) => isHeld(operation) || isStalled(operation);
     const moving = inHand.filter((node) => !hasStopped(upgradeOf(this.#rows.get(node))));
     return out.length <= Math.max(limit, maxNodes) || (moving.length <= maxNodes && out.length - moving.length < limit);
   }
@@ -197,6 +223,7 @@ export class Oracle {
   #noteRow(row) {
     const before = this.#rows.get(row.name);
     this.#rows.set(row.name, row);
+    if (hasStopped(row.operation) || hasStopped(before?.operation)) this.#stoppedAt.set(row.name, this.run.clock.now());
     this.repairs?.noteRow(row, before);
     // A repair takes a rollout's cordon over.
     if (repairOf(row)) this.#ownCordons.delete(row.name);
@@ -205,7 +232,7 @@ export class Oracle {
     if (!was || !['acting', 'checking', 'held'].includes(was.phase.kind)) return;
     const { name } = was.source;
     const { upToDate, off } = row.drivers[name] ?? {};
-    const released = (upToDate || upgradeOf(row)?.phase.outcome === 'done') && !off && !before.drivers[name]?.off;
+    const released = !off && ((upToDate && !before.drivers[name]?.off) || upgradeOf(row)?.phase.outcome === 'done');
     if (!released || !this.history.rollout.validated || DRIVERS[name] !== 'driver') return;
     const isValid = (each) => isOf('validator', each) && each.spec.nodeName === row.name && isReady(each);
     if (!this.#lately(LONGEST_STEP).some(({ objects }) => this.#all('Pod', objects).some(isValid)))
@@ -263,21 +290,31 @@ export class Oracle {
   }
 
   /** The nodes on which a pod's gang has run at the same time as the pod itself. A successor has none of the old ones. */
-  #nodesOfGang({ metadata: { name, uid, labels } }) {
-    const isMember = ({ metadata }) =>
-      labels['drover/gang'] && metadata.labels['drover/gang'] === labels['drover/gang'];
+  #nodesOfGang(pod) {
+    const { name, uid } = pod.metadata;
+    if (!gangOf(pod)) return new Set();
+    const isMember = (each) => gangOf(each) === gangOf(pod);
     const together = this.#past.filter(({ objects }) => objects.get(`Pod/${name}`)?.metadata.uid === uid);
     const members = together.flatMap(({ objects }) => this.#all('Pod', objects).filter(isMember));
     return new Set(members.flatMap(({ metadata, spec }) => (metadata.deletionTimestamp ? [] : spec.nodeName)));
   }
 
-  /** A pod goes for its own node's sake, or for that of another node of its gang. */
-  #judgeUpgrade(pod, method, past) {
-    const objection = this.#objectionOn(pod.spec.nodeName, pod, method, past);
+  /**
+   * A pod goes for its own node's sake, or for that of another node of its gang. Only work that can wait takes a whole
+   * gang: an urgent fault evicts the pods of its own node.
+   */
+  #judgeRemoval(pod, method, past) {
+    const { nodeName } = pod.spec;
+    const marked = past.map(({ objects }) => this.repairs?.has(nodeName, objects));
+    const ofRepair = marked.some(Boolean) && this.repairs.objectionToRemoval(nodeName, method, past);
+    if (marked.some(Boolean) && !ofRepair) return;
+    const objection = marked.every(Boolean) ? ofRepair : this.#objectionOn(nodeName, pod, method, past);
     if (!objection) return;
-    const others = method === 'evictPod' ? [...this.#nodesOfGang(pod)] : [];
-    if (others.some((node) => !this.#objectionOn(node, pod, method, past))) this.run.count('evicted with its gang');
-    else this.run.fail(objection[0], `${pod.metadata.uid} was removed from ${pod.spec.nodeName}, ${objection[1]}`);
+    const takesGang = (node) =>
+      this.repairs?.takesGangs(node, past) ||
+      (!past.every(({ objects }) => this.repairs?.has(node, objects)) && !this.#objectionOn(node, pod, method, past));
+    if (method === 'evictPod' && [...this.#nodesOfGang(pod)].some(takesGang)) this.run.count('evicted with its gang');
+    else this.run.fail(objection[0], `${pod.metadata.uid} was removed from ${nodeName}, ${objection[1]}`);
   }
 
   #objectionOn(nodeName, pod, method, past) {
@@ -294,7 +331,8 @@ export class Oracle {
         isOf(app, each) && isReady(each) && wanted.every((image) => image === imageOf(each.spec));
       return stood((_, pods) => !pods.some(isGood));
     };
-    const holdsGpu = (each) => each.status.phase === 'Running' && this.#held.has(each.metadata.uid);
+    const holdsGpu = (each) =>
+      each.status.phase === 'Running' && (this.#held.has(each.metadata.uid) || gpusOf(each) > 0);
     // Any rollout may evict, but only its own may restart a driver.
     const apps = ['driver', 'nic'].filter(
       (app) => (method === 'evictPod' || isOf(app, pod)) && this.#mayAct(app, past),

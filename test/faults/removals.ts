@@ -1,6 +1,6 @@
 // Each of these takes one safeguard away, by answering in a port's place. The product has no switch for it.
 import { resourceVersionAt } from '../../shared/projection/position.ts';
-import { repairOf } from './rows.ts';
+import { isHeld, repairOf } from './rows.ts';
 
 /** Writes whatever is stored now. */
 const unconditional =
@@ -49,6 +49,54 @@ const withBootID =
     const bootID = repair && shown(repair);
     return bootID ? { ...answer, status: { ...answer.status, nodeInfo: { bootID } } } : answer;
   };
+
+/** Every Job is shown with retries to spare. */
+const noJobProtection =
+  () =>
+  async ({ port, method, args: [kind] }, proceed) => {
+    const answer = await proceed();
+    if (port !== 'cluster' || method !== 'get' || kind !== 'Job' || !answer) return answer;
+    return { ...answer, spec: { ...answer.spec, backoffLimit: 1000 } };
+  };
+
+/** The handlers read a policy that has gangs switched off. */
+const noBatches =
+  () =>
+  async ({ port, method }, proceed) => {
+    const answer = await proceed();
+    if (port !== 'table' || !['get', 'query'].includes(method)) return answer;
+    const off = (block) => block && { ...block, gangs: 'off' };
+    return answer.map((item) => {
+      if (item?.pk !== 'control' || item.sk !== 'policy') return item;
+      return { ...item, data: { ...item.data, rollouts: item.data.rollouts.map(off), repair: off(item.data.repair) } };
+    });
+  };
+
+/** Stores `edit(row, stored)` in place of each node's row. */
+const withRows =
+  (edit) =>
+  () =>
+  async ({ method, args: [item, condition] }, proceed, { oracle }) =>
+    method === 'put' && item.pk.startsWith('upgrade#')
+      ? proceed([
+          {
+            ...item,
+            data: edit(
+              item.data,
+              oracle.rows().find(({ uid }) => uid === item.data.uid),
+            ),
+          },
+          condition,
+        ])
+      : proceed();
+
+/** A node never learns that it must be empty early, for the sake of those behind it. */
+const noEarlyStart = withRows((row) => ({ ...row, requests: row.requests.map(({ emptyBy, ...request }) => request) }));
+
+/** Only a person's command ends a hold. */
+const noResuming = withRows((row, stored) =>
+  isHeld(stored?.operation) && !stored.operation.command ? { ...row, operation: stored.operation } : row,
+);
 
 /** Whether a history has an ambush that passes the test at one of these moments. */
 const ambushes = ({ ambushes }, moments, test) =>
@@ -104,6 +152,36 @@ export const REMOVALS = [
         (machine.rebooted || phase.action === 'reboot' || phase.kind === 'held') && 'taken-on-trust',
     ),
     known: 69,
-    likely: ({ repair }) => !!repair,
+    likely: ({ repair, work }) => !!repair && !work,
+  },
+  {
+    name: "the count of a Job's retries",
+    invariant: 'job',
+    make: noJobProtection,
+    known: 7,
+    likely: ({ work, rollout }) => !!work && !!rollout,
+  },
+  {
+    name: "the batch of a gang's nodes",
+    invariant: 'gang',
+    make: noBatches,
+    known: 77,
+    likely: ({ work, rollout }) => !!work && rollout?.maxUnavailable > 1,
+  },
+  {
+    name: 'the early start for a shared deadline',
+    invariant: 'deadline',
+    make: noEarlyStart,
+    known: 72,
+    likely: ({ planned, repair }) =>
+      !!planned?.some(({ change }) => change.spare < 900 && new Set(change.nodes).size > 2 * repair.maxUnavailable),
+  },
+  {
+    name: 'the end of a hold whose cause has gone',
+    invariant: 'held',
+    make: noResuming,
+    known: 48,
+    likely: ({ mended, rollout, changes }) =>
+      mended && !!rollout && changes.some(({ change }) => change.version === 'broken'),
   },
 ];

@@ -1,27 +1,43 @@
 // What must hold of repairs at every moment. It shares no code with the engine: faults and boots are the cluster's own.
 import { instanceId, REPAIR_STATE } from '../support/repair-builders.ts';
-import { SOAK_SECONDS } from './history.ts';
-import { repairOf } from './rows.ts';
-import { GRACE, isOf, isReady, LONGEST_STEP, share } from './terms.ts';
+import { SOAK_SECONDS, TIMEOUTS } from './history.ts';
+import { repairOf, requestFor } from './rows.ts';
+import {
+  GPUS_PER_NODE,
+  GRACE,
+  gangOf,
+  gpusOf,
+  HARMLESS_XID,
+  isDisrupted,
+  isOf,
+  isReady,
+  isUp,
+  LONGEST_SILENCE,
+  LONGEST_STEP,
+  offered,
+  share,
+  xidOf,
+} from './terms.ts';
 
-const HARMLESS_XID = '13';
+/** The states in which a rollout has a node. */
+const UPGRADING = /^(cordon|wait-for-jobs|pod-deletion|drain|pod-restart|validation|uncordon)-required$/;
+/** The signals that need not be urgent. */
+const CAN_WAIT = ['63', 'short', 'taint'];
+/** The longest that a repair may keep its slot from the start of its drain. */
+const TURN = (TIMEOUTS.drain + TIMEOUTS.reboot + TIMEOUTS.validation + SOAK_SECONDS) * 1000;
+/** A run does not wait for a deadline that is further off than this. */
+const HORIZON = 900_000;
 /** How often a signal must come to be confirmed without standing. */
 const FLAPS = 5;
 /** With none allocatable for longer than this, the plugin is not just down. */
 const PLUGIN_GRACE = 300_000;
 
 const bootOf = (node) => node.status.nodeInfo.bootID;
-const isUp = ({ status }) => status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True');
-const offered = ({ status }) => Number(status.allocatable['nvidia.com/gpu']);
 const isMarked = (node) => !!node?.metadata.labels[REPAIR_STATE];
 
-/** The XID that the node's agent reports, if it is a serious one. */
-function xidOf({ status }) {
-  const xid = /XID(\d+)/.exec(status.conditions.find(({ type }) => type === 'AcceleratedHardwareReady').reason)?.[1];
-  return xid === HARMLESS_XID ? undefined : xid;
-}
-
+/** It is also the source of repairs for `WorkOracle`. */
 export class RepairOracle {
+  kind = 'repair';
   /** By the node's UID. */
   #machines = new Map();
   /** When each node in repair got its slot, by name. */
@@ -77,9 +93,81 @@ export class RepairOracle {
   }
 
   /** `drover repair` is a cause, and allows one more call. */
-  asked(name) {
-    const boot = this.#machineOf(name)?.boots.at(-1);
-    if (boot) Object.assign(boot, { asked: true, allowed: boot.allowed + 1 });
+  asked(name, before) {
+    const [machine, now] = [this.#machineOf(name), this.run.clock.now()];
+    const boot = machine?.boots.at(-1);
+    if (!boot) return;
+    Object.assign(boot, { asked: true, allowed: boot.allowed + 1, askedAt: now, deadline: before ?? now });
+    if (this.run.history.work && before < now + HORIZON)
+      this.run.after(before - now, () => this.#judgeDeadline(machine, boot));
+  }
+
+  /** The present boot of each node. */
+  #boots = () => this.world.all('Node').map(({ metadata }) => this.#machines.get(metadata.uid).boots.at(-1));
+
+  awaitsDeadline() {
+    const now = this.run.clock.now();
+    return !!this.run.history.work && this.#boots().some(({ deadline }) => deadline > now && deadline < now + HORIZON);
+  }
+
+  /** A deadline is excused only if held nodes and urgent faults have had every slot, or the request was refused. */
+  #judgeDeadline(machine, boot) {
+    const { name } = machine;
+    if (this.#machineOf(name) !== machine || !this.world.rowOf(name)?.health?.requested || boot.until)
+      return this.run.count('deadline met');
+    const urgent = this.machines().flatMap((each) => (this.#wasUrgent(each.name, TURN) ? each.name : []));
+    const others = new Set([...this.#heldLately(TURN), ...urgent].filter((node) => node !== name));
+    if (others.size >= this.limit()) return this.run.count('deadline excused');
+    this.run.count('deadline met');
+    this.run.oracle.work.judgeDeadline(name);
+  }
+
+  #heldLately = (span) =>
+    new Set(
+      this.world
+        .lately(span)
+        .flatMap(({ objects }) =>
+          this.world
+            .all('Node', objects)
+            .flatMap(({ metadata }) => (metadata.labels[REPAIR_STATE] === 'held' ? metadata.name : [])),
+        ),
+    );
+
+  /** The boots that a machine has been on in this span. */
+  #bootsOf = (machine, span) => machine?.boots.filter(({ until }) => !(until < this.run.clock.now() - span)) ?? [];
+
+  #wasUrgent(name, span) {
+    const boots = this.#bootsOf(this.#machineOf(name), span);
+    return boots.some(({ signals }) => [...signals.keys()].some((code) => code !== 'none' && !CAN_WAIT.includes(code)));
+  }
+
+  limit = () => share(this.policy.maxUnavailable, this.world.all('Node').length);
+  isTakenByOthers = () => false;
+
+  /** Drover knows of a request once the node's row has it. */
+  wants(name, since) {
+    const { asked, askedAt } = this.#machineOf(name)?.boots.at(-1) ?? {};
+    const row = this.world.rowOf(name);
+    return (
+      asked && askedAt <= since && requestFor(row, 'fault')?.ticket <= since && row.operation?.source.kind !== 'rollout'
+    );
+  }
+
+  /**
+   * An urgent fault stops a gang, and a pod that holds all the node's GPUs. A person's deadline stops any pod, once only
+   * the time for a drain is left, and for the turns of the nodes that share the slots.
+   */
+  cannotWait(name, pod) {
+    if (this.#wasUrgent(name, GRACE) && (gangOf(pod) || gpusOf(pod) === GPUS_PER_NODE)) return true;
+    if (!this.#machineOf(name)?.boots.at(-1).asked) return false;
+    // After a lost event, Drover may still count a node that has been rebooted.
+    const lag = this.run.history.weather.lossless ? 0 : LONGEST_SILENCE;
+    const queue = this.machines()
+      .flatMap((machine) => this.#bootsOf(machine, lag))
+      .filter(({ asked, signals }) => asked || signals.has('63'));
+    const slots = Math.max(1, this.limit() - this.#heldLately(LONGEST_SILENCE).size);
+    const first = Math.min(...queue.flatMap(({ deadline }) => deadline ?? []));
+    return this.run.clock.now() >= first - TIMEOUTS.drain * 1000 - Math.floor((queue.length - 1) / slots) * TURN;
   }
 
   /** `drover release` waives the proof, and accepts the node as it is. A later fault is a new one. */
@@ -115,20 +203,25 @@ export class RepairOracle {
     if (!this.#isOn(past)) return ['switch', 'repair was paused, observing or off'];
     if (!states.some((node) => this.#hasFault(node))) return ['cause', 'it had no confirmed fault on this boot'];
     if (!states.some((node) => node.spec.unschedulable && isMarked(node))) return ['cause', 'it was not cordoned'];
-    if (states.every(({ spec }) => spec.taints?.some(({ key }) => key === 'karpenter.sh/disrupted')))
-      return ['owner', 'Karpenter had begun on it'];
+    if (states.every(isDisrupted)) return ['owner', 'Karpenter had begun on it'];
     return undefined;
   }
 
-  /** Judges the removal of a pod from a node in repair. False if it is for a rollout to answer for. */
-  judgeRemoval({ metadata, spec: { nodeName } }, method, past) {
-    const marked = past.map(({ objects }) => isMarked(objects.get(`Node/${nodeName}`)));
-    if (!marked.some(Boolean)) return false;
+  has = (name, objects) => isMarked(objects.get(`Node/${name}`));
+
+  /** Why the repair of this node may not remove a pod from it, if it may not. */
+  objectionToRemoval(name, method, past) {
     const objection =
-      method === 'evictPod' ? this.#objection(nodeName, past) : ['overlap', 'a repair had it, and only evicts'];
-    if (objection && !marked.every(Boolean)) return false;
-    if (objection) this.run.fail(objection[0], `${metadata.uid} was removed from ${nodeName}, but ${objection[1]}`);
-    return true;
+      method === 'evictPod' ? this.#objection(name, past) : ['overlap', 'a repair had it, and only evicts'];
+    return objection && [objection[0], `but ${objection[1]}`];
+  }
+
+  /** Whether the repair of this node may evict its gangs' members from other nodes. */
+  takesGangs(name, past) {
+    const machine = this.#machineOf(name);
+    if (this.#objection(name, past) || machine?.urgentSince < this.run.clock.now() - GRACE) return false;
+    const boots = this.#bootsOf(machine, GRACE);
+    return boots.some(({ asked, signals }) => asked || CAN_WAIT.some((code) => signals.has(code)));
   }
 
   /** Makes a call to EC2, and judges it unless it is refused. */
@@ -158,6 +251,11 @@ export class RepairOracle {
     // A call that crosses a reboot was meant for the boot before.
     const meant = machine.boots.find((each) => each.id === records.at(-1)?.detail.bootID);
     const charged = meant?.until >= this.run.clock.now() - GRACE ? meant : boot;
+    const isDown = past.some(({ objects }) => objects.has(`Node/${name}`) && !isUp(objects.get(`Node/${name}`)));
+    const isLate = this.run.clock.now() - records.at(-2)?.at >= TIMEOUTS.reboot * 1000 - this.run.slack;
+    // A machine that has not come back from its reboot may be replaced.
+    if (method === 'terminate' && charged.lastCall === 'reboot' && isDown && isLate) charged.allowed++;
+    charged.lastCall = method;
     if (--charged.allowed < 0) fail('twice', 'it had had one on this boot');
     charged.calledAt = this.run.clock.now();
     machine.sickBoot = charged.id;
@@ -169,6 +267,8 @@ export class RepairOracle {
     const { name } = row;
     const machine = this.#machines.get(row.uid);
     const repair = repairOf(row);
+    const isUrgentNow = requestFor(row, 'fault')?.urgency.kind === 'now';
+    if (machine) machine.urgentSince = isUrgentNow ? (machine.urgentSince ?? this.run.clock.now()) : undefined;
     if (!repair) return void this.#startedAt.delete(name);
     if (repair.blocker?.code === 'no-record')
       this.run.fail('stray', `${name} bore the marks of a repair that was over`);
@@ -188,6 +288,13 @@ export class RepairOracle {
   judgePatch(before, after, past) {
     const { name } = after.metadata;
     if (isMarked(before) && !isMarked(after)) this.#judgeReturn(before);
+    const upgrade = Object.values(after.metadata.labels).find((state) => UPGRADING.test(state));
+    const isFrozen = past.some(
+      ({ policy, pauses }) =>
+        policy.mode !== 'enforce' || pauses?.all || Object.keys(pauses?.rollouts ?? {}).length > 0,
+    );
+    if (upgrade && isMarked(after) && !isFrozen)
+      this.run.fail('overlap', `${name} is in a repair and in ${upgrade} at once`);
     const cordons = !before.spec.unschedulable && after.spec.unschedulable;
     if (!isMarked(after) || (isMarked(before) && !cordons)) return;
     if (cordons && past.every(({ policy, pauses }) => policy.mode !== 'enforce' || pauses?.all))

@@ -12,6 +12,11 @@ import { Stage } from './stage.ts';
 /** What comes of a call to EC2 during the storm. Afterwards all goes well. */
 const FATES = 'well well well well slow slow never short stale relapse throttled refused'.split(' ');
 
+/** How long a repair that goes well keeps its slot. */
+const TURN_SECONDS = 50;
+/** How much longer the second run of `reconcile` after the storm can keep a node waiting. */
+const LOST_EVENT_SECONDS = 60;
+
 /** A `Stage` whose nodes are EC2 instances with 8 GPUs and EKS's monitoring agent. */
 export class RepairStage extends Stage {
   #boots = 0;
@@ -31,7 +36,7 @@ export class RepairStage extends Stage {
   }
 
   async #answer({ id }, act) {
-    const node = NODE_NAMES.findIndex((_, each) => this.findNode(each)?.spec.providerID.endsWith(`/${id}`));
+    const node = this.names.findIndex((_, each) => this.findNode(each)?.spec.providerID.endsWith(`/${id}`));
     const fate = this.run.weather ? this.run.dice.pick(...FATES) : 'well';
     this.run.trace(() => `MACHINE ${NODE_NAMES[node]} ${fate}`);
     if (node < 0) throw new MachineRefusal('there is no such instance');
@@ -68,7 +73,7 @@ export class RepairStage extends Stage {
     );
 
   signalAll(change) {
-    for (const node of NODE_NAMES.keys()) void this.signal({ ...change, node });
+    for (const node of this.names.keys()) void this.signal({ ...change, node });
   }
 
   flap({ node, xid }) {
@@ -84,8 +89,17 @@ export class RepairStage extends Stage {
 
   askRepair({ node, remedy, within }) {
     const before = within && this.run.clock.now() + seconds(within);
-    this.run.oracle.repairs.asked(NODE_NAMES[node]);
+    this.run.oracle.repairs.asked(NODE_NAMES[node], before);
     return mayBeRefused(requestRepair(this.run.operator, NODE_NAMES[node], { remedy, before }, WHO));
+  }
+
+  /** Asks for the reboot of several nodes by one deadline, which leaves time for them all to take turns after the storm. */
+  async maintain({ nodes, spare }) {
+    const { calmAt, clock, oracle } = this.run;
+    const turns = Math.ceil(new Set(nodes).size / oracle.repairs.limit());
+    const recovery = this.history.weather.drop ? LOST_EVENT_SECONDS : 0;
+    const within = (calmAt - clock.now()) / 1000 + recovery + (turns + 1) * TURN_SECONDS + spare;
+    for (const node of new Set(nodes)) await this.askRepair({ node, remedy: 'reboot', within });
   }
 
   releaseRepair({ node }) {
@@ -94,15 +108,15 @@ export class RepairStage extends Stage {
   }
 
   /** Ends the jobs that a repair waits for, and does by hand what a held node or a stale signal needs. Returns whether there was any. */
-  async seeToRepairs() {
+  async seeToRepairs(mayEndJobs) {
     let found = false;
-    for (const [node, name] of NODE_NAMES.entries()) {
+    for (const [node, name] of this.names.entries()) {
       const { data: row } = await nodeRows.read(this.run.table, name);
       const { uid, health } = row ?? {};
       const repair = repairOf(row);
       const request = requestFor(row, 'fault');
       if (!uid || uid !== this.findNode(node)?.metadata.uid) continue;
-      const waits = repair ? repair.phase.kind === 'waiting' : !!request?.blocker;
+      const waits = mayEndJobs && (repair ? repair.phase.kind === 'waiting' : !!request?.blocker);
       const stuck = request ? isHeld(repair) : health?.faults.some(({ carried }) => carried);
       if (!waits && !stuck) continue;
       found = true;

@@ -19,3 +19,5 @@ export function isStalled(operation) {
   const { code, until } = (operation?.phase.kind === 'waiting' && operation.blocker) || {};
   return ['wait-for-completion', 'job-would-fail', 'disruption-budget', 'pod-protected'].includes(code) && !until;
 }
+
+export const hasStopped = (operation) => isHeld(operation) || isStalled(operation);

@@ -7,10 +7,12 @@ import { loadControls } from '../../shared/projection/controls.ts';
 import { T0 } from '../support/builders.ts';
 import { Calls } from './calls.ts';
 import { CALM_AT, diceFrom, NODE_NAMES } from './history.ts';
+import { staleHolds } from './holds.ts';
+import { JobController } from './job-controller.ts';
 import { Oracle } from './oracle.ts';
 import { Platform } from './platform.ts';
 import { RepairStage } from './repair-stage.ts';
-import { isStalled, upgradeOf } from './rows.ts';
+import { isHeld, isStalled, upgradeOf } from './rows.ts';
 import { disagreement, unsettled } from './settled.ts';
 import { Stage } from './stage.ts';
 
@@ -36,6 +38,8 @@ export class Run {
   violation;
   /** How often each thing of note happened, to show that the histories reach it. */
   counts = {};
+  /** Until when a node's step was last held up or failed, or the history last made a change. */
+  troubledAt = 0;
   #ambushes = [];
 
   constructor(history, { tamper, print } = {}) {
@@ -49,6 +53,9 @@ export class Run {
     const put = (...args) => this.oracle.witness({ port: 'table', method: 'put', args }, () => this.table.put(...args));
     this.operator = { clock: this.clock, table: { ...this.table, put }, bus: this.platform.bus, log: { info() {} } };
     this.stage = new (history.repair ? RepairStage : Stage)(this, history);
+    this.jobs = history.work && new JobController(this, history.work);
+    /** A change is a method of one of these. */
+    this.actors = [this.stage, this.jobs].filter(Boolean);
   }
 
   trace(line) {
@@ -61,6 +68,10 @@ export class Run {
 
   fail(invariant, message) {
     this.violation ??= { invariant, message: `at ${(this.clock.now() - T0) / 1000} s, ${message}` };
+  }
+
+  trouble(ms = 0) {
+    this.troubledAt = Math.max(this.troubledAt, this.clock.now() + ms);
   }
 
   /** Does nothing if the storm is over by then. */
@@ -78,7 +89,8 @@ export class Run {
   #play(change) {
     this.trace(() => `CHANGE ${JSON.stringify({ ...change, node: NODE_NAMES[change.node] })}`);
     if (change.unseen) this.calls.stall(WATCH_OF[change.type] ?? 'ResourceSlice');
-    return this.stage[change.type](change);
+    this.trouble();
+    return this.actors.find((actor) => change.type in actor)[change.type](change);
   }
 
   /** Springs an ambush that waits for this moment, if there is one. Gives how long the caller is held up. */
@@ -95,7 +107,7 @@ export class Run {
 
   async play() {
     const { history, clock, stage } = this;
-    await stage.setUp();
+    for (const actor of this.actors) await actor.setUp();
     startActors(this.cluster, clock, BEHAVIOUR);
     // Where nothing is lost, evictions must not need `reconcile`, which would hide a race between the handlers.
     this.platform.start(
@@ -103,14 +115,15 @@ export class Run {
     );
     if (history.rollout) this.later(seconds(5), () => this.#play({ type: 'driver', version: '2' }));
     if (history.rollout?.second) this.later(seconds(5), () => this.#play({ type: 'nic', version: '2' }));
-    for (const { at, change } of history.changes) this.later(at * history.stormSeconds, () => this.#play(change));
+    for (const { at, change } of [...(history.planned ?? []), ...history.changes])
+      this.later(at * history.stormSeconds, () => this.#play(change));
     for (const { at, node } of history.consolidations ?? [])
       this.later(at * history.stormSeconds, () => this.#play({ type: 'disrupt', node }));
     if (history.restore)
       this.later(history.restore.at * history.stormSeconds, () => this.#play({ type: 'restore', ...history.restore }));
     for (const { at, ambush } of history.ambushes)
       this.later(at * history.stormSeconds, () => this.#ambushes.push(ambush));
-    for (let left = history.rollout ? 4 : 0; left > 0; left--) {
+    for (let left = history.rollout && !history.work ? 4 : 0; left > 0; left--) {
       await clock.advanceTo(this.calmAt - seconds((left * history.stormSeconds) / 5));
       const problem = await disagreement(this, history);
       if (problem) this.fail('plan', problem);
@@ -122,8 +135,13 @@ export class Run {
       this.cluster.remove('PodDisruptionBudget', metadata);
     if (history.mended) await stage.mend();
     // Each look comes just before a run of `reconcile`, when the queues should be empty.
-    while (!this.violation) {
+    for (let stale = []; !this.violation; ) {
       await clock.advance(minutes(2));
+      const before = stale;
+      stale = staleHolds(this, this.oracle.rows(), await loadControls(this.table));
+      for (const hold of stale) if (before.includes(hold)) this.fail('held', hold);
+      // Nobody helps a node that should go on by itself.
+      if (stale.length > 0 && clock.now() - this.calmAt <= PATIENCE) continue;
       const problem = await unsettled(this, history);
       this.trace(() => `UNSETTLED ${problem}`);
       const cleared = history.mended && (await this.#clearObstacles());
@@ -133,21 +151,28 @@ export class Run {
     return this;
   }
 
-  /** Does what an operator would about a tripped breaker, a failed, stalled or held node, or a sick canary. Returns whether there was one. */
+  /**
+   * Takes away the cause of a tripped breaker, a failed, stalled or held node, or a sick canary, and never asks for a
+   * retry. Returns whether there was one.
+   */
   async #clearObstacles() {
+    const { stage, oracle } = this;
     const { tripped } = (await loadControls(this.table)).breaker;
-    if (tripped) await this.stage.resetBreaker();
-    const failed = this.cluster
-      .all('Node')
-      .filter(({ metadata }) => Object.values(metadata.labels).includes('upgrade-failed'))
-      .map(({ metadata }) => metadata.name);
-    const rows = this.table.dump().flatMap(({ pk, data }) => (pk.startsWith('upgrade#') ? data : []));
+    if (tripped) await stage.resetBreaker();
+    // A job that ended now would meet a deadline for Drover.
+    const mayEndJobs = !oracle.repairs?.awaitsDeadline();
+    const rows = oracle.rows();
+    const failed = rows.filter((row) => isHeld(upgradeOf(row)));
     const stalled = rows.filter((row) => isStalled(upgradeOf(row)));
-    for (const name of stalled.length > 0 ? NODE_NAMES : failed) this.stage.endJobsOn(name);
-    for (const name of failed) await this.stage.retry({ node: NODE_NAMES.indexOf(name) });
-    const repairs = await this.stage.seeToRepairs?.();
+    const busy = stalled.length > 0 ? stage.names : failed.map(({ name }) => name);
+    for (const name of mayEndJobs ? busy : []) stage.endJobsOn(name);
+    const lifted = [...oracle.foreignCordons].filter((name) => !rows.some((row) => row.name === name && row.operation));
+    for (const name of lifted) stage.uncordon({ node: NODE_NAMES.indexOf(name) });
+    for (const { name, operation } of failed)
+      if (operation.phase.blocker.code === 'uncordoned') stage.cordon({ node: NODE_NAMES.indexOf(name) });
+    const repairs = await stage.seeToRepairs?.(mayEndJobs);
     const sick = this.table.dump().some(({ pk, data }) => pk === 'rollout' && /has a fault/.test(data.status?.limit));
     if (sick && !this.history.repair) await this.stage.acceptNodes();
-    return !!tripped || failed.length > 0 || stalled.length > 0 || !!repairs || sick;
+    return !!tripped || !mayEndJobs || busy.length > 0 || lifted.length > 0 || !!repairs || sick;
   }
 }

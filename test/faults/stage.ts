@@ -47,7 +47,7 @@ export class Stage extends Operator {
       const pod = this.cluster.find('Pod', metadata);
       if (pod && isStartingAgent(pod)) this.cluster.remove('Pod', metadata);
     }
-    for (const [node, name] of NODE_NAMES.entries()) {
+    for (const [node, name] of this.names.entries()) {
       if (this.run.oracle.foreignCordons.has(name)) this.uncordon({ node });
       this.setReady(node, true);
       this.#setValid(node, true);
@@ -65,8 +65,7 @@ export class Stage extends Operator {
   /** Highest generation first. */
   #slices = (node) =>
     this.cluster
-      .all('ResourceSlice')
-      .filter(({ spec }) => spec.pool.name === NODE_NAMES[node])
+      .onNode('ResourceSlice', NODE_NAMES[node])
       .sort((a, b) => b.spec.pool.generation - a.spec.pool.generation);
 
   #retaint(node, edit) {
@@ -81,7 +80,7 @@ export class Stage extends Operator {
   }
 
   taintAll(change) {
-    for (const node of NODE_NAMES.keys()) this.taint({ ...change, node, device: 0 });
+    for (const node of this.names.keys()) this.taint({ ...change, node, device: 0 });
   }
 
   lift = ({ node }) => this.#retaint(node, () => []);
@@ -168,7 +167,7 @@ export class Stage extends Operator {
   #setValid(node, ready) {
     const isValidator = ({ metadata, spec }) =>
       metadata.labels.app === 'validator' && spec.nodeName === NODE_NAMES[node];
-    for (const each of this.cluster.all('Pod').filter(isValidator))
+    for (const each of this.cluster.select('Pod', isValidator))
       this.cluster.apply({ ...each, status: { phase: 'Running', containerStatuses: [{ name: 'validator', ready }] } });
   }
 
@@ -273,14 +272,15 @@ export class Stage extends Operator {
       this.#starting.push(...this.cluster.all('Pod').filter(isStartingAgent));
       if (bump) for (let i = 0; i < 2000; i++) this.cluster.compact();
       // Karpenter finishes with a Node that has come back with its taint.
-      for (const node of NODE_NAMES.keys())
+      for (const node of this.names.keys())
         if (this.findNode(node)?.spec?.taints?.some(({ key }) => key === DISRUPTED.key))
           this.afterOn(node, 40, () => this.replaceMachine(node));
     });
   }
 
   endJobsOn(name) {
-    for (const { kind, metadata, spec } of this.cluster.all('Pod'))
-      if (spec.nodeName === name && metadata.namespace === 'ml') this.cluster.remove(kind, metadata);
+    this.run.jobs?.finishOn(name);
+    for (const { kind, metadata } of this.cluster.onNode('Pod', name))
+      if (metadata.namespace === 'ml') this.cluster.remove(kind, metadata);
   }
 }
