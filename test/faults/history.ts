@@ -157,8 +157,12 @@ const ROLLOUT_AMBUSHES = [
     ),
   ),
 ];
+const REBOOT_AMBUSH = ambush(
+  ['claim-call'],
+  record({ type: of('reboot'), node, fate: of('well'), down: of(0), unseen: of(true) }),
+);
 const REPAIR_AMBUSHES = [
-  ambush(['claim-call'], record({ type: of('reboot'), node, fate: of('well'), down: of(0), unseen: of(true) })),
+  REBOOT_AMBUSH,
   ambush(['patch-node'], pick('releaseRepair')),
   ambush(
     ['take-repair-slot', 'store-repair', 'store-return', 'claim-call', 'patch-node', 'read-node', 'delete'],
@@ -329,9 +333,9 @@ function workHistoryOf({ rollouts, repairs, large }) {
     }),
     mended: of(true),
   };
-  const ambushes = ambush(
-    ['delete', 'read-pod', 'take-slot', 'patch-node'],
-    pick('crash', 'finish', 'pause', 'uncordon'),
+  const ambushes = fc.oneof(
+    ambush(['delete', 'read-pod', 'take-slot', 'patch-node'], pick('crash', 'finish', 'pause', 'uncordon')),
+    ...(repairs ? [REBOOT_AMBUSH] : []),
   );
   return fc.oneof(
     {

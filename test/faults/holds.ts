@@ -26,7 +26,8 @@ const AWAITED = {
     checking: (seen) => lacksDriver(seen) || (seen.history.rollout.validated && lacksValidator(seen)),
   },
   repair: {
-    acting: isSameBoot,
+    // A new boot ID does not call a termination off.
+    acting: (seen) => seen.operation.phase.resume.action === 'replace' || isSameBoot(seen),
     checking: (seen) => !isUp(seen.node) || isSick(seen) || (seen.history.repair.validated && lacksValidator(seen)),
   },
 };

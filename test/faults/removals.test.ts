@@ -3,16 +3,11 @@ import { Run } from './bundled-run.ts';
 import { REMOVALS } from './removals.ts';
 import { historyOf } from './seeds.ts';
 
-const SEEDS = 300;
+const SEEDS = 5000;
 
 function* seedsFor({ known, likely }) {
   yield known;
-  const unlikely = [];
-  for (let seed = 1; seed <= SEEDS; seed++) {
-    if (likely(historyOf(seed))) yield seed;
-    else unlikely.push(seed);
-  }
-  yield* unlikely;
+  for (let seed = 1; seed <= SEEDS; seed++) if (likely(historyOf(seed))) yield seed;
 }
 
 it.for(REMOVALS)(
@@ -27,7 +22,7 @@ it.for(REMOVALS)(
       expect((await new Run(historyOf(seed)).play()).violation).toBeUndefined();
       return;
     }
-    expect.fail(`none of ${SEEDS} seeds broke the invariant "${invariant}"`);
+    expect.fail(`none of the likely seeds up to ${SEEDS} broke the invariant "${invariant}"`);
   },
 );
 

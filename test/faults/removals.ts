@@ -119,29 +119,40 @@ export const REMOVALS = [
     name: 'the UID precondition',
     invariant: 'cause',
     make: noUidPrecondition,
-    known: 8,
+    known: 10,
     likely: (history) => ambushes(history, ['delete', 'read-pod', 'mark'], ({ change }) => change.type === 'start'),
   },
   {
     name: "the condition on a rollout's budget",
     invariant: 'budget',
     make: unconditional(({ pk }) => pk === 'rollout'),
-    known: 184,
-    likely: (history) => history.rollout?.maxUnavailable !== '100%' && ambushes(history, ['take-slot'], holdsUp),
+    known: 851,
+    likely: ({ rollout, ambushes }) =>
+      rollout?.maxParallelUpgrades === 1 &&
+      rollout.maxUnavailable !== 1 &&
+      !rollout.window &&
+      !rollout.canary &&
+      ambushes.some(
+        ({ at, ambush }) => at < 50 && ambush.moment === 'take-slot' && ambush.hold >= 8000 && ambush.change.for === 6,
+      ),
   },
   {
     name: 'the condition on the breaker',
     invariant: 'breaker',
     make: unconditional(({ sk }) => sk === 'breaker'),
-    known: 133,
+    known: 88,
     likely: (history) => history.breaker.on && ambushes(history, ['count-node'], holdsUp),
   },
   {
     name: 'the boot ID check before a reboot',
     invariant: 'cause',
-    make: withBootID(['repair-machine'], ({ machine }) => machine.bootID),
+    // A node's own step would otherwise see the new boot, and spoil the claim to the call.
+    make: withBootID(
+      ['repair-machine', 'upgrade-node'],
+      ({ machine: { attempt, bootID } }) => attempt && attempt.call !== 'made' && bootID,
+    ),
     known: 499,
-    likely: (history) => ambushes(history, ['claim-call'], (each) => each.change.type === 'reboot' && holdsUp(each)),
+    likely: (history) => !!history.work && ambushes(history, ['claim-call'], holdsUp),
   },
   {
     name: 'the boot ID check before a return',
@@ -151,7 +162,7 @@ export const REMOVALS = [
       ({ phase, machine }) =>
         (machine.rebooted || phase.action === 'reboot' || phase.kind === 'held') && 'taken-on-trust',
     ),
-    known: 69,
+    known: 14,
     likely: ({ repair, work }) => !!repair && !work,
   },
   {
@@ -172,7 +183,7 @@ export const REMOVALS = [
     name: 'the early start for a shared deadline',
     invariant: 'deadline',
     make: noEarlyStart,
-    known: 72,
+    known: 87,
     likely: ({ planned, repair }) =>
       !!planned?.some(({ change }) => change.spare < 900 && new Set(change.nodes).size > 2 * repair.maxUnavailable),
   },
