@@ -126,15 +126,12 @@ export const REMOVALS = [
     name: "the condition on a rollout's budget",
     invariant: 'budget',
     make: unconditional(({ pk }) => pk === 'rollout'),
-    known: 851,
+    known: 541,
     likely: ({ rollout, ambushes }) =>
       rollout?.maxParallelUpgrades === 1 &&
-      rollout.maxUnavailable !== 1 &&
       !rollout.window &&
       !rollout.canary &&
-      ambushes.some(
-        ({ at, ambush }) => at < 50 && ambush.moment === 'take-slot' && ambush.hold >= 8000 && ambush.change.for === 6,
-      ),
+      ambushes.some(({ at, ambush }) => at < 50 && ambush.moment === 'take-slot' && ambush.hold >= 8000),
   },
   {
     name: 'the condition on the breaker',
