@@ -14,6 +14,9 @@ params:
     securityGroups: ""
     awsRepair: "false" # true: add the functions that reboot and replace instances, and follow their maintenance
     webhookSecret: "" # for chat: the ARN of a secret that holds the webhook's address
+    alerts: "false" # true: add the function that polls Alertmanager or Prometheus
+    alertsSecret: "" # the ARN of a secret that holds their credentials
+    alertsWorkspace: "" # for Amazon's managed Prometheus: the ARN of the workspace
     alarmEmail: ""
     logDays: 30
     watchMemory: 320 # MB; `watch` runs all month, so this decides most of the bill
@@ -225,6 +228,21 @@ functions:
             detail-type: [AWS Health Event]
             detail: { service: [EC2], eventTypeCategory: [scheduledChange] }
 
+  alerts:
+    handler: dist/functions/alerts.handler
+    package: { patterns: [dist/functions/alerts.mjs] }
+    condition: ReadsAlerts
+    role: AlertsRole
+    memorySize: 256
+    timeout: 90
+    # The next minute's invocation is the retry.
+    maximumEventAge: 60
+    maximumRetryAttempts: 0
+    environment:
+      DROVER_ALERTS_SECRET: ${param:alertsSecret}
+    events:
+      - schedule: rate(1 minute)
+
   recount:
     <<: *consumer
     handler: dist/functions/recount.handler
@@ -274,5 +292,6 @@ resources:
   - ${file(shared/aws/stack/cluster-access.yml)}
   - ${file(shared/aws/stack/aws-provider.yml)}
   - ${file(shared/aws/stack/chat.yml)}
+  - ${file(shared/aws/stack/alerts.yml)}
   - ${file(shared/aws/stack/alarms.yml)}
   - ${file(shared/aws/stack/dashboard.yml)}

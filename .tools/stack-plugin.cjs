@@ -10,6 +10,9 @@ const PARAMETERS = {
   cluster: [/^[0-9A-Za-z][\w.-]{0,99}$/, "the cluster's name, such as gpu-east"],
   kubeconfigSecret: SECRET,
   webhookSecret: SECRET,
+  alerts: [/^(true|false)$/, 'true or false'],
+  alertsSecret: SECRET,
+  alertsWorkspace: [/^(arn:[\w-]+:aps:[\w-]+:\d{12}:workspace\/[\w-]+)?$/, "the workspace's ARN"],
   subnets: [idList('subnet'), 'IDs and commas, such as subnet-0a1,subnet-0b2'],
   securityGroups: [idList('sg'), 'IDs and commas, such as sg-0a1'],
   awsRepair: [/^(true|false)$/, 'true or false'],
@@ -30,12 +33,15 @@ function problemWith(stage, values, deploying) {
     }
     const [pattern, expected] = PARAMETERS[name];
     if (typeof value === 'object' || !pattern.test(value)) {
-      // It may be the address itself, which is a credential.
-      const shown = name === 'webhookSecret' ? 'no ARN' : JSON.stringify(value);
+      // It may be the credential itself.
+      const shown = ['webhookSecret', 'alertsSecret'].includes(name) ? 'no ARN' : JSON.stringify(value);
       return `the parameter ${name} is ${shown}; expected ${expected}`;
     }
   }
   if (!values.subnets !== !values.securityGroups) return 'give the parameters subnets and securityGroups together';
+  if ((values.alertsSecret || values.alertsWorkspace) && String(values.alerts) !== 'true') {
+    return 'the parameters alertsSecret and alertsWorkspace need alerts=true';
+  }
   if (deploying && values.cluster === 'unnamed') {
     return 'name the cluster: npm run deploy -- --stage prod --param="cluster=NAME"';
   }

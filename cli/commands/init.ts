@@ -1,4 +1,5 @@
 import { load } from 'js-yaml';
+import { alertsBlock } from '../init/alerts-block.ts';
 import { firstPolicyYaml } from '../init/first-policy.ts';
 import { handOverSteps } from '../init/hand-over.ts';
 import { repairBlock } from '../init/repair-block.ts';
@@ -14,9 +15,10 @@ async function init({ output, ...sources }: InputOptions & { output: string }): 
   const found = takeOvers(cluster, printWarning);
   const rollouts = found.map(({ rollout }) => rollout);
   const repair = repairBlock(cluster.snapshot);
-  const yaml = firstPolicyYaml(cluster.snapshot, repair.yaml, rollouts);
+  const alerts = alertsBlock(cluster.snapshot);
+  const yaml = firstPolicyYaml(cluster.snapshot, repair.yaml + alerts.yaml, rollouts);
   process.stdout.write(output === 'json' ? `${formatJson(load(yaml))}\n` : yaml);
-  for (const warning of repair.warnings) printWarning(warning);
+  for (const warning of [...repair.warnings, ...alerts.warnings]) printWarning(warning);
 
   if (found.length === 0) {
     printWarning(

@@ -5,6 +5,9 @@ import { planCoverage } from '../../shared/engine/placement/coverage.ts';
 import { planPools } from '../../shared/engine/pools/plan.ts';
 import { evictionsIn } from '../../shared/engine/preview/evictions.ts';
 import { isInNamespace } from '../../shared/engine/workloads/names.ts';
+import { InputError } from '../../shared/model/errors.ts';
+import type { Policy } from '../../shared/model/policy.ts';
+import { readAlerts } from '../input/alerts.ts';
 import { type LoadedCluster, loadCluster } from '../input/cluster.ts';
 import { readPolicy } from '../input/policy.ts';
 import { blastRadius } from '../insight/blast-radius.ts';
@@ -24,6 +27,7 @@ import { type InputOptions, inputOptions, namespaceOption, outputOption } from '
 interface PlanOptions extends InputOptions {
   namespace?: string;
   failAbove?: number;
+  alerts?: boolean;
   output: Format;
 }
 
@@ -36,6 +40,15 @@ function proposedSources({ objects }: LoadedCluster, { kubeconfig, context }: Pl
   return proposed.length > 0 ? proposed.map(({ raw }) => `${raw.kind}/${raw.metadata.name}`) : undefined;
 }
 
+/** Files alone are planned with nothing contacted, unless `--alerts` asks for it. */
+async function alertsFor({ alerts }: Policy, { snapshot }: LoadedCluster, options: PlanOptions) {
+  if (options.alerts && !alerts) throw new InputError('--alerts needs a --policy that has an alerts block');
+  const isLive = !options.filename?.length || (options.kubeconfig ?? options.context) !== undefined;
+  if (isLive || options.alerts) return readAlerts(alerts, snapshot.Node, printWarning);
+  if (alerts) printWarning("the policy's alerts are not read for files alone; add --alerts");
+  return [];
+}
+
 async function plan(options: PlanOptions): Promise<void> {
   const { namespace, failAbove } = options;
   const policy = await readPolicy(options.policy);
@@ -45,7 +58,7 @@ async function plan(options: PlanOptions): Promise<void> {
   const { snapshot } = cluster;
   const now = options.now ?? Math.floor(Date.now() / 1000) * 1000;
   const isInScope = (each: { namespace: string }) => !namespace || each.namespace === namespace;
-  const view = sceneOfDump(snapshot, policy, now);
+  const view = sceneOfDump(snapshot, policy, now, undefined, await alertsFor(policy, cluster, options));
   // Rollouts and pools are of nodes, and depend on the pods of every namespace.
   const scoped = { ...snapshot, Pod: snapshot.Pod.filter(isInScope), DaemonSet: snapshot.DaemonSet.filter(isInScope) };
   const evictions = planEvictions(view, now).filter(isInScope);
@@ -91,6 +104,7 @@ export function register(program: DroverCommand): void {
     .description('show GPU faults, and who would be evicted, when and why, and change nothing')
     .addOption(namespaceOption())
     .option('--fail-above <pods>', 'exit with 1 if the blast radius holds more pods than this', wholeNumber)
+    .option('--alerts', "read the policy's alerts even when the cluster comes from files")
     .addOption(outputOption())
     .examples({
       'The current cluster': 'drover plan',

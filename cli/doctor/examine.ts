@@ -9,6 +9,7 @@ import type { Policy } from '../../shared/model/policy.ts';
 import { readWorkloads } from '../input/live.ts';
 import { snapshotOf } from '../input/snapshot.ts';
 import { checkAccess } from './access.ts';
+import { checkAlerts } from './alerts.ts';
 import { checkDevices, WITHOUT_DRA } from './devices.ts';
 import { checkDrivers, INSPECTED } from './drivers.ts';
 import { checkEscalation } from './escalation.ts';
@@ -101,6 +102,7 @@ export async function examine(target: { file?: string; context?: string }, polic
         return checkEscalation({ ...seen, possible, daemonSets }, policy.eviction);
       }),
       guarded('health sources', async () => checkHealth(await trimmed(INSPECTED), policy)),
+      guarded('alerts', async () => checkAlerts(await trimmed(INSPECTED), policy)),
       guarded('provider aws', async () => {
         if (policy.repair?.provider !== 'aws') return [];
         // EC2's client is large, and its notice about Node 20 is no finding.

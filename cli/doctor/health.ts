@@ -166,7 +166,7 @@ export function checkHealth(seen: HealthObjects, policy: Policy): Finding[] {
   );
   return [
     ...sources.map((each) => ok(`${each.name}, on ${each.nodes.length} of ${counted(nodes.length, 'GPU node')}`)),
-    ...(unwatched.length > 0 ? [blind] : []),
+    ...(unwatched.length > 0 && !policy.alerts ? [blind] : []),
     ...repairFindings(nodes, policy),
     ...rivals,
   ];

@@ -37,6 +37,8 @@ const fault = z.strictObject({
   for: duration.optional(),
 });
 
+const alert = z.strictObject({ name: text, labels: z.record(z.string(), text), for: duration.default(minutes(5)) });
+
 const ACTIONS = {
   taint: device.extend({ key: text, value: text.optional(), effect: z.enum(['NoExecute', 'NoSchedule', 'None']) }),
   untaint: device.extend({ key: text.optional() }),
@@ -45,6 +47,7 @@ const ACTIONS = {
   delete: target,
   policy,
   fault,
+  alert,
 };
 
 const change = z

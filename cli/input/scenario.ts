@@ -107,6 +107,10 @@ export async function readScenario(file: string): Promise<Scenario> {
     });
   }
   const policy = value.policy === undefined ? DEFAULT_POLICY : await policyOf(value.policy);
+  const ruled = [policy, ...changes.map((change) => change.policy)].flatMap((each) => each?.alerts?.rules ?? []);
+  for (const name of unique(changes.flatMap(({ alert }) => alert?.name ?? [])))
+    if (!ruled.some(({ alert }) => alert === name))
+      warnings.push(`the alert ${name} does nothing, as the policy's alerts.rules does not name it`);
   const repairs = [policy, ...changes.map((change) => change.policy)].some(
     (each) => each?.repair && each.mode === 'enforce',
   );

@@ -10,6 +10,7 @@ import type { Instant } from '../../shared/model/time.ts';
 import { loadCheckpoints } from '../../shared/projection/checkpoints.ts';
 import type { Table } from '../../shared/projection/table.ts';
 import { type InputOptions, inputOptions } from '../commands/options.ts';
+import { readAlerts } from '../input/alerts.ts';
 import { loadCluster } from '../input/cluster.ts';
 import { readPolicy } from '../input/policy.ts';
 import { printWarning } from '../output/terminal.ts';
@@ -84,5 +85,6 @@ async function loadScene<View extends NodesView>(options: SceneOptions, load: Lo
   const now = options.now ?? Math.floor(Date.now() / 1000) * 1000;
   const live = (kubeconfig ?? context) === undefined ? [] : [context ? `the cluster ${context}` : 'the live cluster'];
   const names = (files ?? []).map((file) => (file === '-' ? 'standard input' : file));
-  return sceneOfDump(snapshot, policy, now, [...live, ...names].join(', '));
+  const alerts = live.length > 0 ? await readAlerts(policy.alerts, snapshot.Node, printWarning) : [];
+  return sceneOfDump(snapshot, policy, now, [...live, ...names].join(', '), alerts);
 }

@@ -4,6 +4,7 @@ import type { failingWatches } from '../../shared/engine/freshness.ts';
 import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
 import { evictionsIn, previewSources } from '../../shared/engine/preview/evictions.ts';
 import { type Picture, plannedPicture } from '../../shared/engine/preview/plan.ts';
+import type { Alert } from '../../shared/model/alerts.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import type { Snapshot } from '../../shared/model/objects/parse.ts';
@@ -30,8 +31,14 @@ export interface Scene extends NodesView, Picture {
 
 export type WholeScene = Scene & FleetView;
 
-export function sceneOfDump(snapshot: Snapshot, policy: Policy, now: Instant, source = 'the cluster'): WholeScene {
-  const view = viewOfDump(snapshot, policy, now);
+export function sceneOfDump(
+  snapshot: Snapshot,
+  policy: Policy,
+  now: Instant,
+  source = 'the cluster',
+  alerts: readonly Alert[] = [],
+): WholeScene {
+  const view = viewOfDump(snapshot, policy, now, alerts);
   return { ...view, ...plannedPicture(view, now), source, stored: false, now };
 }
 

@@ -3,12 +3,14 @@ import { countedNodes } from '../../shared/engine/disruption/breaker.ts';
 import { describeCause } from '../../shared/engine/disruption/explain.ts';
 import { describeGate, gateOf } from '../../shared/engine/disruption/gate.ts';
 import { failingWatches, isCatchingUp, projectionAge } from '../../shared/engine/freshness.ts';
+import { addressOf } from '../../shared/model/alerts.ts';
 import { compareText, unique } from '../../shared/model/collections.ts';
 import { type Controls, publicSignature } from '../../shared/model/controls.ts';
 import { type EvictionRecord, publicCause } from '../../shared/model/eviction.ts';
 import { poolId } from '../../shared/model/fleet.ts';
 import { KINDS, keyOf } from '../../shared/model/kinds.ts';
 import { formatTime, type Instant } from '../../shared/model/time.ts';
+import { alertsRecord } from '../../shared/projection/alerts.ts';
 import { loadCheckpoints } from '../../shared/projection/checkpoints.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
@@ -21,6 +23,19 @@ function policyFileStatus({ policyFile }: Controls) {
   if (!policyFile) return undefined;
   const { path, refused } = policyFile;
   return { path, refused: refused && { ...refused, at: formatTime(refused.at) } };
+}
+
+async function alertsStatus(table: Table, { policy }: Controls) {
+  if (!policy.alerts) return undefined;
+  const { data: record } = await alertsRecord.read(table, 'poll');
+  const { unreadable, unmatched = [] } = record ?? {};
+  return {
+    address: addressOf(policy.alerts),
+    state: unreadable ? 'unreadable' : record ? 'read' : 'not-read',
+    since: unreadable && formatTime(unreadable.since),
+    error: unreadable?.error,
+    unmatched,
+  } as const;
 }
 
 export function breakerStatus({ policy, breaker }: Controls, now: Instant) {
@@ -105,6 +120,7 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
     listing: KINDS.filter((kind) => isCatchingUp(checkpoints[kind]) || checkpoints[kind]?.listedAt === undefined),
     missingRights: unique([...missingRightsIn(errors), ...(unchecked ? ['get jobs', 'get jobsets'] : [])]).sort(),
     failingWatches: failing.map((each) => ({ ...each, since: formatTime(each.since) })),
+    alerts: await alertsStatus(table, controls),
     breaker: breakerStatus(controls, now),
     evictions: records
       .filter((record) => here(record) && record.state !== 'done' && record.state !== 'cancelled')

@@ -10,6 +10,7 @@ import type { Policy } from '../../shared/model/policy.ts';
 import type { Log } from '../../shared/model/ports.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { storePolicyFile } from '../../shared/projection/controls.ts';
+import { localAlerts } from '../input/alerts.ts';
 import { readPolicy } from '../input/policy.ts';
 import { lineLog, outliveStdout } from '../output/log.ts';
 import { localMachines } from './machines.ts';
@@ -137,6 +138,7 @@ export async function runLocally(options: RunOptions): Promise<void> {
       machines: localMachines,
       identity,
       webhook,
+      alerts: localAlerts,
       log,
       metrics: exporter?.metrics ?? { record() {} },
       clusterName: options.clusterName ?? kubeConfig.getCurrentContext(),

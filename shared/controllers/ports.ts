@@ -1,4 +1,5 @@
 import type { Cluster } from '../cluster/cluster.ts';
+import type { AlertSource } from '../model/alerts.ts';
 import type { Webhook } from '../model/chat.ts';
 import type { Identity } from '../model/leadership.ts';
 import type { Bus, Log, Machines, Metrics, Queue, Scheduler } from '../model/ports.ts';
@@ -33,6 +34,11 @@ export interface MachinePorts extends ClusterPorts {
 /** For the function that follows scheduled maintenance, which touches neither the cluster nor a machine. */
 export interface CalendarPorts extends Ports {
   machines: Pick<Machines, 'scheduledEvents'>;
+}
+
+/** Only `alerts` has the credentials for Alertmanager or Prometheus. */
+export interface AlertPorts extends Ports {
+  alerts?: AlertSource;
 }
 
 /** Only `chat` knows the webhook. */

@@ -1,6 +1,7 @@
 import { groupBy } from '../model/collections.ts';
 import type { Controls } from '../model/controls.ts';
 import type { EvictionRecord, FirstSeen } from '../model/eviction.ts';
+import type { Signal } from '../model/fault.ts';
 import { type Key, type Kind, keyOf } from '../model/kinds.ts';
 import type { NodeRow } from '../model/node-row.ts';
 import type { ResourceClaim } from '../model/objects/claim.ts';
@@ -75,6 +76,8 @@ export interface NodeState {
   remediationError?: RemediationError;
   /** Loaded only for a node that has a request. */
   workloads?: Workloads;
+  /** The alerts that name it, where they are not taken from its row. */
+  alerts?: Signal[];
   /** Nothing is remembered of it, so the cluster's own times and labels stand in. */
   fromDump?: boolean;
 }

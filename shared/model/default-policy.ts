@@ -1,6 +1,16 @@
 import { isRecord, type Json } from './json.ts';
 import type { Policy } from './policy.ts';
-import { CANARY, CONDITION, ESCALATION, POLICY, REPAIR, ROLLOUT, WINDOW } from './policy-defaults.ts';
+import {
+  ALERT_RULE,
+  ALERTS,
+  CANARY,
+  CONDITION,
+  ESCALATION,
+  POLICY,
+  REPAIR,
+  ROLLOUT,
+  WINDOW,
+} from './policy-defaults.ts';
 import type { RepairPolicy } from './repair-policy.ts';
 
 /** What `version: 1` alone means. */
@@ -11,6 +21,8 @@ export const DEFAULT_REPAIR: RepairPolicy = REPAIR;
 
 /** The defaults of each item of a list, and of each block that may be left out, by its path. */
 const DEFAULTS_WITHIN: Record<string, Json> = {
+  '.alerts': ALERTS,
+  '.alerts.rules': ALERT_RULE,
   '.eviction.escalate': ESCALATION,
   '.repair': REPAIR,
   '.repair.conditions': CONDITION,

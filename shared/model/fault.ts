@@ -7,7 +7,19 @@ export type Remedy = (typeof REMEDIES)[number];
 export type MachineRemedy = Exclude<Remedy, 'none'>;
 
 export type FaultSource =
-  'eks' | 'nvsentinel' | 'gke' | 'aks' | 'oke' | 'hyperpod' | 'policy' | 'device-plugin' | 'dra' | 'aws' | 'person';
+  | 'eks'
+  | 'nvsentinel'
+  | 'gke'
+  | 'aks'
+  | 'oke'
+  | 'hyperpod'
+  | 'policy'
+  | 'device-plugin'
+  | 'dra'
+  | 'aws'
+  | 'person'
+  | 'alerts'
+  | 'kubelet';
 
 /** What one source says of a node just now. Its source and code name it. */
 export interface Signal {
@@ -34,6 +46,10 @@ export interface Signal {
   rebootOnce?: boolean;
   /** The cloud does the work, so the node is only emptied. It should be over by this time. */
   cloudActsBy?: Instant;
+  /** Unchanged since before the last reboot. */
+  carried?: boolean;
+  /** Its source cannot be read just now, so time alone does not confirm it. */
+  unread?: boolean;
 }
 
 /** A signal, from first sight until it is known to be over. */
@@ -48,8 +64,6 @@ export interface Fault extends Signal {
   owed?: boolean;
   /** Since when it has been urgent and owed, which is when the breaker counts it. */
   owedAt?: Instant;
-  /** Unchanged since before the last reboot. */
-  carried?: boolean;
   /** By `drover release`, until it changes. */
   silenced?: boolean;
 }
@@ -79,6 +93,8 @@ export interface Inventory {
   accepted?: boolean;
   /** Since when a resource has had capacity and nothing allocatable. */
   noneAllocatableSince?: Instant;
+  /** The same for its RDMA devices, which have a plugin of their own. */
+  rdma?: Pick<Inventory, 'resources' | 'noneAllocatableSince'>;
 }
 
 export type RepairRequest = Signature & { remedy: MachineRemedy; before?: Instant };
@@ -91,6 +107,11 @@ export interface NodeHealth {
   /** When each signal has lately begun on this boot, by `nameFault`. */
   onsets?: Record<string, Instant[]>;
   maintenance?: MaintenanceEvent[];
+  /** What the last poll of the alerts found. */
+  alerts?: Signal[];
+  /** When the present boot ID took the place of another. Kept only while alerts are read. */
+  bootedAt?: Instant;
+  notReadySince?: Instant;
   /** Set by `drover repair`, until the node reboots. */
   requested?: RepairRequest;
   /** Set by `drover release`, until the next step. With `codes`, only those faults are released. */

@@ -35,6 +35,8 @@ export const METRICS = {
   drover_rollout_nodes_failed: gauge('Nodes whose upgrade has failed.'),
   drover_rollout_nodes_available: gauge('Slots that the budget has free.'),
   drover_rollout_nodes_pending: gauge('Nodes that wait for a slot.'),
+  drover_alerts_unreadable: gauge('1 while Alertmanager or Prometheus cannot be read.'),
+  drover_alerts_unmatched: gauge('Alerts that have a rule, and name no node of this cluster.'),
   drover_faulty_nodes: gauge('Nodes with a fault that calls for a remedy.'),
   drover_repair_nodes_in_progress: gauge('Nodes in repair, held ones included.'),
   drover_repair_nodes_held: gauge('Nodes whose repair waits for a person.'),

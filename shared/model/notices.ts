@@ -36,6 +36,8 @@ type RecordedNotice =
   | 'JobProtected'
   | 'GpusUsed'
   | 'GangStalled'
+  | 'AlertSourceChanged'
+  | 'AlertUnmatched'
   | 'RepairChanged'
   | 'RepairObserved'
   | 'RepairPodEvicted'

@@ -40,6 +40,10 @@ export const REPAIR = {
 
 export const CONDITION = { status: 'True', remedy: 'reboot' } as const;
 
+export const ALERTS = { pollSeconds: 30 };
+
+export const ALERT_RULE = { nodeLabel: 'node' };
+
 export const POD_DELETION = { force: false, deleteEmptyDir: false, timeoutSeconds: 300 };
 
 export const UPGRADE = {

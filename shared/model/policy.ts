@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { alertsPolicy } from './alerts-policy.ts';
 import { CHAT_EVENTS } from './chat.ts';
 import { ESCALATION, POLICY } from './policy-defaults.ts';
 import { count, countOrPercent, namedList, shortName } from './policy-fields.ts';
@@ -76,6 +77,7 @@ export const policySchema = z.strictObject({
     .prefault({})
     .describe("What counts as an accelerator, beside the vendors' that are built in."),
   eviction: eviction.prefault({}),
+  alerts: alertsPolicy.optional().describe('Absent: no alerts are read.'),
   repair: repairPolicy.optional().describe('Absent: faults are shown and recorded, and nothing is done about them.'),
   rollouts: namedList(rolloutPolicy).default(POLICY.rollouts),
   pools: poolsPolicy.prefault({}),

@@ -59,7 +59,8 @@ function flawOf(code: string, rule: z.output<typeof codeRule>): string | undefin
   if (code === 'Requested') return 'a request has the remedy and the deadline that "drover repair" gave it';
   if (KUBELET_CONDITIONS.includes(code) && rule.remedy) return 'give this condition its remedy under repair.conditions';
   if (Object.keys(rule).length === 0) return 'expected remedy, afterSeconds or urgent';
-  if (code === 'NotReady' && !rule.remedy) return 'give it a remedy, as it has none of its own';
+  if (code === 'NotReady' && (rule.remedy ?? 'none') === 'none')
+    return rule.urgent === undefined ? undefined : 'give it a remedy, as it has none of its own';
   if (rule.remedy === 'none' && Object.keys(rule).length > 1)
     return 'afterSeconds and urgent mean nothing with the remedy none';
   if (rule.remedy === 'reboot' && /^(instance-(retirement|stop)$|system-)/.test(code))

@@ -245,7 +245,7 @@ describe('repair.codes', () => {
     [{ codes: { 79: { remedy: 'reboot' } } }, '"XID 79"'],
     [{ codes: { NvidiaXID79Error: { remedy: 'reboot' } } }, '"XID 79"'],
     [{ codes: { GPULost: {} } }, 'expected remedy'],
-    [{ codes: { NotReady: { afterSeconds: 60 } } }, 'give it a remedy'],
+    [{ codes: { NotReady: { urgent: true } } }, 'give it a remedy'],
     [{ codes: { GPULost: { remedy: 'none', urgent: true } } }, 'mean nothing'],
     [{ codes: { 'instance-retirement': { remedy: 'reboot' } } }, 'does not end this event'],
   ])('refuses %j, which could do no good', (repair, message) => {

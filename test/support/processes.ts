@@ -19,8 +19,8 @@ kill "$tether" 2>/dev/null
 `;
 
 /** Starts a server that cannot be left running. */
-export function startProcess(program: string, args: string[], env = process.env) {
-  const child = spawn('/bin/sh', ['-c', TETHER, 'sh', program, ...args], { env, detached: true });
+export function startProcess(program: string, args: string[], env = process.env, cwd?: string) {
+  const child = spawn('/bin/sh', ['-c', TETHER, 'sh', program, ...args], { env, cwd, detached: true });
   let output = '';
   let running = true;
   const keep = (chunk) => {

@@ -71,11 +71,12 @@ export function withRepairs(self) {
 }
 
 /** A `world` of such nodes, in which pods stop in 10 s. With `repair: null` the policy has no such block. */
-export async function sickBay({ nodes = 1, objects = [], repair = {}, policy, setUp, podsStop = true } = {}) {
+export async function sickBay({ nodes = 1, objects = [], repair = {}, policy, setUp, alerts, podsStop = true } = {}) {
   const manifests = typeof nodes === 'number' ? nodeNames(nodes).map((name) => pluginNode(name)) : nodes;
   const self = await world({
     objects: [manifests, objects],
     policy: { repair: repair ?? undefined, ...policy },
+    alerts,
     setUp(made) {
       if (podsStop)
         startActors(made.cluster, made.clock, {

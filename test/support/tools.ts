@@ -1,7 +1,18 @@
 // Finds the programs that integration tests run, or installs them from conda-forge or Debian.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { accessSync, constants, mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import {
+  accessSync,
+  constants,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, delimiter, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 
@@ -15,6 +26,8 @@ interface Toolset {
   packages: string[];
   /** Whose packages they are. Default: conda-forge. */
   from?: keyof typeof INSTALLERS;
+  /** Fits what was unpacked to its place. */
+  relocate?(prefix: string): void;
   /** Names a folder that is searched before PATH. */
   variable?: string;
 }
@@ -71,8 +84,14 @@ export const TOOLSETS = {
   prometheus: {
     purpose: 'the tests of alerts and their rules',
     programs: ['prometheus', 'promtool', 'prometheus-alertmanager'],
-    packages: ['prometheus', 'prometheus-alertmanager'],
+    packages: ['prometheus-alertmanager', 'prometheus'],
     from: 'Debian',
+    // Debian compiles the path of Alertmanager's templates in. A relative one of the same length serves, from `prefix`.
+    relocate(prefix) {
+      const program = join(prefix, 'bin', 'prometheus-alertmanager');
+      const bytes = readFileSync(program, 'latin1');
+      writeFileSync(program, bytes.replaceAll('/usr/share/prometheus/', 'usr//share/prometheus/'), 'latin1');
+    },
   },
 } satisfies Record<string, Toolset>;
 
@@ -93,11 +112,11 @@ export async function findTools(
   const present = search();
   if (present) return present;
 
-  const { program, unpack } = INSTALLERS[from];
+  const { program } = INSTALLERS[from];
   if (!locate(program, path)) return missing(toolset, `${program}, which would install them, is not on PATH`);
   process.stderr.write(`Installing ${packages.join(' and ')} from ${from} into ${cache}\n`);
   try {
-    await install(unpack, packages, home, env);
+    await install(toolset, home, env);
   } catch (error) {
     return (
       search() ?? missing(toolset, `${program} could not install them:\n${(error.stderr || error.message).trim()}`)
@@ -124,7 +143,7 @@ function locate(program: string, folders: string[]): string | undefined {
  * start together need no lock, and one that is killed leaves nothing half made in use. A rename would break the
  * absolute paths that conda writes into scripts.
  */
-async function install(unpack, packages: string[], home: string, env: NodeJS.ProcessEnv) {
+async function install({ packages, from = 'conda-forge', relocate }: Toolset, home: string, env: NodeJS.ProcessEnv) {
   mkdirSync(dirname(home), { recursive: true });
   const attempt = mkdtempSync(`${home}.`);
   const downloads = join(attempt, 'downloads');
@@ -132,7 +151,8 @@ async function install(unpack, packages: string[], home: string, env: NodeJS.Pro
   const run: Run = (program, args, more) =>
     promisify(execFile)(program, args, { cwd: downloads, env: { ...env, ...more }, timeout: 600_000 });
   try {
-    await unpack(run, packages, join(attempt, 'env'), downloads);
+    await INSTALLERS[from].unpack(run, packages, join(attempt, 'env'), downloads);
+    relocate?.(join(attempt, 'env'));
     rmSync(downloads, { recursive: true, force: true });
     symlinkSync(join(basename(attempt), 'env'), home);
   } catch (error) {

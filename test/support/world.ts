@@ -24,7 +24,16 @@ const PORTS = ['table', 'bus', 'queue', 'scheduler', 'cluster', 'machines'];
  * `on(call, hook)` puts `hook(proceed, { fn, args })` in a call's way, and returns a way to take it out again.
  * With an `identity` it holds the Lease, and `beside` another world it is a second Drover on that one's cluster.
  */
-export async function world({ objects = [], policy: fields, start = T0, setUp, identity, webhook, beside } = {}) {
+export async function world({
+  objects = [],
+  policy: fields,
+  start = T0,
+  setUp,
+  identity,
+  webhook,
+  alerts,
+  beside,
+} = {}) {
   const clock = beside?.clock ?? new VirtualClock(start);
   const cluster = beside?.cluster ?? new MemoryCluster(clock);
   const table = memoryTable();
@@ -55,7 +64,19 @@ export async function world({ objects = [], policy: fields, start = T0, setUp, i
   // They take every call and do nothing. A test plays a machine's part itself.
   const machines = { reboot: async () => {}, terminate: async () => {} };
   const boot = () =>
-    new Runtime({ clock, table, cluster, machines, log, metrics, clusterName: 'test', identity, webhook, intercept });
+    new Runtime({
+      clock,
+      table,
+      cluster,
+      machines,
+      log,
+      metrics,
+      clusterName: 'test',
+      identity,
+      webhook,
+      alerts,
+      intercept,
+    });
 
   const self = {
     clock,

@@ -16,6 +16,7 @@ const ALLOWED = {
     'package.json',
     'serverless.yml',
     'examples/policy.yaml',
+    'examples/alerts/policy.yaml',
   ],
   functions: ['shared/lambda', 'shared/controllers', ...BELOW_CONTROLLERS, 'shared/model'],
   'shared/lambda': ['shared/controllers', ...BELOW_CONTROLLERS, 'shared/model'],

@@ -1,3 +1,4 @@
+import { handler as alerts } from '../../../functions/alerts.ts';
 import { handler as chat } from '../../../functions/chat.ts';
 import { handler as claimChanged } from '../../../functions/claim-changed.ts';
 import { handler as daemonSetGenerationChanged } from '../../../functions/daemonset-generation-changed.ts';
@@ -28,6 +29,7 @@ export const FUNCTIONS: Record<string, (event: never, context: never) => Promise
   'upgrade-node': upgradeNode,
   'repair-machine': repairMachine,
   'scheduled-maintenance': scheduledMaintenance,
+  alerts,
   recount,
   reconcile,
   chat,

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import type { SQSBatchResponse } from 'aws-lambda';
-import type { ChatPorts, MachinePorts } from '../../../shared/controllers/ports.ts';
+import type { AlertPorts, ChatPorts, MachinePorts } from '../../../shared/controllers/ports.ts';
 import { CHAT_EVENTS } from '../../../shared/model/chat.ts';
 import { FORMAT } from '../../../shared/model/format.ts';
 import type { Bus, Queue, Scheduler } from '../../../shared/model/ports.ts';
@@ -13,7 +13,7 @@ import { Timers } from './timers.ts';
 
 const EVENTS_AT_ONCE = 8;
 
-export interface RuntimeOptions extends Omit<MachinePorts & ChatPorts, 'bus' | 'queue' | 'scheduler'> {
+export interface RuntimeOptions extends Omit<MachinePorts & ChatPorts & AlertPorts, 'bus' | 'queue' | 'scheduler'> {
   clusterName: string;
   /** Chooses the ports that each invocation gets: the place to count calls or to make them fail. */
   intercept?(ports: MachinePorts, functionName: string): MachinePorts;
@@ -29,7 +29,7 @@ interface Schedule {
 
 /** EventBridge, SQS, Scheduler and Lambda in one process. Nothing here is durable: `reconcile` rebuilds it at start. */
 export class Runtime {
-  readonly ports: MachinePorts & ChatPorts;
+  readonly ports: MachinePorts & ChatPorts & AlertPorts;
   readonly #timers: Timers;
   readonly #stopping = new AbortController();
   readonly #lanes: Lane[] = [];
@@ -41,7 +41,7 @@ export class Runtime {
   #startedAt = 0;
 
   constructor(private readonly options: RuntimeOptions) {
-    const { clock, table, cluster, machines, identity, webhook, log, metrics } = options;
+    const { clock, table, cluster, machines, identity, webhook, alerts, log, metrics } = options;
     this.ports = {
       clock,
       table,
@@ -49,6 +49,7 @@ export class Runtime {
       machines,
       identity,
       webhook,
+      alerts,
       log,
       metrics,
       bus: this.#bus,

@@ -67,9 +67,10 @@ async function removeDaemonSet(cluster: MemoryCluster, ref: Ref): Promise<void> 
 
 /** What a change does, for the timeline. */
 export function describeChange(
-  { taint, untaint, apply, patch, delete: removal, fault }: ScenarioChange,
+  { taint, untaint, apply, patch, delete: removal, fault, alert }: ScenarioChange,
   machines: SimulatedMachines,
 ) {
+  if (alert) return { object: `alert/${alert.name}`, message: `fires for ${Object.values(alert.labels).join(', ')}` };
   if (fault)
     return {
       object: `node/${machines.nameOf(fault.node) ?? fault.node}`,

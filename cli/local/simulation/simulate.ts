@@ -19,6 +19,7 @@ import { Runtime } from '../runtime/runtime.ts';
 import { memoryTable } from '../table/memory.ts';
 import { startActors } from './actors.ts';
 import { Agenda, withAgenda } from './agenda.ts';
+import { SimulatedAlerts } from './alerts.ts';
 import { describeChange, playChange } from './changes.ts';
 import { SimulatedMachines } from './machines.ts';
 import { pacedFunctions, playUntil } from './pace.ts';
@@ -101,6 +102,7 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   });
   await storePolicy(table, keepingHistory(policy));
   const functions = pacedFunctions(agenda, clock);
+  const alerts = new SimulatedAlerts(actors, (name) => add('Change', 'resolved', { object: `alert/${name}` }));
   const metrics = { record() {} };
   const runtime = new Runtime({
     clock,
@@ -110,6 +112,7 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
     log,
     metrics,
     functions,
+    alerts: scenario.changes.some(({ alert }) => alert) ? alerts.source : undefined,
     clusterName: 'simulation',
   });
   const delay = behaviour.person;
@@ -117,12 +120,13 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   runtime.start();
   await publishClusterEvents(runtime.ports, [{ type: 'PolicyChanged', detail: {} }]);
 
-  const lastChange = () => Math.max(changedAt, timeline.at(-1)?.at ?? start);
+  const lastChange = () => Math.max(changedAt, alerts.seenAt(), timeline.at(-1)?.at ?? start);
   const stage = { clock, agenda, runtime, lastChange, nextChange: actors.next };
   for (const change of scenario.changes) {
     await playUntil(stage, start + change.at);
     const { object, message } = describeChange(change, machines);
     add('Change', change.note ? `${message}: ${change.note}` : message, { object });
+    if (change.alert) void alerts.fire(change.alert);
     await playChange(cluster, machines, runtime.ports, {
       ...change,
       policy: change.policy && keepingHistory(change.policy),

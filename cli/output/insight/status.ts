@@ -133,6 +133,15 @@ function coverage({ coverageGaps: gaps }: Status): string {
   return `${paint('bold', 'Coverage')}: ${table ? `gaps in ${counted(gaps.length, 'DaemonSet')}\n${table}` : 'no gaps'}`;
 }
 
+function describeAlerts({ alerts }: Status): [string | undefined, Style?] {
+  if (!alerts) return [undefined];
+  const { address, state, since, error, unmatched } = alerts;
+  if (state === 'unreadable') return [`cannot read ${address} since ${since}: ${error}`, 'red'];
+  if (state === 'not-read')
+    return [`${address} has not been read yet; a stack needs the parameter alerts=true`, 'yellow'];
+  return unmatched.length > 0 ? [`from ${address}; ${someOf(unmatched, 2)}`, 'yellow'] : [`from ${address}`];
+}
+
 export function describeStatus(status: Shown, source: string): string {
   const { mode, policyFile, paused, breaker, pools, faults, repairs, missingRights } = status;
   const short = pools.filter(({ shortages }) => shortages.length > 0);
@@ -152,6 +161,7 @@ export function describeStatus(status: Shown, source: string): string {
         ['Paused', paused && `everything, ${signed(paused)}`, 'yellow'],
         ['Data', ...freshness(status)],
         ...failures(status),
+        ['Alerts', ...describeAlerts(status)],
         [
           'RBAC',
           missingRights.length > 0 &&

@@ -59,3 +59,4 @@ extensions:
   UpgradeDashnodeLambdaFunction: *in-vpc
   RepairDashmachineLambdaFunction: *in-vpc
   RecountLambdaFunction: *in-vpc
+  AlertsLambdaFunction: *in-vpc

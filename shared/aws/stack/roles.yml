@@ -291,6 +291,32 @@ roles:
               - *queue-upgrades
               - { <<: *describe, Action: ec2:DescribeInstanceStatus }
 
+  AlertsRole:
+    Type: AWS::IAM::Role
+    Condition: ReadsAlerts
+    Properties:
+      <<: *cluster-role
+      Policies:
+        - PolicyName: alerts
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - { <<: *log, Resource: { Fn::GetAtt: [AlertsLogGroup, Arn] } }
+              - *use-table
+              - *batch-write
+              - *queue-upgrades
+              - *find-subnets
+              - Fn::If:
+                  - HasAlertsSecret
+                  - { Effect: Allow, Action: secretsmanager:GetSecretValue, Resource: "${param:alertsSecret}" }
+                  - Ref: AWS::NoValue
+              - Fn::If:
+                  - HasAlertsWorkspace
+                  - Effect: Allow
+                    Action: [aps:ListAlerts, aps:ListAlertManagerAlerts]
+                    Resource: ${param:alertsWorkspace}
+                  - Ref: AWS::NoValue
+
   RecountRole:
     Type: AWS::IAM::Role
     Properties:

@@ -4,6 +4,7 @@ import type { Fault, NodeHealth, Signal } from '../../model/fault.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import type { Notice } from '../../model/notices.ts';
 import type { Node } from '../../model/objects/node.ts';
+import { isPastDrain } from '../../model/operation.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { REPAIR } from '../../model/request.ts';
@@ -13,11 +14,12 @@ import { days, type Instant, seconds } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { matchesLabels } from '../kube/selectors.ts';
 import { isFlapping, withOnsets } from './flaps.ts';
-import { hasAccelerators, pluginDoubtedUntil, takeInventory } from './inventory.ts';
+import { acceptedInventory, hasAccelerators, pluginDoubtedUntil, takeInventory } from './inventory.ts';
 import { faultNotices } from './notices.ts';
 import { withPolicy } from './rules.ts';
 import { isSameSignal, signalsOf } from './signals.ts';
 import { SHORTFALL } from './sources/device-plugin.ts';
+import { notReadyShownAt } from './sources/kubelet.ts';
 
 /** How long a fault that can wait may do so, unless its source says. */
 const PATIENCE = days(7);
@@ -89,13 +91,14 @@ function standing(signal: Signal, earlier: Fault | undefined, given: Circumstanc
     since,
     canWait,
     deadline: signal.deadline ?? (canWait ? since + PATIENCE : undefined),
-    carried: known?.carried,
+    carried: known ? known.carried : signal.carried,
     silenced: known?.silenced,
   };
   if (signal.remedy === 'none' || fault.carried || fault.silenced) return fault;
   const countedFrom = restarting ? undefined : (known?.countedFrom ?? (fromDump ? (signal.since ?? 0) : now));
   const wait = waitFor(signal, policy);
-  const stood = (isStated(signal) && wait === 0) || (countedFrom !== undefined && now >= countedFrom + wait);
+  const stood =
+    (isStated(signal) && wait === 0) || (countedFrom !== undefined && now >= countedFrom + wait && !signal.unread);
   const confirmedAt = known?.confirmedAt ?? (stood || flapping.includes(signal) ? now : undefined);
   if (confirmedAt === undefined) return { ...fault, countedFrom };
   return {
@@ -136,6 +139,12 @@ function healthOfBoot({ node, memory }: NodeState): NodeHealth | undefined {
   return node.bootID && health?.bootID === node.bootID ? health : undefined;
 }
 
+/** A node that goes down for the action of its operation does as it should. */
+function notReadySinceOf({ health, operation }: NodeRow, node: Node, now: Instant): Instant | undefined {
+  const since = health?.notReadySince ?? (operation && isPastDrain(operation) ? undefined : now);
+  return node.notReady && since !== undefined ? Math.min(since, node.settledAt ?? since) : undefined;
+}
+
 /** A node's faults, from what was known and what its sources say now. */
 export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now: Instant): HealthDecision {
   const { node } = state;
@@ -154,14 +163,16 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
   // Whoever releases a node accepts its count of GPUs, unless they release other codes only.
   const accepted = isReleased(SHORTFALL);
   const { inventory, changedLayout } = takeInventory(
-    accepted
-      ? { resources: {}, accepted: true, noneAllocatableSince: known?.inventory.noneAllocatableSince }
-      : known?.inventory,
+    accepted ? acceptedInventory(known?.inventory) : known?.inventory,
     state,
     { names: accelerators, frozen: suspect && !accepted, restarting: restarting || rebooted },
     now,
   );
-  const readings = { ...state, inventory, maintenance, requested, accelerators, policy, now };
+  const alerts = whole.alerts && (state.alerts ?? row.health?.alerts);
+  const bootedAt = whole.alerts && (rebooted ? now : known?.bootedAt);
+  const notReadySince = notReadySinceOf(row, node, now);
+  const remembered = { inventory, maintenance, requested, alerts, bootedAt, notReadySince };
+  const readings = { ...state, ...remembered, accelerators, policy, now };
   const signals = signalsOf({ ...readings, faults: rebooted ? [] : before });
   const signalOf = (fault: Fault) => signals.find((signal) => isSameSignal(signal, fault));
   const earlier = before
@@ -195,10 +206,12 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
     return fault.withdrawn ? [] : [{ ...unconfirmed, silenced: true }];
   });
 
-  const health = { bootID: node.bootID ?? known?.bootID, inventory, faults, onsets, maintenance, requested };
+  const health = { bootID: node.bootID ?? known?.bootID, ...remembered, faults, onsets };
   const waits = [
     ...faults.flatMap((fault) => (fault.countedFrom === undefined ? [] : fault.countedFrom + waitFor(fault, policy))),
     pluginDoubtedUntil(inventory) ?? now,
+    pluginDoubtedUntil(inventory.rdma) ?? now,
+    notReadyShownAt(notReadySince, policy) ?? now,
   ].filter((at) => at > now);
   return {
     health,

@@ -5,7 +5,7 @@ import type { Node } from '../../model/objects/node.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
 import { type Instant, minutes } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
-import { acceleratorsIn } from '../kube/accelerators.ts';
+import { acceleratorsIn, rdmaDevicesIn } from '../kube/accelerators.ts';
 
 /** The labels that say how GPUs are partitioned or shared. */
 const LAYOUT_LABELS = [
@@ -25,6 +25,9 @@ const SETTLING = minutes(15);
 
 /** No machine has more whole GPUs than this, so a higher count that falls by an exact factor was one of replicas. */
 const MOST_GPUS = 16;
+
+/** No machine has more RDMA devices than this, so a higher count is one of shares, which the plugin's settings give. */
+const MOST_RDMA_DEVICES = 32;
 
 /** They show accelerators that no plugin offers yet, or any more. */
 const HARDWARE_LABELS = [
@@ -82,8 +85,29 @@ export function unitsPerGpu({ resources, gpus, layout }: Inventory, resource: st
 }
 
 /** Until this time, a resource with nothing allocatable may only have a plugin that is down. */
-export const pluginDoubtedUntil = ({ noneAllocatableSince }: Inventory): Instant | undefined =>
+export const pluginDoubtedUntil = ({ noneAllocatableSince }: Partial<Inventory> = {}): Instant | undefined =>
   noneAllocatableSince === undefined ? undefined : noneAllocatableSince + PLUGIN_GRACE;
+
+/** What is left once a person has accepted the counts that the node shows. */
+export const acceptedInventory = ({ noneAllocatableSince, rdma }: Partial<Inventory> = {}): Inventory => ({
+  resources: {},
+  accepted: true,
+  noneAllocatableSince,
+  rdma: rdma && { ...rdma, resources: {} },
+});
+
+function countRdmaDevices(known: Inventory['rdma'], node: Node, restarting: boolean, now: Instant): Inventory['rdma'] {
+  const capacity = Object.entries(rdmaDevicesIn(node.capacity)).filter(([, count]) => count > 0);
+  const resources = { ...known?.resources };
+  for (const [name, count] of capacity) {
+    const had = resources[name] ?? 0;
+    resources[name] = had > MOST_RDMA_DEVICES ? count : Math.max(count, had);
+  }
+  if (Object.keys(resources).length === 0) return undefined;
+  const allocatable = rdmaDevicesIn(node.allocatable);
+  const noneAllocatable = !restarting && !node.notReady && capacity.some(([name]) => allocatable[name] === 0);
+  return { resources, noneAllocatableSince: noneAllocatable ? (known?.noneAllocatableSince ?? now) : undefined };
+}
 
 interface Circumstances {
   names: AcceleratorNames;
@@ -140,14 +164,16 @@ export function takeInventory(
     gpus,
     accepted: known?.accepted,
     noneAllocatableSince: noneAllocatable ? (known?.noneAllocatableSince ?? now) : undefined,
+    rdma: countRdmaDevices(known?.rdma, node, restarting, now),
   };
   return { inventory, changedLayout };
 }
 
 /** How the node falls short of its inventory, if it does. */
 export function whyShort(inventory: Inventory, { node, devices = [] }: NodeState, names: AcceleratorNames) {
-  const offered = acceleratorsIn(node.allocatable, names);
-  const { resources, published = 0 } = inventory;
+  const offered = { ...acceleratorsIn(node.allocatable, names), ...rdmaDevicesIn(node.allocatable) };
+  const { published = 0, rdma } = inventory;
+  const resources = { ...inventory.resources, ...rdma?.resources };
   const [name, had] = Object.entries(resources).find(([each, count]) => (offered[each] ?? 0) < count) ?? [];
   if (name) return `${offered[name] ?? 0} of ${had} ${name} are allocatable`;
   return devices.length < published ? `${devices.length} of ${published} devices are published` : undefined;

@@ -6,7 +6,9 @@ import type { RepairPolicy } from '../../model/repair-policy.ts';
 import type { Instant } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
 
-export interface Readings extends NodeState, Pick<NodeHealth, 'maintenance' | 'requested'> {
+export interface Readings
+  extends NodeState,
+    Pick<NodeHealth, 'maintenance' | 'requested' | 'bootedAt' | 'notReadySince'> {
   inventory: Inventory;
   accelerators: AcceleratorNames;
   policy: RepairPolicy;

@@ -5,20 +5,31 @@ import { REMEDIES } from '../../model/remedies.ts';
 import { conditionReader, type Monitor, type Reader, type Readings } from './reader.ts';
 import { withPolicy } from './rules.ts';
 import { aks } from './sources/aks.ts';
+import { alerts } from './sources/alerts.ts';
 import { aws } from './sources/aws.ts';
 import { devicePlugin } from './sources/device-plugin.ts';
 import { dra } from './sources/dra.ts';
 import { eks } from './sources/eks.ts';
 import { gke } from './sources/gke.ts';
 import { hyperpod } from './sources/hyperpod.ts';
+import { notReady } from './sources/kubelet.ts';
 import { nvsentinel } from './sources/nvsentinel.ts';
 import { oke } from './sources/oke.ts';
 import { person } from './sources/person.ts';
-import { notReady, policyConditions } from './sources/policy-conditions.ts';
+import { policyConditions } from './sources/policy-conditions.ts';
 
 export const MONITORS: Monitor[] = [eks, nvsentinel, gke, aks, oke];
 
-const READERS: Reader[] = [...MONITORS.map(conditionReader), hyperpod, policyConditions, notReady, dra, aws, person];
+const READERS: Reader[] = [
+  ...MONITORS.map(conditionReader),
+  hyperpod,
+  policyConditions,
+  notReady,
+  dra,
+  alerts,
+  aws,
+  person,
+];
 
 /** How long after a boot the monitor that gave a signal has checked again. */
 export const firstCheckSeconds = ({ source, condition = '' }: Signal): number =>

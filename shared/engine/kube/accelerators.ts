@@ -30,13 +30,20 @@ export const isAcceleratorResource = (resource: string, own: AcceleratorNames): 
 export const isAcceleratorDriver = (driver: string, own: AcceleratorNames): boolean =>
   DRIVERS.some((pattern) => pattern.test(driver)) || matchesAny(own.drivers, driver);
 
-/** The accelerators in a list of resources, by resource name. */
-export const acceleratorsIn = (resources: ResourceList, own: AcceleratorNames): Record<string, number> =>
+const countsIn = (resources: ResourceList, isWanted: (resource: string) => boolean): Record<string, number> =>
   Object.fromEntries(
     Object.entries(resources)
-      .filter(([resource]) => isDevice(resource, own))
+      .filter(([resource]) => isWanted(resource))
       .map(([resource, amount]) => [resource, approximate(parseQuantity(amount))]),
   );
+
+/** The accelerators in a list of resources, by resource name. */
+export const acceleratorsIn = (resources: ResourceList, own: AcceleratorNames) =>
+  countsIn(resources, (resource) => isDevice(resource, own));
+
+/** The RDMA devices in a list of resources, by resource name. They are no accelerators, but a job needs them as much. */
+export const rdmaDevicesIn = (resources: ResourceList) =>
+  countsIn(resources, (resource) => resource === 'vpc.amazonaws.com/efa' || resource.startsWith('rdma/'));
 
 /** How many accelerators a list of resources has; undefined if it names none. */
 export function countAccelerators(resources: ResourceList, own: AcceleratorNames): number | undefined {

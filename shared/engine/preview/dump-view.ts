@@ -1,5 +1,6 @@
 // A dump has no table, so the nodes' labels and cordons stand in for it: timers start now, and a finished node has soaked.
 
+import type { Alert } from '../../model/alerts.ts';
 import { compareText, entryOf } from '../../model/collections.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
@@ -16,6 +17,7 @@ import { whyCanaryUnhealthy } from '../drivers/readiness.ts';
 import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
 import { judgeDriver } from '../drivers/status.ts';
 import { type FleetView, inMode, type NodeState, stateOf } from '../fleet-view.ts';
+import { signalsByNode } from '../health/sources/alerts.ts';
 import { labelledRollouts } from '../node/adoption.ts';
 import { decideNode, rowFor } from '../node/decide.ts';
 
@@ -77,14 +79,19 @@ function recordOf(rollout: Rollout, view: FleetView, now: Instant): RolloutRecor
 }
 
 /** The view that the handlers would have of this cluster. Each node goes through their decision, in observe mode. */
-export function viewOfDump(snapshot: Snapshot, policy: Policy, now: Instant): FleetView {
+export function viewOfDump(snapshot: Snapshot, policy: Policy, now: Instant, firing: readonly Alert[] = []): FleetView {
+  const alerts = policy.alerts && signalsByNode(firing, policy.alerts);
   const controls = { policy, pauses: { rollouts: {} }, breaker: { nodes: {} } };
   const bare: FleetView = { controls, snapshot, firstSeen: new Map(), rows: [], rolloutRecords: [], evictions: [] };
   const observing = inMode(bare, 'observe');
   const enforcing = inMode(bare, 'enforce');
   const judged = snapshot.Node.toSorted((a, b) => compareText(a.name, b.name)).map((given) => {
     // A manifest that was never applied has no UID.
-    const state = { ...stateOf({ ...given, uid: given.uid || given.name }, bare), fromDump: true };
+    const state = {
+      ...stateOf({ ...given, uid: given.uid || given.name }, bare),
+      alerts: alerts?.get(given.name),
+      fromDump: true,
+    };
     const drivers = Object.fromEntries(
       labelledRollouts(given).map((name) => [name, statusFromLabel(given, name, now)]),
     );

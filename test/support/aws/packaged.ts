@@ -60,6 +60,7 @@ export function packagedTemplate(parameters = {}) {
 /** Parameters for a stack that has every function. */
 export const REPAIRING = {
   awsRepair: true,
+  alerts: true,
   webhookSecret: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:drover-dev-chat-AbCdEf',
 };
 
@@ -68,6 +69,8 @@ export const PRIVATE = {
   ...REPAIRING,
   cluster: 'lab',
   kubeconfigSecret: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:kubeconfig-AbCdEf',
+  alertsSecret: 'arn:aws:secretsmanager:us-east-1:123456789012:secret:alerts-AbCdEf',
+  alertsWorkspace: 'arn:aws:aps:us-east-1:123456789012:workspace/ws-0a',
   subnets: 'subnet-0a,subnet-0b',
   securityGroups: 'sg-0c',
   alarmEmail: 'oncall@example.com',

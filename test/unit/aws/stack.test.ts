@@ -14,6 +14,7 @@ import { queueArn, readStack, STACK } from '../../support/aws/template.ts';
 import { refusedCalls } from '../../support/iam.ts';
 
 const CALL_CLUSTER = Object.keys(ACCESS).sort();
+const TICKING = ['alerts', 'watch'];
 const ON_MACHINES = /^(ec2|autoscaling):/;
 const DEAD_LETTERS = queueArn('dead-letters');
 const namesOf = (stack, test) =>
@@ -92,7 +93,7 @@ describe('the package', () => {
     }
   });
 
-  it('keeps what any rule or function gives up on, except a tick of watch, which the next one makes up for', () => {
+  it('keeps what any rule or function gives up on, except a tick of watch or alerts, which the next one makes up for', () => {
     const targets = stack
       .all('Events::Rule')
       .flatMap(({ Targets }) => Targets)
@@ -100,10 +101,10 @@ describe('the package', () => {
     for (const { Arn, DeadLetterConfig } of targets) {
       const name = stack.nameOf(Arn);
       const config = stack.all('Lambda::EventInvokeConfig').find((each) => stack.nameOf(each.FunctionName) === name);
-      const kept = name === 'watch' ? undefined : DEAD_LETTERS;
+      const kept = TICKING.includes(name) ? undefined : DEAD_LETTERS;
       expect([DeadLetterConfig?.Arn, config.DestinationConfig?.OnFailure?.Destination]).toEqual([kept, kept]);
     }
-    expect(namesOf(stack, (_, name) => !stack.allows(name, 'sqs:SendMessage', DEAD_LETTERS))).toEqual(['watch']);
+    expect(namesOf(stack, (_, name) => !stack.allows(name, 'sqs:SendMessage', DEAD_LETTERS))).toEqual(TICKING);
   });
 
   it("queues the notices for chat, whose function alone may read the webhook's secret", () => {
@@ -211,21 +212,29 @@ describe('the package', () => {
 });
 
 describe('parameters', () => {
-  it('leave out all that the provider aws and chat need, unless they ask for it', () => {
+  it('leave out all that the provider aws, chat and alerts need, unless they ask for it', () => {
     const template = packagedTemplate();
     const stack = readStack(template);
     const types = new Set(Object.values(template.Resources).map(({ Type }) => Type.replace('AWS::', '')));
     expect(JSON.stringify([...types].map(stack.all))).not.toMatch(
-      /repair-?machine|scheduled-maintenance|aws.health|drover:repairers|chat|ec2:|autoscaling:/i,
+      /repair-?machine|scheduled-maintenance|aws.health|drover:repairers|chat|alerts|ec2:|autoscaling:/i,
     );
     expect(JSON.parse(stack.all('CloudWatch::Dashboard')[0].DashboardBody).widgets).not.toEqual([]);
   });
 
-  it('put only the functions that call the cluster in a VPC, and give only them the secret', () => {
+  it('let only the function that polls alerts read their secret and their workspace', () => {
     const stack = readStack(packagedTemplate(PRIVATE));
-    expect(namesOf(stack, ({ VpcConfig }) => VpcConfig)).toEqual(CALL_CLUSTER);
-    expect(namesOf(stack, ({ Role }) => stack.role(Role).ManagedPolicyArns)).toEqual(CALL_CLUSTER);
-    expect(namesOf(stack, (_, name) => stack.allows(name, 'ec2:DescribeSubnets', '*'))).toEqual(CALL_CLUSTER);
+    const allowed = (action, resource) => namesOf(stack, (_, name) => stack.allows(name, action, resource));
+    expect(allowed('secretsmanager:GetSecretValue', PRIVATE.alertsSecret)).toEqual(['alerts']);
+    expect(allowed('aps:ListAlertManagerAlerts', PRIVATE.alertsWorkspace)).toEqual(['alerts']);
+  });
+
+  it('put only the functions that call the cluster or its monitor in a VPC, and give the first the secret', () => {
+    const stack = readStack(packagedTemplate(PRIVATE));
+    const inVpc = ['alerts', ...CALL_CLUSTER];
+    expect(namesOf(stack, ({ VpcConfig }) => VpcConfig)).toEqual(inVpc);
+    expect(namesOf(stack, ({ Role }) => stack.role(Role).ManagedPolicyArns)).toEqual(inVpc);
+    expect(namesOf(stack, (_, name) => stack.allows(name, 'ec2:DescribeSubnets', '*'))).toEqual(inVpc);
     expect(stack.functions.watch.VpcConfig).toEqual({
       SubnetIds: ['subnet-0a', 'subnet-0b'],
       SecurityGroupIds: ['sg-0c'],

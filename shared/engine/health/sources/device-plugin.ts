@@ -1,6 +1,7 @@
 import { unique } from '../../../model/collections.ts';
-import type { Signal } from '../../../model/fault.ts';
-import { acceleratorsIn, isAcceleratorDriver, isAcceleratorResource } from '../../kube/accelerators.ts';
+import type { Inventory, Signal } from '../../../model/fault.ts';
+import type { ResourceList } from '../../../model/objects/pod-spec.ts';
+import { acceleratorsIn, isAcceleratorDriver, isAcceleratorResource, rdmaDevicesIn } from '../../kube/accelerators.ts';
 import { isFinished } from '../../kube/pods.ts';
 import { isRepartitioning, pluginDoubtedUntil, unitsPerGpu } from '../inventory.ts';
 import type { Readings } from '../reader.ts';
@@ -24,10 +25,14 @@ const heldBy = (pods: Readings['pods'], resource: string) =>
     .reduce((sum, pod) => sum + (pod.extendedCounts?.[resource] ?? 1), 0);
 
 /** Each resource of which the node offers less than it should. */
-function shortResources({ node, pods, inventory, accelerators, fromDump, now }: Readings) {
-  const allocatable = acceleratorsIn(node.allocatable, accelerators);
+function shortResources(
+  { node, pods, fromDump, now }: Readings,
+  inventory: Inventory,
+  devicesIn: (resources: ResourceList) => Record<string, number>,
+) {
+  const allocatable = devicesIn(node.allocatable);
   const pluginRuns = now >= (pluginDoubtedUntil(inventory) ?? Infinity) || (fromDump && !node.notReady);
-  return Object.entries(acceleratorsIn(node.capacity, accelerators)).flatMap(([resource, capacity]) => {
+  return Object.entries(devicesIn(node.capacity)).flatMap(([resource, capacity]) => {
     const offered = allocatable[resource];
     const expected = inventory.resources[resource] ?? 0;
     if (offered === undefined || offered >= expected || capacity === 0 || (offered === 0 && !pluginRuns)) return [];
@@ -48,8 +53,17 @@ function shortDevices({ devices = [], inventory: { gpus = 0, accepted, resources
 }
 
 function shortfall(readings: Readings): Loss[] {
-  const short = [...shortResources(readings), ...shortDevices(readings)];
-  if (short.length === 0 || isRepartitioning(readings.node)) return [];
+  const { node, inventory, accelerators } = readings;
+  const gpus = shortResources(readings, inventory, (resources) => acceleratorsIn(resources, accelerators));
+  const short = [
+    ...(isRepartitioning(node) ? [] : [...gpus, ...shortDevices(readings)]),
+    // No XID explains a lost RDMA device.
+    ...shortResources(readings, inventory.rdma ?? { resources: {} }, rdmaDevicesIn).map((each) => ({
+      ...each,
+      gpus: Infinity,
+    })),
+  ];
+  if (short.length === 0) return [];
   const { codes, afterSeconds } = readings.policy;
   const signal: Signal = {
     source: 'device-plugin',

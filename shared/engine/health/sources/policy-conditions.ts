@@ -11,13 +11,3 @@ export const policyConditions: Reader = ({ node, policy }) =>
       ? { source: 'policy', code: type, condition: type, remedy, since: check?.since, detail: check?.message }
       : [];
   });
-
-const NOT_READY_SECONDS = 300;
-
-/** A node that is not Ready has a fault only where `repair.codes` names it. */
-export const notReady: Reader = ({ node, policy }) => {
-  const rule = policy.codes.NotReady;
-  if (!rule || !node.notReady) return [];
-  const afterSeconds = rule.afterSeconds ?? NOT_READY_SECONDS;
-  return [{ source: 'policy', code: 'NotReady', remedy: 'none', since: node.settledAt, afterSeconds }];
-};
