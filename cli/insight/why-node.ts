@@ -4,6 +4,7 @@ import { isFinished } from '../../shared/engine/kube/pods.ts';
 import { cordonOwner } from '../../shared/engine/operation/cordon.ts';
 import { explainCoverage } from '../../shared/engine/placement/coverage.ts';
 import type { NodeStatus } from '../../shared/engine/preview/node-status.ts';
+import { isStuck } from '../../shared/engine/workloads/stuck.ts';
 import { groupBy, uniqueData } from '../../shared/model/collections.ts';
 import { deviceKey, spellTaint } from '../../shared/model/eviction.ts';
 import { type PublicFault, publicFault } from '../../shared/model/fault.ts';
@@ -39,7 +40,7 @@ export interface NodeAnswer {
   machine?: { faults: { at: string; code: string }[]; reboots: { at: string; codes: string[] }[] };
   upgrades: (StandingAnswer & { rollout: string; notReady?: true })[];
   devices: DeviceAnswer[];
-  /** Its pods that hold a tainted device, or that its repair will evict. */
+  /** Its pods that hold a tainted device, that its repair will evict, or that are stuck. */
   pods: PodAnswer[];
   /** The DaemonSets that have no working pod here. */
   daemonSets: { daemonSet: string; shouldRun: boolean; reason: string }[];
@@ -119,8 +120,9 @@ export function nodeExplainer(scene: Scene) {
       devices: devicesOf(slicesOn.get(name) ?? [], pods, scene),
       pods: pods.flatMap((pod) => {
         const evicted = evictions.get(keyOf(pod))?.some(({ request }) => request.source.kind === 'repair');
-        const answer = (evicted || pod.claims.length > 0) && explainPod(pod, scene);
-        return answer && (evicted || answer.chain.length > 0) ? answer : [];
+        const isTold = evicted || isStuck(pod, node, scene.now);
+        const answer = (isTold || pod.claims.length > 0) && explainPod(pod, scene);
+        return answer && (isTold || answer.chain.length > 0) ? answer : [];
       }),
       daemonSets: node ? absentDaemonSets(node, pods, scene) : [],
     };

@@ -4,6 +4,7 @@ import { claimsIn } from '../../shared/engine/fleet-view.ts';
 import { seriousFaults } from '../../shared/engine/health/faults.ts';
 import { claimsHeldBy, isFinished } from '../../shared/engine/kube/pods.ts';
 import { shortName, workloadKeyOf } from '../../shared/engine/workloads/names.ts';
+import { isStuck } from '../../shared/engine/workloads/stuck.ts';
 import { type Cause, deviceKey, type Eviction, type HeldTaint, spellTaint } from '../../shared/model/eviction.ts';
 import { nameFault } from '../../shared/model/fault.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
@@ -135,6 +136,12 @@ export function explainPod(pod: StoredPod, scene: Scene): PodAnswer {
     actors: [],
     notes: nodeNotes(pod, scene),
   };
+  const host = indexOf(scene).nodes.get(pod.nodeName ?? '');
+  if (host && isStuck(pod, host, now)) {
+    const cause = host.notReady ? 'which is not Ready' : 'long past its grace period';
+    const summary = `is stuck terminating on ${host.name}, ${cause}; Drover never force-deletes a pod`;
+    return { ...answer, outcome: 'leaving', summary };
+  }
   if (pod.terminating || isFinished(pod)) {
     return {
       ...answer,
@@ -156,6 +163,8 @@ export function explainPod(pod: StoredPod, scene: Scene): PodAnswer {
   const unrepaired = !eviction && whyLeftOnFault(pod, scene);
   if (unrepaired)
     return { ...answer, outcome: 'stays', summary: `stays where it is, on a node with a fault: ${unrepaired}` };
+  if (!eviction && host?.notReady)
+    return { ...answer, outcome: 'stays', summary: `may not be running, as ${host.name} is not Ready` };
   if (!eviction)
     return {
       ...answer,

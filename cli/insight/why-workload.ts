@@ -1,12 +1,14 @@
-import { isLeaving } from '../../shared/engine/kube/pods.ts';
+import { isFinished, isLeaving } from '../../shared/engine/kube/pods.ts';
 import type { SourcePreview } from '../../shared/engine/preview/evictions.ts';
 import { type Impact, impactOf } from '../../shared/engine/preview/impact.ts';
 import { listNodeStatuses } from '../../shared/engine/preview/node-status.ts';
 import { gangKey, workloadKeyOf, workloadNames } from '../../shared/engine/workloads/names.ts';
+import { describeStuck, isStuck } from '../../shared/engine/workloads/stuck.ts';
 import { compareText, unique } from '../../shared/model/collections.ts';
 import type { StoredPod } from '../../shared/model/objects/pod.ts';
+import { someOf } from '../../shared/model/text.ts';
 import { counted } from '../output/terminal.ts';
-import { previewsOf, type Scene } from './scene.ts';
+import { indexOf, previewsOf, type Scene } from './scene.ts';
 import { explainPod, type PodAnswer } from './why-pod.ts';
 
 /** What a repair or a rollout does to a workload. */
@@ -61,6 +63,18 @@ function summarize(
   return staying > 0 ? `keeps its ${pods}: none is due for eviction` : 'has no pod left to evict';
 }
 
+/** What keeps a workload from running, if one of its pods is stuck or its node is not Ready. */
+function whyStalled(all: StoredPod[], scene: Scene): string | undefined {
+  const hostOf = ({ nodeName = '' }: StoredPod) => indexOf(scene).nodes.get(nodeName);
+  const hosts = (pods: StoredPod[]) => someOf(unique(pods.flatMap(({ nodeName }) => nodeName ?? [])).sort());
+  const stuck = all.filter((pod) => isStuck(pod, hostOf(pod), scene.now));
+  const silent = all.filter((pod) => !isFinished(pod) && hostOf(pod)?.notReady);
+  const notReady =
+    silent.length > 0 ? `${counted(silent.length, 'pod')} on a node that is not Ready (${hosts(silent)})` : '';
+  if (stuck.length > 0) return `has ${notReady || `trouble on ${hosts(stuck)}`}: ${describeStuck(stuck)}`;
+  return notReady ? `has ${notReady}` : undefined;
+}
+
 export function explainWorkload(object: string, all: StoredPod[], scene: Scene): WorkloadAnswer {
   const staying = all.filter((pod) => !isLeaving(pod)).sort((a, b) => compareText(a.name, b.name));
   const pods = staying.map((pod) => explainPod(pod, scene));
@@ -71,10 +85,12 @@ export function explainWorkload(object: string, all: StoredPod[], scene: Scene):
     const answer = answerFor(preview, staying, scene);
     return answer ? { rollout: preview.source.name, ...answer } : [];
   });
+  const stalled = whyStalled(all, scene);
+  const outlook = summarize(staying.length, due, { repair, rollouts });
   return {
     object,
     outcome: due > 0 ? 'evicted' : 'stays',
-    summary: summarize(staying.length, due, { repair, rollouts }),
+    summary: stalled && due > 0 ? `${stalled}; it ${outlook}` : (stalled ?? outlook),
     gangs: unique(all.flatMap((pod) => gangKey(pod) ?? [])).sort(),
     repair,
     rollouts,

@@ -8,6 +8,7 @@ COPY cli cli
 COPY functions functions
 COPY shared shared
 COPY examples/policy.yaml examples/
+COPY examples/alerts/policy.yaml examples/alerts/
 RUN npm ci --include=dev --ignore-scripts
 RUN node .tools/build.mjs --prune
 RUN npm prune --omit=dev --ignore-scripts

@@ -56,8 +56,8 @@ const MESSAGES = {
   'timed-out': (facts: { seconds: number; validation?: boolean } & Detail) =>
     `${facts.validation ? 'validation ' : ''}timed out after ${formatDuration(seconds(facts.seconds))}: ${facts.detail}`,
   'driver-crashing': detail,
-  'awaits-person': (facts: { remedy: MachineRemedy } & Detail) =>
-    `it is drained: ${facts.remedy} the machine, and Drover will see ${facts.remedy === 'reboot' ? 'its new boot ID' : 'the node go'} (${facts.detail})`,
+  'awaits-person': (facts: { remedy: MachineRemedy; stuck?: string } & Detail) =>
+    `${facts.stuck ?? 'it is drained'}: ${facts.remedy} the machine, and Drover will see ${facts.remedy === 'reboot' ? 'its new boot ID' : 'the node go'} (${facts.detail})`,
   'no-remedy': detail,
   'provider-failed': (facts: { remedy: MachineRemedy } & Detail) =>
     `could not ${facts.remedy} the machine: ${facts.detail}`,

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { batchJob, gangPods } from '../support/gang-builders.ts';
 import { eksXid, gpus, pluginNode, READY, sickBay } from '../support/repair-builders.ts';
 import { workload } from '../support/rollout-builders.ts';
 
@@ -20,6 +21,20 @@ describe('a node that is not Ready', () => {
     await drover.raise('node-01');
     expect(await drover.codes()).toEqual([]);
   });
+
+  it.each(['manual', 'aws'])(
+    'is not called drained while a pod is stuck on it, with the provider %s',
+    async (provider) => {
+      const repair = { provider, codes: { NotReady: { remedy: 'reboot' } } };
+      const objects = [batchJob('train'), gangPods('train', [1])];
+      const drover = await sickBay({ repair, objects, podsStop: false });
+      await drover.report('node-01', DOWN);
+      await drover.wait(330);
+      const said = (await drover.history()).map(({ message }) => message).join('\n');
+      expect(said).toContain('pod ml/train-1 is stuck terminating, and job/ml/train waits for it');
+      expect([said.includes('drained'), drover.callsTo('cluster.deletePod')]).toEqual([false, []]);
+    },
+  );
 
   it('has no further fault while Drover reboots it', async () => {
     const drover = await sickBay({ repair: { provider: 'aws' } });

@@ -111,7 +111,7 @@ const whenDraining: Rule = (operation, context) => {
   if (arrivals.blocker) return hold(arrivals.blocker);
   const drain = podsToDrain(plan, arrivals.record);
   const set = { drain: drain?.record ?? arrivals.record };
-  if (!drain || drain.pods.length === 0) return startAction(operation, context, 'drained', set);
+  if (!drain || drain.pods.length === 0) return startAction(operation, context, plan.stuck ?? 'drained', set);
   if (drain.record.fallback !== operation.drain.fallback)
     return advance('draining', `its pods now go under the policy's ${drain.key}`, set);
 

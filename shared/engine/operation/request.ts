@@ -40,6 +40,8 @@ export interface Plan extends Protections {
   drains: Drain[];
   /** The pods that must be gone before the action, even if they arrived during the drain. */
   gpuPods: StoredPod[];
+  /** Names the pods that cannot stop. They are not waited for, and while they remain the node is not called drained. */
+  stuck?: string;
   /** Whether the pod is known to hold the GPU that is at fault. */
   holdsFaultyGpu?(pod: StoredPod): boolean;
   /** The policy's `waitForCompletion`. A timeout of 0 is no limit. */

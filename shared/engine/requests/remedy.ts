@@ -22,6 +22,7 @@ export interface RemedyFacts extends Omit<MachineContext, 'operation'> {
   faultSince: Instant;
   memory?: MachineMemory;
   nodePool: string;
+  stuck?: string;
 }
 
 /** Whether the provider has rebooted the machine, and the node has stayed down for longer than a reboot may take. */
@@ -102,7 +103,8 @@ export function chooseAction(operation: Operation | undefined, facts: RemedyFact
     return ACTIONS[attempt.remedy](context);
   if (faults.every(isProviderMaintenance)) return awaitCloud(faults, context);
   if (!remedy) return awaitPerson({ code: 'no-remedy', detail: reason }, context);
-  if (policy.provider === 'manual') return awaitPerson({ code: 'awaits-person', remedy, detail: reason }, context);
+  if (policy.provider === 'manual')
+    return awaitPerson({ code: 'awaits-person', remedy, stuck: facts.stuck, detail: reason }, context);
   if (node.bootID) return { ...ACTIONS[remedy](context), why: reason };
   const detail = 'the node reports no boot ID, so nothing could show that it has rebooted';
   return awaitPerson({ code: 'no-remedy', detail }, context);

@@ -9,7 +9,7 @@ import type { Policy } from '../../model/policy.ts';
 import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { LONGEST_CORDON, REPAIR, type RequestFaults, type Urgency } from '../../model/request.ts';
 import { parseSelector } from '../../model/selector.ts';
-import { type Instant, minutes } from '../../model/time.ts';
+import type { Instant } from '../../model/time.ts';
 import { allDevices, nodeReady, noRelapse, noSignal } from '../checks/health.ts';
 import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
 import type { DriversView, NodeState } from '../fleet-view.ts';
@@ -22,6 +22,7 @@ import { belongsToNode, claimsHeldBy, isFinished, isSelected } from '../kube/pod
 import { workPods } from '../operation/drain.ts';
 import { otherOwner, repairVeto } from '../operation/owners.ts';
 import type { Plan, Request } from '../operation/request.ts';
+import { describeStuck, isStuck } from '../workloads/stuck.ts';
 import { chooseAction, whyNoDrain } from './remedy.ts';
 
 /** The shortest soak, where the policy gives none. */
@@ -53,10 +54,6 @@ function summarize(faults: Fault[], known: RequestFaults | undefined, now: Insta
     firstCheckSeconds: Math.max(known?.firstCheckSeconds ?? 0, ...faults.map(firstCheckSeconds)) || undefined,
   };
 }
-
-/** A process that is stuck in a dead GPU's driver cannot be killed, and a dead node reports nothing. */
-const isStuck = (pod: StoredPod, { node }: NodeState, now: Instant) =>
-  pod.terminating && (node.notReady || (isWhole(pod) && now >= (pod.graceEndsAt ?? Infinity) + minutes(2)));
 
 /** The pod holds every GPU of the node, or its kubelet or a fault names one of its devices. */
 function holdsFaultyGpu(pod: StoredPod, row: NodeRow, { claims }: NodeState, { accelerators }: Policy): boolean {
@@ -91,18 +88,31 @@ function planRepair(
   const { node, claims, memory, remediationError } = state;
   const { validatorSelector } = policy;
   const active = state.pods.filter((pod) => pod.nodeName === node.name && !isFinished(pod));
-  const drainable = active.filter((pod) => !belongsToNode(pod) && !isStuck(pod, state, now));
+  const drainable = active.filter((pod) => !belongsToNode(pod) && !isStuck(pod, node, now));
+  const stuck = describeStuck(active.filter((pod) => isStuck(pod, node, now)));
   const selector = validatorSelector ? parseSelector(validatorSelector) : undefined;
   const validators = active.filter(isWhole).filter((pod) => isSelected(selector, pod));
   const cause = { codes: summary.codes, planned: summary.planned };
   const nodePool = nodePoolOf(fleetPolicy, node);
-  const facts = { node, policy, cause, faults, faultSince: summary.since, memory, nodePool, remediationError, now };
+  const facts = {
+    node,
+    policy,
+    cause,
+    faults,
+    faultSince: summary.since,
+    memory,
+    nodePool,
+    remediationError,
+    stuck,
+    now,
+  };
   return {
     protectJobs: true,
     gangs: policy.gangs !== 'off',
     noticeSeconds: 0,
     maxHoldSeconds: 0,
     drains: [{ key: 'repair.drain', policy: policy.drain, pods: drainable }],
+    stuck,
     gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, fleetPolicy.accelerators)),
     holdsFaultyGpu: (pod) => holdsFaultyGpu(pod, row, state, fleetPolicy),
     satisfied: faults.length === 0 ? 'no fault calls for it any more' : undefined,
