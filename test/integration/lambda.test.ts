@@ -1,9 +1,12 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { systemClock } from '../../shared/aws/system-clock.ts';
 import { projectionAge } from '../../shared/engine/freshness.ts';
 import { KINDS } from '../../shared/model/kinds.ts';
 import { loadCheckpoints } from '../../shared/projection/checkpoints.ts';
+import { storePolicy } from '../../shared/projection/controls.ts';
 import { sdkCalls } from '../../shared/projection/dynamo-calls.ts';
 import { dynamoTable } from '../../shared/projection/dynamo-table.ts';
 import { loadKind } from '../../shared/projection/objects.ts';
@@ -16,6 +19,7 @@ import { anyTaint, pod, slice, xid } from '../support/builders.ts';
 import { drover, folderWith } from '../support/cli.ts';
 import { describeWithControlPlane, startControlPlane } from '../support/control-plane.ts';
 import { applyJob, deletionOf, ENFORCE, isRunning } from '../support/live.ts';
+import { policy } from '../support/world.ts';
 
 /** Seldom and for long: moto is slow, and every question holds the functions up. */
 const eventually = (read) => expect.poll(read, { timeout: 90_000, interval: 1000 });
@@ -118,6 +122,29 @@ describeWithControlPlane('the built bundles', () => {
       expect(lambda.output() + JSON.stringify(lambda.gate.calls)).not.toContain(token);
       expect(await moto.receive('dead-letters')).toEqual([]);
     }, 240_000);
+
+    it('poll alerts with the token of their secret, and with a signature of their role', async () => {
+      const seen = [];
+      const server = createServer(({ headers }, response) => {
+        seen.push(headers.authorization);
+        response.end('[]');
+      });
+      await once(server.listen(0, '127.0.0.1'), 'listening');
+      onTestFinished(() => server.close());
+      const template = JSON.stringify(packagedTemplate(PRIVATE));
+      await moto.deploy(readStack(JSON.parse(template)));
+      const { ARN } = await moto.secrets.createSecret({ Name: 'alerts', SecretString: '{"token":"abc"}' });
+      const lambda = await startLambda(moto, readStack(JSON.parse(template.replaceAll(PRIVATE.alertsSecret, ARN))));
+      const alertmanager = `http://127.0.0.1:${server.address().port}`;
+      for (const sigv4Region of [undefined, 'us-east-1']) {
+        await storePolicy(
+          table,
+          policy({ alerts: { alertmanager, sigv4Region, pollSeconds: 60, rules: [{ alert: 'A' }] } }),
+        );
+        expect((await lambda.invoke('alerts').done).error).toBeUndefined();
+      }
+      expect(seen).toEqual(['Bearer abc', expect.stringMatching(/Credential=alerts\/\d+\/us-east-1\/aps\//)]);
+    });
 
     it('sign in to EKS each with its own role, and wait out a toleration', async () => {
       const victim = await ownJob({ name: 'on-eks', node: 'node-c', tolerations: [anyTaint({ seconds: 4 })] });
