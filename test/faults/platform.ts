@@ -53,8 +53,8 @@ export class Platform {
 
   /** Starts the functions that run at a rate, but for those named. */
   start(except) {
-    // These machines have no scheduled events to poll for.
-    const idle = [...except, 'scheduled-maintenance'];
+    // These machines have no scheduled events or alerts to poll for.
+    const idle = [...except, 'scheduled-maintenance', 'alerts'];
     for (const route of ROUTES.filter(({ everyMs, name }) => everyMs && !idle.includes(name))) {
       const tick = () => {
         this.#send(route, '{"detail-type":"Scheduled Event"}', 0, 1);

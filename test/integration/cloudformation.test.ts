@@ -45,7 +45,7 @@ describe.skipIf(!programs)('cfn-lint', () => {
   });
 
   it('finds none for an EKS cluster, but for the empty ARNs of secrets where a condition then leaves them out', () => {
-    const unused = /(\.Fn::If\.2|^Resources\.ChatRole\.\S+)\.Resource: '' /;
+    const unused = /(\.Fn::If\.2|^Resources\.(Chat|Alerts)Role\.\S+)\.Resource: '' /;
     expect(errors.eks.filter((error) => !unused.test(error))).toEqual([]);
   });
 
