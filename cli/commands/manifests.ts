@@ -63,7 +63,7 @@ export function register(program: DroverCommand): void {
     .option('--admission', 'also refuse NoExecute rules that name no pool')
     .option(
       '--policy <file>',
-      "also allow what this policy's repair template needs, and give it to the Deployment",
+      "also allow what this policy's templates and tests need, and give it to the Deployment",
       notEmpty,
     )
     .option('--image <image>', 'also print a Deployment of this image, with its account, volume and policy', notEmpty)
@@ -84,13 +84,12 @@ export function register(program: DroverCommand): void {
       if (image === undefined && (options.namespace ?? options.clusterName) !== undefined)
         throw new InputError('--namespace and --cluster-name are for a Deployment; name its image with --image');
       const { namespace = 'kube-system', clusterName } = options;
-      const { rbacManifests, templateManifests } = await import('../../shared/cluster/rbac.ts');
+      const { policyManifests, rbacManifests } = await import('../../shared/cluster/rbac.ts');
       const own: Subject[] = image ? [{ kind: 'ServiceAccount', namespace, name: 'drover' }] : [];
       const subjects = uniqueData([...user, ...group, ...serviceAccount, ...own]);
       const rbac = rbacManifests({ readOnly, notices, subjects });
       const { policy, text } = await policyIn(options.policy);
-      const provider = policy?.repair?.provider;
-      if (typeof provider === 'object' && !readOnly) rbac.push(...templateManifests(provider.template, subjects));
+      if (policy && !readOnly) rbac.push(...policyManifests(policy, subjects));
       const guards = admission ? (await import('../../shared/cluster/admission.ts')).admissionManifests() : [];
       const workload = image ? deploymentManifests({ namespace, image, clusterName, policy: text }) : [];
       const items = [...rbac, ...guards, ...workload];

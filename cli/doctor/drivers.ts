@@ -1,5 +1,5 @@
-import { nvidiaUpgraders, resolveRollout } from '../../shared/engine/drivers/setup.ts';
 import { placementOf } from '../../shared/engine/placement/should-run.ts';
+import { nvidiaUpgraders, resolveRollout } from '../../shared/engine/rollouts/setup.ts';
 import { unique } from '../../shared/model/collections.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import type { Snapshot } from '../../shared/model/objects/parse.ts';

@@ -1,10 +1,10 @@
 // Whether each rollout can empty the nodes that it takes.
 
-import { type Rollout, rolloutsIn } from '../../shared/engine/drivers/setup.ts';
 import { isLeaving } from '../../shared/engine/kube/pods.ts';
 import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
 import { previewSources } from '../../shared/engine/preview/evictions.ts';
 import { type Impact, impactOf } from '../../shared/engine/preview/impact.ts';
+import { type Rollout, rolloutsIn } from '../../shared/engine/rollouts/setup.ts';
 import { workloadKeyOf } from '../../shared/engine/workloads/names.ts';
 import { budgetsOver, type Workloads, workloadsIn } from '../../shared/engine/workloads/workloads.ts';
 import { groupBy } from '../../shared/model/collections.ts';

@@ -1,4 +1,4 @@
-import { daemonSetsOf } from '../../shared/engine/drivers/setup.ts';
+import { daemonSetsOf } from '../../shared/engine/rollouts/setup.ts';
 import { valueAt } from '../../shared/model/json.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import type { DaemonSet } from '../../shared/model/objects/daemonset.ts';

@@ -15,6 +15,7 @@ export const NOTICE_STYLES: Record<string, Style> = {
   RepairStarted: 'bold',
   RepairFinished: 'green',
   NodeUpgradeFailed: 'yellow',
+  ActionRequired: 'yellow',
   RolloutChanged: 'bold',
   RolloutStalled: 'yellow',
   EvictionCancelled: 'green',

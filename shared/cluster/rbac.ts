@@ -1,6 +1,8 @@
-import { groupBy } from '../model/collections.ts';
-import { API, type ApiKind, KINDS, type ObjectRef } from '../model/kinds.ts';
+import { groupBy, unique, uniqueData } from '../model/collections.ts';
+import { API, type ApiKind, KINDS, type ObjectRef, refOf } from '../model/kinds.ts';
 import { LEASE } from '../model/leadership.ts';
+import { podTemplateOf } from '../model/machine-policy.ts';
+import type { Policy } from '../model/policy.ts';
 import { remediationKind } from '../model/repair.ts';
 
 type Resource = ApiKind | `${ApiKind}/${'status' | 'eviction'}`;
@@ -14,6 +16,7 @@ export interface Access {
 }
 
 const UPGRADERS = 'drover:upgraders';
+const RECOUNTERS = 'drover:recounters';
 const WATCHERS = 'drover:watchers';
 
 /** All that each function asks of the cluster, beside the Lease. No other function calls it. */
@@ -48,7 +51,7 @@ export const ACCESS: Record<string, Access> = {
     act: { NodeClaim: ['delete'] },
   },
   recount: {
-    group: 'drover:recounters',
+    group: RECOUNTERS,
     read: { Node: ['get'], Pod: ['list'], PodDisruptionBudget: ['list'], NodePool: ['get'] },
     act: { Event: ['create'], 'NodePool/status': ['patch'] },
   },
@@ -56,6 +59,12 @@ export const ACCESS: Record<string, Access> = {
 
 /** What `noticeSeconds` needs to write its annotation. Kubernetes cannot narrow it to annotations, so it is a role apart. */
 export const NOTICE_ACCESS = { group: UPGRADERS, read: {}, act: { Pod: ['patch'] } } satisfies Access;
+
+/** What the `podTemplate` provider and tests need, in the namespace of their templates. */
+export const POD_ACCESS = {
+  'upgrade-node': { PodTemplate: ['get'], Pod: ['get', 'create', 'delete'] },
+  recount: { PodTemplate: ['get'] },
+} satisfies Record<string, Grants<string>>;
 
 export interface Subject {
   kind: 'User' | 'Group' | 'ServiceAccount';
@@ -144,12 +153,61 @@ export function rbacManifests({
 /** Kubernetes' own guess, which is also what kubebuilder gives a new kind. */
 const pluralOf = (kind: string) => `${kind.toLowerCase().replace(/s$/, 'se').replace(/y$/, 'ie')}s`;
 
-/** What `upgrade-node` needs besides when the policy's repairs use a template. */
-export function templateManifests(template: ObjectRef, subjects: Subject[] = []) {
-  const apiGroups = [template.apiVersion.split('/')[0]];
-  const rules = [
-    { apiGroups, resources: [pluralOf(template.kind)], resourceNames: [template.name], verbs: ['get'] },
-    { apiGroups, resources: [pluralOf(remediationKind(template))], verbs: ['get', 'create', 'delete'] },
+function remediationManifests(templates: ObjectRef[], subjects: Subject[]) {
+  const groupOf = ({ apiVersion }: ObjectRef) => [apiVersion.split('/')[0]];
+  const read = templates.map((each) => ({
+    apiGroups: groupOf(each),
+    resources: [pluralOf(each.kind)],
+    resourceNames: [each.name],
+    verbs: ['get'],
+  }));
+  const act = templates.map((each) => ({
+    apiGroups: groupOf(each),
+    resources: [pluralOf(remediationKind(each))],
+    verbs: ['get', 'create', 'delete'],
+  }));
+  return [
+    ...boundRole('drover-remediation', [...read, ...act], [{ kind: 'Group', name: UPGRADERS }, ...subjects]),
+    ...boundRole('drover-remediation-read', read, [{ kind: 'Group', name: RECOUNTERS }]),
   ];
-  return boundRole('drover-remediation', rules, [{ kind: 'Group', name: UPGRADERS }, ...subjects]);
+}
+
+/** Whoever may create pods in a namespace may run anything there, so this role is for the templates' namespace alone. */
+function podManifests(namespace: string, names: string[], subjects: Subject[]) {
+  const rules = (grants: Grants<string>) =>
+    rulesOf(grants).map((rule) =>
+      rule.resources.includes(API.PodTemplate.plural) ? { ...rule, resourceNames: names } : rule,
+    );
+  return [
+    ...boundRole(
+      'drover-pods',
+      rules(POD_ACCESS['upgrade-node']),
+      [{ kind: 'Group', name: UPGRADERS }, ...subjects],
+      namespace,
+    ),
+    ...boundRole('drover-pods-read', rules(POD_ACCESS.recount), [{ kind: 'Group', name: RECOUNTERS }], namespace),
+  ];
+}
+
+/** The roles that a policy's templates need besides. `recount` reads a rollout's template before it lets a node start. */
+export function policyManifests({ repair, rollouts }: Policy, subjects: Subject[] = []) {
+  const providers = [repair, ...rollouts.map(({ nodes }) => nodes)].flatMap((each) => each?.provider ?? []);
+  const templates = uniqueData(
+    providers.flatMap((each) => (typeof each === 'object' && 'template' in each ? each.template : [])),
+  );
+  const tests = [...(repair?.tests ?? []), ...rollouts.flatMap((each) => each.tests)];
+  const podTemplates = unique([
+    ...providers.flatMap((each) => podTemplateOf(each) ?? []),
+    ...tests.map(({ podTemplate }) => podTemplate),
+  ]);
+  return [
+    ...(templates.length > 0 ? remediationManifests(templates, subjects) : []),
+    ...[...groupBy(podTemplates.map(refOf), ({ namespace }) => namespace)].flatMap(([namespace, refs]) =>
+      podManifests(
+        namespace,
+        refs.map(({ name }) => name),
+        subjects,
+      ),
+    ),
+  ];
 }

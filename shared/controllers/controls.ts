@@ -1,3 +1,4 @@
+import { entryOf } from '../model/collections.ts';
 import { type Pauses, pauseOf, type Signature } from '../model/controls.ts';
 import { InputError } from '../model/errors.ts';
 import { type NodeRow, operationOf, withOperation } from '../model/node-row.ts';
@@ -52,7 +53,7 @@ function describePolicyChange(replaced: Policy, policy: Policy, unused: boolean)
 /** Returns whether the policy differs from the one stored before. */
 export async function applyPolicy(ports: ControlPorts, policy: Policy, by: string): Promise<boolean> {
   const unused = await isUnused(ports.table);
-  const replaced = await storePolicy(ports.table, policy);
+  const replaced = await storePolicy(ports.table, policy, ports.clock.now());
   await announce(ports, replaced && describePolicyChange(replaced, policy, unused), { by });
   return !!replaced;
 }
@@ -115,17 +116,23 @@ export async function resetBreaker(ports: ControlPorts, who: Who): Promise<boole
   return before.tripped !== undefined;
 }
 
-/** Sends a failed node round again, in the slot that it holds. Returns the rollout's name. */
+/** Sends a failed node round again, in the slot that it holds, or queues a released one again. Returns the rollout's name. */
 export async function retryNode(ports: ControlPorts, node: string, who: Who): Promise<string> {
   const failedIn = (row?: NodeRow) => {
-    const { source, phase } = row?.operation ?? {};
+    const { source, phase } = (row?.deletedAt === undefined && row?.operation) || {};
     return source?.kind === 'rollout' && phase?.kind === 'held' && !row?.drivers[source.name]?.off ? source : undefined;
   };
-  const { after } = await nodeRows.update(ports.table, node, (row) => {
+  const releasedIn = (row?: NodeRow) => row?.requests.find(({ blocker }) => blocker?.code === 'released')?.source.name;
+  const { before, after } = await nodeRows.update(ports.table, node, (row) => {
     const source = failedIn(row);
-    return source ? withOperation(row, source, () => ({ command: { kind: 'retry' } })) : row;
+    if (source) return withOperation(row, source, () => ({ command: { kind: 'retry' } }));
+    const name = releasedIn(row) ?? '';
+    const status = entryOf(row?.drivers, name);
+    return row && status ? { ...row, drivers: { ...row.drivers, [name]: { ...status, releasedFor: undefined } } } : row;
   });
-  const rollout = failedIn(after)?.name;
+  if (after?.deletedAt !== undefined)
+    throw new InputError(`node ${node} is gone; "drover release" gives up waiting for its successor`);
+  const rollout = failedIn(after)?.name ?? releasedIn(before);
   if (!rollout) {
     const states = Object.entries(after?.drivers ?? {}).map(([name, status]) => {
       const operation = operationOf(after, rolloutSource(name));

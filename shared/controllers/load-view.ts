@@ -1,7 +1,7 @@
 // Loads a view from the table: the whole fleet, or as little as one kind of decision needs.
 
-import { daemonSetsOf } from '../engine/drivers/setup.ts';
 import type { DriversView, FleetView, NodesView, PodsView } from '../engine/fleet-view.ts';
+import { daemonSetsOf } from '../engine/rollouts/setup.ts';
 import { unique } from '../model/collections.ts';
 import { devicePoolKey } from '../model/eviction.ts';
 import { type Key, KINDS, keyOf } from '../model/kinds.ts';
@@ -12,7 +12,7 @@ import { loadControls } from '../projection/controls.ts';
 import { evictionRecords, loadOpenEvictions } from '../projection/evictions.ts';
 import { loadFirstSeen } from '../projection/first-seen.ts';
 import { ANY_POOL, keysOf, lookUp } from '../projection/lookups.ts';
-import { loadNodeViews } from '../projection/nodes.ts';
+import { loadNodeClaims, loadNodeViews } from '../projection/nodes.ts';
 import { loadBy, loadCatalog, loadKind, loadObject, loadObjects } from '../projection/objects.ts';
 import { loadNodeRows, nodeRows, readRolloutRecords, repairRecords } from '../projection/operations.ts';
 import type { Table } from '../projection/table.ts';
@@ -51,7 +51,7 @@ export async function loadViewOfPods(table: Table, pods: StoredPod[], idlePools:
 export async function loadViewOfDrivers(table: Table): Promise<DriversView> {
   const controls = await loadControls(table);
   const { rollouts } = controls.policy;
-  if (rollouts.length === 0)
+  if (rollouts.every(({ nodes }) => nodes))
     return { controls, snapshot: { DaemonSet: [], ControllerRevision: [], ClusterPolicy: [], NVIDIADriver: [] } };
   const [all, ClusterPolicy, NVIDIADriver] = await Promise.all([
     loadCatalog(table, 'DaemonSet'),
@@ -79,13 +79,14 @@ export async function loadViewAround(table: Table, focus: { pod: Key } | { node:
   ]);
   const pods = [...(pod ? [pod] : []), ...(host?.pods ?? []).filter(({ uid }) => uid !== pod?.uid)];
   // A node's idle devices are in a pool of its own name, by the convention of every node-local driver.
-  const [view, evictions] = await Promise.all([
+  const [view, evictions, NodeClaim] = await Promise.all([
     loadViewOfPods(table, pods, names),
     evictionRecords.readAll(table, pods.map(keyOf)),
+    loadNodeClaims(table, names, drivers.controls.policy),
   ]);
   return {
     ...view,
-    snapshot: { ...view.snapshot, ...drivers.snapshot, Node: host?.node ? [host.node] : [], DaemonSet },
+    snapshot: { ...view.snapshot, ...drivers.snapshot, Node: host?.node ? [host.node] : [], DaemonSet, NodeClaim },
     rows: dataOf(rows),
     rolloutRecords: dataOf(records),
     repairRecord: repairs.data,

@@ -15,7 +15,8 @@ export function isForChat({ 'detail-type': type, detail }: ChatEvent, { chat }: 
   if (type !== 'RolloutChanged') return true;
   // A Drover that only watched a rollout has not finished it.
   const wasAtWork = ['in-progress', 'paused', 'blocked', 'halted'].includes(String(detail.previousPhase));
-  return detail.phase === 'halted' || (detail.phase === 'up-to-date' && wasAtWork);
+  const needsPerson = detail.phase === 'halted' || (detail.phase === 'blocked' && wasAtWork);
+  return needsPerson || (detail.phase === 'up-to-date' && wasAtWork);
 }
 
 /**

@@ -4,13 +4,16 @@ import type { EvictionRecord, FirstSeen } from '../model/eviction.ts';
 import type { Signal } from '../model/fault.ts';
 import { type Key, type Kind, keyOf } from '../model/kinds.ts';
 import type { NodeRow } from '../model/node-row.ts';
+import type { PodOutcome } from '../model/node-test.ts';
 import type { ResourceClaim } from '../model/objects/claim.ts';
 import type { DeviceId, ResourceSlice } from '../model/objects/devices.ts';
+import type { NodeClaim } from '../model/objects/karpenter.ts';
 import type { Node } from '../model/objects/node.ts';
 import type { SnapshotOf } from '../model/objects/parse.ts';
 import type { StoredPod } from '../model/objects/pod.ts';
 import type { AcceleratorNames, Policy } from '../model/policy.ts';
 import type { MachineMemory, RemediationError, RepairRecord } from '../model/repair.ts';
+import type { Instant } from '../model/time.ts';
 import type { RolloutRecord } from '../model/upgrade.ts';
 import { isAcceleratorDriver } from './kube/accelerators.ts';
 import { currentSlices, devicesIn, indexTaints, type StandingTaint } from './kube/device-taints.ts';
@@ -42,10 +45,17 @@ type TaintKind = 'Pod' | 'ResourceClaim' | 'ResourceSlice' | 'DeviceTaintRule';
 export type DriversView = ViewOf<DriverKind>;
 /** What decides the eviction of some pods for device taints. */
 export type PodsView = ViewOf<TaintKind, 'firstSeen' | 'rows'>;
-/** What admission counts. */
-export type BudgetsView = ViewOf<DriverKind, 'rows' | 'rolloutRecords' | 'repairRecord'>;
+/** What tells whether a replaced node needs a successor at all. */
+export interface Demand {
+  /** The Karpenter NodePools that launch a node only for pending pods. Any other pool keeps its size. */
+  onDemandPools: string[];
+  /** When the newest GPU pod that has no node was created. */
+  newestPendingAt?: Instant;
+}
+/** What admission counts. Without `demand`, every replaced node needs a successor. */
+export type BudgetsView = ViewOf<DriverKind, 'rows' | 'rolloutRecords' | 'repairRecord'> & { demand?: Demand };
 /** Some nodes, and all that bears on them. */
-export type NodesView = ViewOf<DriverKind | TaintKind | 'Node', keyof Memory>;
+export type NodesView = ViewOf<DriverKind | TaintKind | 'Node' | 'NodeClaim', keyof Memory>;
 export type FleetView = ViewOf<Kind, keyof Memory>;
 
 /** Something that follows from a view, or from a part of one, and is worked out once for it. */
@@ -70,6 +80,10 @@ export interface NodeState {
   claims: ReadonlyMap<Key, ResourceClaim>;
   /** Its DRA accelerators, with the taints that their driver publishes. */
   devices?: NodeDevice[];
+  /** Loaded only if a rollout has `undrifted`. */
+  nodeClaim?: NodeClaim;
+  /** Read only while a test is under way. */
+  testPod?: PodOutcome;
   /** Loaded only for a node that is new, or has a repair. */
   memory?: MachineMemory;
   /** Read only while a repair waits for a remediation operator. */
@@ -104,8 +118,13 @@ const devicesOfView = derived(({ snapshot, firstSeen, controls }: PodsView) =>
 
 const workloadsOfView = derived(workloadsIn);
 
-export const stateOf = (node: Node, view: PodsView): NodeState => ({
+const nodeClaimsIn = derived(({ NodeClaim: claims }: SnapshotOf<'NodeClaim'>) =>
+  groupBy(claims, ({ nodeName }) => nodeName),
+);
+
+export const stateOf = (node: Node, view: NodesView): NodeState => ({
   node,
+  nodeClaim: nodeClaimsIn(view.snapshot).get(node.name)?.[0],
   pods: podsByNode(view.snapshot).get(node.name) ?? [],
   claims: claimsIn(view.snapshot),
   devices: devicesOfView(view).get(node.name),
@@ -114,8 +133,6 @@ export const stateOf = (node: Node, view: PodsView): NodeState => ({
 
 /** The same fleet in another mode, with nothing paused and no Lease to wait for. */
 export function inMode<View extends { controls: Controls }>(view: View, mode: Policy['mode']): View {
-  return {
-    ...view,
-    controls: { breaker: view.controls.breaker, policy: { ...view.controls.policy, mode }, pauses: { rollouts: {} } },
-  };
+  const { breaker, onceWords, policy } = view.controls;
+  return { ...view, controls: { breaker, onceWords, policy: { ...policy, mode }, pauses: { rollouts: {} } } };
 }

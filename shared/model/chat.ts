@@ -6,6 +6,7 @@ export const CHAT_EVENTS = [
   'PodEvicted',
   'BreakerTripped',
   'NodeUpgradeFailed',
+  'ActionRequired',
   'RolloutChanged',
   'RolloutStalled',
   'RepairBlocked',

@@ -45,6 +45,8 @@ export interface Controls {
   policy: Policy;
   pauses: Pauses;
   breaker: Breaker;
+  /** By rollout: the word of its `once`, and when that was set. */
+  onceWords?: Record<string, { word: string; at: Instant }>;
   /** Kept by `watch`. */
   leadership?: Leadership;
   /** Kept by `drover run`. */

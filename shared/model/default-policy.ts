@@ -6,9 +6,11 @@ import {
   CANARY,
   CONDITION,
   ESCALATION,
+  NODES,
   POLICY,
   REPAIR,
   ROLLOUT,
+  TEST,
   WINDOW,
 } from './policy-defaults.ts';
 import type { RepairPolicy } from './repair-policy.ts';
@@ -26,7 +28,10 @@ const DEFAULTS_WITHIN: Record<string, Json> = {
   '.eviction.escalate': ESCALATION,
   '.repair': REPAIR,
   '.repair.conditions': CONDITION,
+  '.repair.tests': TEST,
   '.rollouts': ROLLOUT,
+  '.rollouts.nodes': NODES,
+  '.rollouts.tests': TEST,
   '.rollouts.canary': CANARY,
   '.rollouts.windows': WINDOW,
 };

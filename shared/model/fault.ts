@@ -4,7 +4,7 @@ import { formatTime, type Instant } from './time.ts';
 
 export type Remedy = (typeof REMEDIES)[number];
 
-export type MachineRemedy = Exclude<Remedy, 'none'>;
+export type MachineRemedy = Extract<Remedy, 'reboot' | 'replace'>;
 
 export type FaultSource =
   | 'eks'
@@ -17,6 +17,7 @@ export type FaultSource =
   | 'device-plugin'
   | 'dra'
   | 'aws'
+  | 'test'
   | 'person'
   | 'alerts'
   | 'kubelet';
@@ -97,7 +98,7 @@ export interface Inventory {
   rdma?: Pick<Inventory, 'resources' | 'noneAllocatableSince'>;
 }
 
-export type RepairRequest = Signature & { remedy: MachineRemedy; before?: Instant };
+export type RepairRequest = Signature & { remedy: Exclude<Remedy, 'none'>; before?: Instant };
 
 /** Kept for each node that has, or had, accelerators. */
 export interface NodeHealth {
@@ -112,7 +113,7 @@ export interface NodeHealth {
   /** When the present boot ID took the place of another. Kept only while alerts are read. */
   bootedAt?: Instant;
   notReadySince?: Instant;
-  /** Set by `drover repair`, until the node reboots. */
+  /** Set by `drover repair`, until its remedy is done or the node is released. */
   requested?: RepairRequest;
   /** Set by `drover release`, until the next step. With `codes`, only those faults are released. */
   release?: Signature & { codes?: string[] };

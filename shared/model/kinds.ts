@@ -3,6 +3,7 @@ export const API = {
   Pod: { group: '', versions: ['v1'], plural: 'pods', namespaced: true },
   Node: { group: '', versions: ['v1'], plural: 'nodes', namespaced: false },
   Event: { group: '', versions: ['v1'], plural: 'events', namespaced: true },
+  PodTemplate: { group: '', versions: ['v1'], plural: 'podtemplates', namespaced: true },
   Lease: { group: 'coordination.k8s.io', versions: ['v1'], plural: 'leases', namespaced: true },
   DaemonSet: { group: 'apps', versions: ['v1'], plural: 'daemonsets', namespaced: true },
   ControllerRevision: { group: 'apps', versions: ['v1'], plural: 'controllerrevisions', namespaced: true },

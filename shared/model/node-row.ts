@@ -27,11 +27,11 @@ export interface NodeRow {
   requests: StoredRequest[];
   operation?: Operation;
   inUse?: GpusInUse;
-  /** The node's driver is restarting for a rollout, so health signals are ignored. */
+  /** The node's driver or machine is restarting for a rollout, so health signals are ignored. */
   driverRestarting?: boolean;
   /** When a signal next becomes a confirmed fault, or a request becomes due. */
   reviewAt?: Instant;
-  /** When the Node object was found deleted during a repair. */
+  /** When the Node object was found deleted, during a repair or a replacement. */
   deletedAt?: Instant;
   /** Pods on the node may have an eviction warning, which must be removed if they stay. */
   warnedPods?: boolean;
@@ -86,7 +86,7 @@ export function occupiedBy(row: NodeRow, { source, urgency, faults }: StoredRequ
     return occupied(
       held
         ? `its upgrade in ${occupant.name} has failed; "drover repair" takes it over`
-        : `the rollout ${occupant.name} has restarted its driver, and finishes first`,
+        : `the rollout ${occupant.name} has ${row.drivers[occupant.name]?.machine ? 'drained it' : 'restarted its driver'}, and finishes first`,
     );
   }
   const mayTakeOver = held || urgency.kind === 'now' || isBinding(urgency);

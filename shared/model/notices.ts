@@ -11,6 +11,7 @@ export const PUBLISHED_NOTICES = [
   'RolloutChanged',
   'RolloutStalled',
   'NodeUpgradeFailed',
+  'ActionRequired',
   'FaultDetected',
   'FaultConfirmed',
   'FaultCleared',
@@ -41,6 +42,7 @@ type RecordedNotice =
   | 'RepairChanged'
   | 'RepairObserved'
   | 'RepairPodEvicted'
+  | 'TestFinished'
   | 'RemedyStarted'
   | 'RemedyAnswered';
 

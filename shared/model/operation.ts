@@ -1,7 +1,9 @@
 // The one lifecycle of a node that Drover takes out of service.
+
 import type { Blocker } from './blocker.ts';
 import type { Signature } from './controls.ts';
 import type { Key, ObjectRef } from './kinds.ts';
+import type { TestProgress } from './node-test.ts';
 import type { Attempt } from './repair.ts';
 import type { RequestSource } from './request.ts';
 import type { Instant } from './time.ts';
@@ -37,6 +39,8 @@ export interface DrainRecord {
   waitingSince?: Instant;
   /** A binding deadline has come, so no Job is waited for any more. */
   overdue?: boolean;
+  /** All the nodes of its group have been ready to drain. */
+  gathered?: boolean;
   /** The gangs whose pods on this node are ready to be evicted. */
   readyGangs?: string[];
   /** The pods that have been warned of their eviction at `at`. With `notice`, they also have an annotation. */
@@ -66,12 +70,16 @@ export interface MachineProgress {
   /** The node has rebooted since the operation began. */
   rebooted?: boolean;
   attempt?: Attempt;
-  /** The object that the template provider made, until it is deleted. */
+  /** The object or pod that the provider made, until it is deleted. */
   remediation?: ObjectRef;
 }
 
-/** An instruction that the node's next step carries out. Admission gives `give-way`, and a person the others. */
-export type Command = { kind: 'retry' | 'give-way' } | ({ kind: 'release' } & Signature);
+/**
+ * An instruction that the node's next step carries out. `give-way` is admission's, and `retry` and `release` are a
+ * person's. `proceed` ends a wait for the node's group, for a successor, or for a person's work.
+ */
+export type Command =
+  { kind: 'retry' | 'give-way' } | { kind: 'proceed'; reason?: string } | ({ kind: 'release' } & Signature);
 
 export interface Operation {
   /** Whose request it serves, and whose slot it holds. */
@@ -89,8 +97,15 @@ export interface Operation {
   frozenAt?: Instant;
   /** The state that the action should reach, such as a driver's revision. */
   target?: string;
+  /** What the target was when the action began. */
+  actedFor?: string;
+  /** The node has joined in place of a replaced one, and only goes through the checks. */
+  isSuccessor?: boolean;
   drain: DrainRecord;
   machine: MachineProgress;
+  test?: TestProgress;
+  /** From before it is created until it is deleted. */
+  testPod?: ObjectRef;
   command?: Command;
 }
 

@@ -21,8 +21,18 @@ export const ESCALATION = { afterSeconds: 300 };
 
 export const GANGS = {};
 
-export const REPAIR = {
+export const MACHINE = {
   provider: 'manual' as const,
+  drain: { force: false, deleteEmptyDir: true, timeoutSeconds: 600 },
+  rebootTimeoutSeconds: 1500,
+  replaceTimeoutSeconds: 1800,
+  validationTimeoutSeconds: 1800,
+};
+
+export const TEST = { timeoutSeconds: 1800, inconclusiveExitCodes: [] };
+
+export const REPAIR = {
+  ...MACHINE,
   afterSeconds: 60,
   maxUnavailable: '10%',
   gangs: GANGS,
@@ -32,11 +42,10 @@ export const REPAIR = {
   flaps: { count: 5, windowSeconds: 3600 },
   reboots: { max: 2, windowSeconds: 604_800 },
   replace: false,
-  drain: { force: false, deleteEmptyDir: true, timeoutSeconds: 600 },
-  rebootTimeoutSeconds: 1500,
-  replaceTimeoutSeconds: 1800,
-  validationTimeoutSeconds: 1800,
+  tests: [],
 };
+
+export const NODES = { ...MACHINE, soakSeconds: 300 };
 
 export const CONDITION = { status: 'True', remedy: 'reboot' } as const;
 
@@ -65,6 +74,8 @@ export const ROLLOUT = {
   noticeSeconds: 0,
   maxHoldSeconds: 0,
   windows: [],
+  letJobsFinishSeconds: 0,
+  tests: [],
 };
 
 export const CANARY = { nodes: 1, soakSeconds: 0 };

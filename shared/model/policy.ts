@@ -67,30 +67,38 @@ const accelerators = z.strictObject({
     .describe('More DRA drivers. A last * makes a prefix.'),
 });
 
-export const policySchema = z.strictObject({
-  version: z.literal(1),
-  mode: z
-    .enum(['observe', 'enforce'])
-    .default(POLICY.mode)
-    .describe('In observe mode nothing is written to the cluster.'),
-  accelerators: accelerators
-    .prefault({})
-    .describe("What counts as an accelerator, beside the vendors' that are built in."),
-  eviction: eviction.prefault({}),
-  alerts: alertsPolicy.optional().describe('Absent: no alerts are read.'),
-  repair: repairPolicy.optional().describe('Absent: faults are shown and recorded, and nothing is done about them.'),
-  rollouts: namedList(rolloutPolicy).default(POLICY.rollouts),
-  pools: poolsPolicy.prefault({}),
-  chat: z
-    .strictObject({ events: z.array(z.enum(CHAT_EVENTS)).describe('The only events that go to the webhook.') })
-    .optional()
-    .describe('Absent: the webhook, if there is one, gets every kind of event that it can.'),
-  history: z
-    .strictObject({
-      keepDays: count.min(1).max(3650).default(POLICY.history.keepDays).describe('How long each new entry is kept.'),
-    })
-    .prefault({}),
-});
+export const policySchema = z
+  .strictObject({
+    version: z.literal(1),
+    mode: z
+      .enum(['observe', 'enforce'])
+      .default(POLICY.mode)
+      .describe('In observe mode nothing is written to the cluster.'),
+    accelerators: accelerators
+      .prefault({})
+      .describe("What counts as an accelerator, beside the vendors' that are built in."),
+    eviction: eviction.prefault({}),
+    alerts: alertsPolicy.optional().describe('Absent: no alerts are read.'),
+    repair: repairPolicy.optional().describe('Absent: faults are shown and recorded, and nothing is done about them.'),
+    rollouts: namedList(rolloutPolicy).default(POLICY.rollouts),
+    pools: poolsPolicy.prefault({}),
+    chat: z
+      .strictObject({ events: z.array(z.enum(CHAT_EVENTS)).describe('The only events that go to the webhook.') })
+      .optional()
+      .describe('Absent: the webhook, if there is one, gets every kind of event that it can.'),
+    history: z
+      .strictObject({
+        keepDays: count.min(1).max(3650).default(POLICY.history.keepDays).describe('How long each new entry is kept.'),
+      })
+      .prefault({}),
+  })
+  .refine(
+    ({ alerts, repair }) => repair?.tests.length !== 0 || !alerts?.rules.some(({ remedy }) => remedy === 'test'),
+    {
+      path: ['repair', 'tests'],
+      error: 'the remedy test, which a rule of alerts has, needs at least one test',
+    },
+  );
 
 export type Policy = z.output<typeof policySchema>;
 export type EvictionPolicy = Policy['eviction'];

@@ -1,2 +1,2 @@
 /** From mildest to worst. */
-export const REMEDIES = ['none', 'reboot', 'replace'] as const;
+export const REMEDIES = ['none', 'test', 'reboot', 'replace', 'hold'] as const;

@@ -1,23 +1,16 @@
 import * as z from 'zod';
+import { duration, machineFields, podTemplateOf, positiveDuration, tests } from './machine-policy.ts';
+import { TEST_FAILED } from './node-test.ts';
 import { KUBELET_CONDITIONS } from './objects/node-checks.ts';
 import { CONDITION, REPAIR } from './policy-defaults.ts';
-import { count, countOrPercent, gangPolicy, shortName, someSelector } from './policy-fields.ts';
+import { count, countOrPercent, gangPolicy, someSelector } from './policy-fields.ts';
 import { REMEDIES } from './remedies.ts';
 
 const remedy = z.enum(REMEDIES);
-const duration = count.max(31_536_000);
-const timeout = (seconds: number) => duration.min(1).default(seconds);
-
-const template = z.strictObject({
-  apiVersion: z.string().regex(/^[a-z0-9.-]+\/v\w+$/, 'expected a group and a version, such as example.com/v1'),
-  kind: z.string().regex(/^[A-Z]\w*Template$/, 'expected a kind that ends in Template'),
-  name: z.string().regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/, "expected an object's name"),
-  namespace: shortName.optional(),
-});
 
 /** Codes of faults that no monitor uses as the type of a condition. */
 const ONLY_A_CODE = [
-  /^(DevicesMissing|DeviceUnhealthy|GPULost|NotReady|Requested|Unschedulable(Pending\w+)?|(instance|system)-[a-z-]+)$/,
+  /^(DevicesMissing|DeviceUnhealthy|GPULost|NotReady|Requested|TestFailed|Unschedulable(Pending\w+)?|(instance|system)-[a-z-]+)$/,
   /^Nvidia(XID\d+Error|DoubleBitError|NVLinkError|FabricError|DeviceCountMismatch)$/,
   /^(FabricManagerNotRunning|DCGMError|DCGMHealthCode\d+|DCGMDiagnosticFailure|DCGM_FR_\w+|XID-?\d+)$/,
 ];
@@ -56,6 +49,8 @@ function flawOf(code: string, rule: z.output<typeof codeRule>): string | undefin
   if (xid && code !== `XID ${xid}`) return `write this code as "XID ${xid}"`;
   if (!code || code !== code.trim() || code.includes('*'))
     return 'expected one code as "drover status" shows it, such as DevicesMissing';
+  if (code === TEST_FAILED && rule.remedy === 'test')
+    return 'the node would be tested for ever; expected another remedy';
   if (code === 'Requested') return 'a request has the remedy and the deadline that "drover repair" gave it';
   if (KUBELET_CONDITIONS.includes(code) && rule.remedy) return 'give this condition its remedy under repair.conditions';
   if (Object.keys(rule).length === 0) return 'expected remedy, afterSeconds or urgent';
@@ -63,8 +58,8 @@ function flawOf(code: string, rule: z.output<typeof codeRule>): string | undefin
     return rule.urgent === undefined ? undefined : 'give it a remedy, as it has none of its own';
   if (rule.remedy === 'none' && Object.keys(rule).length > 1)
     return 'afterSeconds and urgent mean nothing with the remedy none';
-  if (rule.remedy === 'reboot' && /^(instance-(retirement|stop)$|system-)/.test(code))
-    return 'a reboot does not end this event; expected the remedy replace or none';
+  if ((rule.remedy === 'reboot' || rule.remedy === 'test') && /^(instance-(retirement|stop)$|system-)/.test(code))
+    return `a ${rule.remedy} does not end this event; expected the remedy replace or none`;
   return undefined;
 }
 
@@ -75,66 +70,55 @@ const codes = z.record(z.string(), codeRule).superRefine((rules, context) => {
   }
 });
 
-export const repairPolicy = z.strictObject({
-  provider: z
-    .union([z.enum(['manual', 'aws']), z.strictObject({ template })], {
-      error: 'expected manual, aws, or template with an apiVersion, a kind and a name',
-    })
-    .default(REPAIR.provider)
-    .describe('Who reboots or replaces a machine.'),
-  afterSeconds: duration
-    .default(REPAIR.afterSeconds)
-    .describe('How long a signal must stand before its fault is confirmed.'),
-  maxUnavailable: countOrPercent
-    .default(REPAIR.maxUnavailable)
-    .describe('How many accelerator nodes may be in repair at once.'),
-  gangs: gangPolicy,
-  nodeSelector: someSelector.optional().describe('Only these nodes are repaired.'),
-  validatorSelector: someSelector.optional().describe('Selects the pods that must be ready before a node returns.'),
-  xids: z
-    .record(z.string().regex(/^[1-9]\d*$/, 'expected the number of one XID, such as "119"'), remedy)
-    .default(REPAIR.xids)
-    .describe('Remedies in place of the built-in ones, by XID.'),
-  conditions: z
-    .array(condition)
-    .default(REPAIR.conditions)
-    .describe('More node conditions that are faults, or other remedies.'),
-  codes: codes.default(REPAIR.codes).describe("What a fault of any source calls for, by the fault's code."),
-  flaps: z
-    .strictObject({
-      count: count
-        .min(2)
-        .max(50)
-        .default(REPAIR.flaps.count)
-        .describe('A signal that comes this often in the window is confirmed.'),
-      windowSeconds: timeout(REPAIR.flaps.windowSeconds),
-    })
-    .prefault({}),
-  reboots: z
-    .strictObject({
-      max: count.max(50).default(REPAIR.reboots.max).describe('How often one machine may be rebooted in the window.'),
-      windowSeconds: timeout(REPAIR.reboots.windowSeconds),
-    })
-    .prefault({}),
-  replace: z.boolean().default(REPAIR.replace).describe('Whether a machine may be given up for another.'),
-  drain: z
-    .strictObject({
-      force: z.boolean().default(REPAIR.drain.force).describe('Evict pods that have no controller.'),
-      deleteEmptyDir: z
-        .boolean()
-        .default(REPAIR.drain.deleteEmptyDir)
-        .describe('Evict pods that have an emptyDir volume.'),
-      timeoutSeconds: timeout(REPAIR.drain.timeoutSeconds),
-    })
-    .prefault({}),
-  rebootTimeoutSeconds: timeout(REPAIR.rebootTimeoutSeconds).describe('How long to wait for a new boot ID.'),
-  replaceTimeoutSeconds: timeout(REPAIR.replaceTimeoutSeconds).describe('How long to wait for the node to go.'),
-  validationTimeoutSeconds: timeout(REPAIR.validationTimeoutSeconds).describe(
-    'How long a rebooted node has to show that it is well.',
-  ),
-  soakSeconds: duration
-    .optional()
-    .describe('How long it must stay well before it returns. Absent: 300, or until its monitor has checked again.'),
-});
+export const repairPolicy = z
+  .strictObject({
+    ...machineFields,
+    afterSeconds: duration
+      .default(REPAIR.afterSeconds)
+      .describe('How long a signal must stand before its fault is confirmed.'),
+    maxUnavailable: countOrPercent
+      .default(REPAIR.maxUnavailable)
+      .describe('How many accelerator nodes may be in repair at once.'),
+    gangs: gangPolicy,
+    nodeSelector: someSelector.optional().describe('Only these nodes are repaired.'),
+    validatorSelector: someSelector.optional().describe('Selects the pods that must be ready before a node returns.'),
+    xids: z
+      .record(z.string().regex(/^[1-9]\d*$/, 'expected the number of one XID, such as "119"'), remedy)
+      .default(REPAIR.xids)
+      .describe('Remedies in place of the built-in ones, by XID.'),
+    conditions: z
+      .array(condition)
+      .default(REPAIR.conditions)
+      .describe('More node conditions that are faults, or other remedies.'),
+    codes: codes.default(REPAIR.codes).describe("What a fault of any source calls for, by the fault's code."),
+    flaps: z
+      .strictObject({
+        count: count
+          .min(2)
+          .max(50)
+          .default(REPAIR.flaps.count)
+          .describe('A signal that comes this often in the window is confirmed.'),
+        windowSeconds: positiveDuration(REPAIR.flaps.windowSeconds),
+      })
+      .prefault({}),
+    reboots: z
+      .strictObject({
+        max: count.max(50).default(REPAIR.reboots.max).describe('How often one machine may be rebooted in the window.'),
+        windowSeconds: positiveDuration(REPAIR.reboots.windowSeconds),
+      })
+      .prefault({}),
+    replace: z.boolean().default(REPAIR.replace).describe('Whether a machine may be given up for another.'),
+    tests,
+    soakSeconds: duration
+      .optional()
+      .describe('How long it must stay well before it returns. Absent: 300, or until its monitor has checked again.'),
+  })
+  .superRefine(({ provider, replace, tests, xids, conditions, codes }, context) => {
+    const refuse = (key: string, message: string) => context.addIssue({ code: 'custom', path: [key], message });
+    const remedies = [...Object.values(xids), ...[...conditions, ...Object.values(codes)].map((each) => each.remedy)];
+    if (remedies.includes('test') && tests.length === 0) refuse('tests', 'the remedy test needs at least one test');
+    if (replace && podTemplateOf(provider))
+      refuse('replace', 'the podTemplate provider can reboot a machine, but not replace it');
+  });
 
 export type RepairPolicy = z.output<typeof repairPolicy>;

@@ -13,7 +13,12 @@ export interface RemediationError {
   message: string;
   /** Its operator has given up. */
   final: boolean;
+  /** It is only shown: a pod that reboots its machine often ends with an error. */
+  harmless?: boolean;
 }
+
+/** The code of an attempt that replaces a node because its NodeClaim has drifted. */
+export const DRIFTED = 'Drifted';
 
 /** One reboot or replacement. */
 export interface Attempt {

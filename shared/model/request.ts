@@ -38,6 +38,8 @@ export interface RequestFaults {
   planned?: boolean;
   /** A person has asked with `drover repair`. */
   requested?: boolean;
+  /** A person has put the node on hold, which takes no slot of the budget. */
+  onHold?: boolean;
   /** How long after a boot the slowest of the faults' monitors runs its first check. */
   firstCheckSeconds?: number;
 }
@@ -61,11 +63,27 @@ export interface StoredRequest {
   emptyBy?: Instant;
   /** The request gave its slot to another node, because its own node was only waiting. */
   gaveWay?: boolean;
+  /** When a rollout with `letJobsFinishSeconds` began on this target. */
+  begun?: { target: string; at: Instant };
+  /** Set while that rollout lets jobs finish. */
+  patientUntil?: Instant;
+  /** The UIDs of the pods that have been told of `patientUntil`. */
+  told?: string[];
 }
 
 /** When the node must be empty, if the request has a deadline. */
 export const deadlineOf = ({ urgency, emptyBy }: StoredRequest): Instant | undefined =>
   urgency.kind === 'by' ? (emptyBy ?? urgency.at) : undefined;
+
+/** When a request that is `not-due` becomes due. A deadline that admission has moved counts. */
+export function dueTimeOf(request: StoredRequest, deadline = deadlineOf(request)): Instant {
+  if (request.blocker?.code !== 'not-due') return 0;
+  return deadline === undefined ? request.blocker.until : deadline - LONGEST_CORDON;
+}
+
+/** Whom a rollout's request lets finish, and until when. */
+export const patienceBlocker = ({ patientUntil: until, work }: StoredRequest): Blocker | undefined =>
+  until && work?.awaited ? { code: 'jobs-finishing', pods: work.awaited, until } : undefined;
 
 /** Whether the request may have a slot. A request that is not due may still start early, with its gang. */
 export const isStartable = ({ blocker }: StoredRequest): boolean => !blocker || blocker.code === 'not-due';

@@ -1,6 +1,10 @@
 import * as z from 'zod';
+import { sameData } from './collections.ts';
+import { duration, tests } from './machine-policy.ts';
+import { nodesPolicy } from './nodes-policy.ts';
 import { CANARY, POD_DELETION, ROLLOUT, UPGRADE, WINDOW } from './policy-defaults.ts';
 import { count, countOrPercent, gangPolicy, selector, shortName, someSelector } from './policy-fields.ts';
+import { parseTime } from './time.ts';
 
 /** By default a window opens on every day of the week. */
 export const DAYS = WINDOW.days;
@@ -84,10 +88,11 @@ const window = z
     error: 'the window has no length; a whole day is from "00:00" to "24:00"',
   });
 
-export const rolloutPolicy = z.strictObject({
+const rollout = z.strictObject({
   name: shortName.describe('Nodes carry their state in the label upgrade.drover/<name>.'),
-  namespace: shortName,
-  selector: someSelector.describe("Selects the driver's DaemonSets and pods."),
+  namespace: shortName.optional(),
+  selector: someSelector.optional().describe("Selects the driver's DaemonSets and pods."),
+  nodes: nodesPolicy.optional().describe('In place of a driver: a change to the nodes themselves.'),
   nvidiaDriver: z.string().min(1).optional().describe('Narrows the selector to the DaemonSets of one NVIDIADriver.'),
   validatorSelector: someSelector.optional().describe('Selects the pods that must be ready before a node is released.'),
   gpuPodSelector: someSelector.optional().describe('Selects pods that use a GPU without asking for one.'),
@@ -118,6 +123,48 @@ export const rolloutPolicy = z.strictObject({
     .default(ROLLOUT.maxHoldSeconds)
     .describe("How long a pod's karpenter.sh/do-not-disrupt is honoured."),
   windows: z.array(window).default(ROLLOUT.windows).describe('When nodes may start. Empty: at any time.'),
+  notBefore: z
+    .string()
+    .refine((text) => parseTime(text) !== undefined, 'expected a time with a zone, such as 2027-01-10T06:00:00Z')
+    .optional()
+    .describe('No node starts before this time.'),
+  letJobsFinishSeconds: duration
+    .default(ROLLOUT.letJobsFinishSeconds)
+    .describe('For this long, only pods that a ReplicaSet would replace are evicted.'),
+  groupBy: z
+    .string()
+    .regex(/^([a-z0-9.-]+\/)?\w([\w.-]*\w)?$/, "expected a label's key, such as nvidia.com/gpu.clique")
+    .optional()
+    .describe('Nodes with the same value of this label go together, and return together.'),
+  tests,
+});
+
+/** The settings of a driver's rollout that are not at their default, with what takes their place under `nodes`. */
+function driverSettingsIn(given: z.output<typeof rollout>): [path: string[], instead?: string][] {
+  const { podDeletion, drain } = given.upgradePolicy;
+  const settings: [isSet: unknown, path: string, instead?: string][] = [
+    [given.selector, 'selector', 'selector'],
+    [given.namespace, 'namespace'],
+    [given.nvidiaDriver, 'nvidiaDriver'],
+    [given.restartTimeoutSeconds !== ROLLOUT.restartTimeoutSeconds, 'restartTimeoutSeconds', 'rebootTimeoutSeconds'],
+    [
+      given.validationTimeoutSeconds !== ROLLOUT.validationTimeoutSeconds,
+      'validationTimeoutSeconds',
+      'validationTimeoutSeconds',
+    ],
+    [!sameData(podDeletion, UPGRADE.podDeletion), 'upgradePolicy.podDeletion', 'drain'],
+    [!sameData({ ...drain, enable: false }, UPGRADE.drain), 'upgradePolicy.drain', 'drain'],
+  ];
+  return settings.flatMap(([isSet, path, instead]) => (isSet ? [[path.split('.'), instead]] : []));
+}
+
+export const rolloutPolicy = rollout.superRefine((given, context) => {
+  const refuse = (path: string[], message: string) => context.addIssue({ code: 'custom', path, message });
+  for (const [path, instead] of given.nodes ? driverSettingsIn(given) : [])
+    refuse(path, `this is for a driver's rollout, and this one has nodes${instead ? `; use nodes.${instead}` : ''}`);
+  if (given.nodes) return;
+  if (!given.selector) refuse(['selector'], "expected a driver's selector and namespace, or nodes");
+  else if (!given.namespace) refuse(['namespace'], "expected the namespace of the driver's DaemonSets");
 });
 
 export type RolloutPolicy = z.output<typeof rolloutPolicy>;

@@ -51,8 +51,10 @@ export function idleState({ upToDate }: Partial<DriverStatus> = {}): string | un
 
 export function stateName({ source, phase, drain }: Operation): string {
   if (phase.kind === 'draining' && drain.fallback) return 'drain-required';
-  if (phase.kind === 'acting' && phase.action === 'replace') return 'replacing';
-  return STATES[source.kind][phase.kind];
+  if (phase.kind !== 'acting' || phase.action === 'restart-driver') return STATES[source.kind][phase.kind];
+  if (source.kind === 'rollout') return 'action-required';
+  if (phase.action === 'test') return STATES.repair.checking;
+  return phase.action === 'replace' ? 'replacing' : STATES.repair.acting;
 }
 
 /** A repair's label says `draining` until the node is empty, and is removed with the cordon. */
@@ -74,6 +76,7 @@ const PHASES = new Map<string | undefined, Phase>([
   ['drain-required', { kind: 'draining' }],
   ['draining', { kind: 'draining' }],
   ['pod-restart-required', RESTARTING],
+  ['action-required', { kind: 'acting', action: 'reboot' }],
   ['rebooting', { kind: 'acting', action: 'reboot' }],
   ['replacing', { kind: 'acting', action: 'replace' }],
   ['validation-required', { kind: 'checking' }],

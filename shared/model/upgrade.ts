@@ -1,4 +1,4 @@
-// What is stored of driver rollouts.
+// What is stored of rollouts.
 import type { BlockerCode } from './blocker.ts';
 import type { Key } from './kinds.ts';
 import type { BudgetRecord } from './request.ts';
@@ -13,7 +13,10 @@ export const NVIDIA_KEYS = {
   safeLoad: 'nvidia.com/gpu-driver-upgrade.driver-wait-for-safe-load',
 } as const;
 
-/** How one node's driver compares with one rollout's DaemonSet. */
+/** Followed by a rollout's name, this holds the last word of `once` for which the node is up to date. */
+export const ONCE_ANNOTATION = 'once.drover/';
+
+/** How one node compares with one rollout's DaemonSet, or with its target. */
 export interface DriverStatus {
   /** Absent until the node has had a driver pod to judge. */
   upToDate?: boolean;
@@ -21,9 +24,9 @@ export interface DriverStatus {
   since: Instant;
   reason: string;
   daemonSet?: Key;
-  /** The revision that the node was last judged against. */
+  /** The revision or target that the node was last judged against. */
   revision?: string;
-  /** No driver pod is bound to the node, so unless it holds a slot it is not counted. */
+  /** The node has no driver pod or no NodeClaim to judge, so unless it holds a slot it is not counted. */
   absent?: boolean;
   /** Since when the node, its driver pod and its validators have all been ready. */
   readySince?: Instant;
@@ -35,6 +38,13 @@ export interface DriverStatus {
   replacePod?: string;
   /** The revision for which a crash loop has had its one turn. */
   crashLoopRevision?: string;
+  /** `label=value`, if the rollout has `groupBy`. */
+  group?: string;
+  /** Set in a rollout of nodes. A successor is a node of the same pool that is first seen later. */
+  machine?: { pool: string; firstSeenAt: Instant };
+  /** In a rollout of nodes, the last target that its operation has reached, and the last that a person let it off. */
+  doneFor?: string;
+  releasedFor?: string;
   /** The rollout is switched off, and only its cordon is left to lift. */
   off?: boolean;
 }
@@ -62,6 +72,8 @@ export interface RolloutStatus {
   blocker?: BlockerCode;
   /** When that may change by itself: the end of a soak, or the opening of a window. */
   recheckAt?: Instant;
+  /** Set while jobs may finish, until the last of those waits ends. */
+  patientUntil?: string;
   /** In observe mode, the nodes that would start now. */
   wouldAdmit?: string[];
   /** The first of the Jobs that evictions would fail for good, and that are waited for. */
@@ -82,6 +94,8 @@ export interface Canary {
 export interface RolloutRecord extends BudgetRecord {
   name: string;
   canary?: Canary;
+  /** For each new node that has filled a place, the replaced node. Both by UID. */
+  successors?: Record<string, string>;
   status?: RolloutStatus;
   /** The rollout has left `up-to-date` only because drivers are starting, as on new nodes, and that was no news. */
   quiet?: boolean;

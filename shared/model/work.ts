@@ -50,6 +50,8 @@ export interface PdbOnNode {
 /** Kept up to date until the node's evictions begin. */
 export interface NodeWork {
   idle?: boolean;
+  /** Names the pods that may finish before the node is drained. */
+  awaited?: string;
   /** The free GPUs of a node that is not idle. */
   room?: number;
   gangs?: GangOnNode[];

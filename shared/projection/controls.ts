@@ -1,8 +1,9 @@
-import { sameData } from '../model/collections.ts';
+import { entryOf, sameData } from '../model/collections.ts';
 import type { Breaker, Controls, Pauses, PolicyFile } from '../model/controls.ts';
 import { withDefaults } from '../model/default-policy.ts';
 import type { Leadership } from '../model/leadership.ts';
 import type { Policy } from '../model/policy.ts';
+import type { Instant } from '../model/time.ts';
 import { collection } from './collection.ts';
 import { type ItemKey, read, type Table, update } from './table.ts';
 
@@ -21,6 +22,7 @@ export async function loadControls(table: Table): Promise<Controls> {
     policy: withDefaults(stored.policy),
     pauses: stored.pauses ?? NO_PAUSES,
     breaker: stored.breaker ?? FRESH_BREAKER,
+    onceWords: stored.onceWords,
     leadership: stored.leadership,
     policyFile: stored.policyFile,
   };
@@ -28,8 +30,20 @@ export async function loadControls(table: Table): Promise<Controls> {
 
 export const leadershipItem = collection<Leadership, 'leadership'>(keyOf);
 
+/** Stores when each word of `once` was first set. A rollout that has left the policy keeps its own, as it may be put back. */
+async function storeOnceWords(table: Table, { rollouts }: Policy, now: Instant): Promise<void> {
+  const words = rollouts.flatMap(({ name, nodes }) => (nodes?.until.once ? [[name, nodes.until.once] as const] : []));
+  if (words.length === 0) return;
+  await update<NonNullable<Controls['onceWords']>>(table, keyOf('onceWords'), (old) => {
+    const changed = words.filter(([name, word]) => entryOf(old, name)?.word !== word);
+    const entries = changed.map(([name, word]) => [name, { word, at: now }]);
+    return changed.length > 0 ? { ...old, ...Object.fromEntries(entries) } : old;
+  });
+}
+
 /** Returns the policy that it replaces, or undefined if this one was stored already. */
-export async function storePolicy(table: Table, policy: Policy): Promise<Policy | undefined> {
+export async function storePolicy(table: Table, policy: Policy, now: Instant): Promise<Policy | undefined> {
+  await storeOnceWords(table, policy, now);
   const { before, after } = await update<Policy>(table, keyOf('policy'), (old) =>
     old && sameData(withDefaults(old), policy) ? old : policy,
   );

@@ -18,6 +18,8 @@ export const INDEXES = {
   'node-agents': ['Pod'],
   /** By node name: the other pods. */
   'node-workloads': ['Pod'],
+  /** By node name. */
+  'node-claims': ['NodeClaim'],
   /** By the DaemonSet's key. */
   revisions: ['ControllerRevision'],
   /** By kind: every object of the kinds that are few, which saves asking each shard. */

@@ -3,6 +3,7 @@ import { devicePoolKey } from '../model/eviction.ts';
 import type { Node } from '../model/objects/node.ts';
 import type { StoredPod } from '../model/objects/pod.ts';
 import { nodeOf } from '../model/pod-links.ts';
+import type { Policy } from '../model/policy.ts';
 import { loadFirstSeen } from './first-seen.ts';
 import { type Index, keysOf, lookUpAll } from './lookups.ts';
 import { loadObjects } from './objects.ts';
@@ -38,4 +39,12 @@ export async function loadNodeSlices(table: Table, names: readonly string[]) {
   const slices = [...(await loadObjects(table, 'ResourceSlice', keysOf(targets, 'ResourceSlice'))).values()];
   const tainted = slices.filter(({ devices }) => devices.some(({ taints }) => taints));
   return { slices, firstSeen: await loadFirstSeen(table, unique(tainted.map(devicePoolKey))) };
+}
+
+/** The NodeClaims of these nodes. Only a rollout with `undrifted` needs them. */
+export async function loadNodeClaims(table: Table, names: readonly string[], { rollouts }: Policy) {
+  if (!rollouts.some(({ nodes }) => nodes?.until.undrifted)) return [];
+  const targets = await lookUpAll(table, 'node-claims', names);
+  const claims = [...(await loadObjects(table, 'NodeClaim', keysOf(targets, 'NodeClaim'))).values()];
+  return claims.filter(({ nodeName = '' }) => names.includes(nodeName));
 }

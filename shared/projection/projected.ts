@@ -90,8 +90,13 @@ export const PROJECTED: { [K in Kind]: Projected<Stored<K>> } = {
     events: ({ name }) => [{ type: 'PoolChanged', detail: { kind: 'NodePool', name } }],
   },
   NodeClaim: {
-    lookups: () => [],
-    events: ({ name }) => [{ type: 'PoolChanged', detail: { kind: 'NodeClaim', name } }],
+    lookups: ({ nodeName }) => (nodeName ? [['node-claims', nodeName]] : []),
+    events({ name, nodeName, drifted }, other) {
+      const events: ClusterEvent[] = [{ type: 'PoolChanged', detail: { kind: 'NodeClaim', name } }];
+      if (nodeName && (other?.nodeName !== nodeName || other.drifted !== drifted))
+        events.push({ type: 'NodeStateChanged', detail: { name: nodeName } });
+      return events;
+    },
   },
   ClusterPolicy: {
     lookups: () => [['catalog', 'ClusterPolicy']],

@@ -135,7 +135,7 @@ describe('a withdrawn GPU', () => {
     await drover.wait(70);
     await drover.raise('node-01', eksHealthy);
     await drover.wait(300);
-    expect([drover.isRunning('ml/train'), drover.cordoned()]).toEqual([true, []]);
+    expect([drover.isRunning('ml/train'), (await drover.repair()).blocker]).toEqual([true, 'jobs-finishing']);
   });
 
   it('is no fault where the policy says so of its XID', async () => {

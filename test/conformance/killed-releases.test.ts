@@ -67,7 +67,7 @@ const STORIES = {
   'marks with no record': { calls: 1, mend: askAgain },
   'a planned reboot': { calls: 1 },
   'the second planned reboot': { calls: 3, mend: (drover) => drover.raise('node-01', eksXid(48)) },
-  'a fault that can wait': { calls: 1, evictsNothing: true, mend: (drover) => drover.remove(workload('serve-1')) },
+  'a fault that can wait': { calls: 1 },
   'a paused repair': { calls: 1, mend: unpause },
   'a repair in a rollout': { budget: 2, calls: 1 },
 };

@@ -1,5 +1,5 @@
 // Holds the port calls that a test's functions made to their IAM roles in the packaged template, and to their RBAC.
-import { ACCESS, NOTICE_ACCESS } from '../../shared/cluster/rbac.ts';
+import { ACCESS, NOTICE_ACCESS, POD_ACCESS } from '../../shared/cluster/rbac.ts';
 import { knownKind } from '../../shared/model/kinds.ts';
 import { packagedTemplate, REPAIRING } from './aws/packaged.ts';
 import { ANY_GROUP, arn, queueArn, readStack, STACK } from './aws/template.ts';
@@ -63,7 +63,7 @@ export function refusedCalls(calls): string[] {
     action.includes(':')
       ? stack.allows(fn, action, resource)
       : (fn === 'watch' && resource === 'Lease') ||
-        [ACCESS[fn]?.read, ACCESS[fn]?.act, fn === 'upgrade-node' && NOTICE_ACCESS.act].some((grants) =>
+        [ACCESS[fn]?.read, ACCESS[fn]?.act, fn === 'upgrade-node' && NOTICE_ACCESS.act, POD_ACCESS[fn]].some((grants) =>
           grants?.[resource]?.includes(action),
         );
   return [...asked].filter(([, need]) => !allowed(need)).map(([line]) => line);

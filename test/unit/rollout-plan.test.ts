@@ -1,9 +1,9 @@
 // What `plan` makes of dumps that are hand-written, partial or of several drivers.
 import { describe, expect, it } from 'vitest';
 import { countRollout } from '../../shared/engine/admission/rollout-budget.ts';
-import { resolveRollout } from '../../shared/engine/drivers/setup.ts';
 import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
 import { plannedPicture } from '../../shared/engine/preview/plan.ts';
+import { resolveRollout } from '../../shared/engine/rollouts/setup.ts';
 import { policySchema } from '../../shared/model/policy.ts';
 import { snapshot, T0 } from '../support/builders.ts';
 import { driver, driverPod, gpuNode, revision, rollout } from '../support/rollout-builders.ts';

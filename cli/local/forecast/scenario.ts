@@ -1,8 +1,8 @@
 // The scenario of a forecast: the cluster as it is, with whatever would keep the rollout from running assumed away.
 
-import { resolveRollout } from '../../../shared/engine/drivers/setup.ts';
 import { viewOfDump } from '../../../shared/engine/preview/dump-view.ts';
 import { plannedPicture } from '../../../shared/engine/preview/plan.ts';
+import { resolveRollout } from '../../../shared/engine/rollouts/setup.ts';
 import { InputError } from '../../../shared/model/errors.ts';
 import { fieldsAt, type Json } from '../../../shared/model/json.ts';
 import { keyOf, type RawObject } from '../../../shared/model/kinds.ts';

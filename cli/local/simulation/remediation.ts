@@ -9,7 +9,7 @@ import type { SimulatedMachines } from './machines.ts';
 
 /** The policy's template is taken to exist. */
 export function installRemediation(cluster: MemoryCluster, { repair }: Policy): void {
-  if (typeof repair?.provider !== 'object') return;
+  if (typeof repair?.provider !== 'object' || !('template' in repair.provider)) return;
   const { template } = repair.provider;
   const { apiVersion, name, namespace } = template;
   for (const kind of [template.kind, remediationKind(template)]) {

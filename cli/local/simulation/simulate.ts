@@ -100,7 +100,7 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   cluster.onChange(() => {
     changedAt = clock.now();
   });
-  await storePolicy(table, keepingHistory(policy));
+  await storePolicy(table, keepingHistory(policy), clock.now());
   const functions = pacedFunctions(agenda, clock);
   const alerts = new SimulatedAlerts(actors, (name) => add('Change', 'resolved', { object: `alert/${name}` }));
   const metrics = { record() {} };

@@ -24,6 +24,7 @@ Resources:
           - PodEvicted
           - BreakerTripped
           - NodeUpgradeFailed
+          - ActionRequired
           - RolloutChanged
           - RolloutStalled
           - RepairBlocked

@@ -1,20 +1,25 @@
 // Counts every budget from the nodes' rows, frees and takes slots, and tells the nodes that got one.
+
+import { listAll } from '../../cluster/cluster.ts';
 import { admitNodes, namespacesWithPdbs, recordOfRemoved } from '../../engine/admission/admission.ts';
 import { applyOrder, type BudgetCount } from '../../engine/admission/count.ts';
 import { hasAnythingToCount } from '../../engine/admission/repair-budget.ts';
+import { isVacancy } from '../../engine/admission/successors.ts';
 import type { BudgetsView, NodeState } from '../../engine/fleet-view.ts';
 import { areListed } from '../../engine/freshness.ts';
+import { holdsGpu } from '../../engine/kube/gpu-pods.ts';
 import { sameData, unique } from '../../model/collections.ts';
 import { mapLimited } from '../../model/concurrency.ts';
 import { messageOf } from '../../model/errors.ts';
 import { KINDS } from '../../model/kinds.ts';
 import type { NodeRow } from '../../model/node-row.ts';
+import { trim } from '../../model/objects/parse.ts';
 import type { Policy } from '../../model/policy.ts';
 import { seconds } from '../../model/time.ts';
 import { loadCheckpoints } from '../../projection/checkpoints.ts';
 import { dataOf, idOf } from '../../projection/collection.ts';
 import { loadControls } from '../../projection/controls.ts';
-import { loadKind } from '../../projection/objects.ts';
+import { loadCatalog, loadKind } from '../../projection/objects.ts';
 import {
   loadNodeRows,
   nodeRows,
@@ -32,6 +37,7 @@ import { readPdbs } from '../operation/live-workloads.ts';
 import { queueSteps } from '../operation/sync.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { remindRecount, requestRecount } from '../recounts.ts';
+import { whyUnusable } from '../repair/providers.ts';
 import { QUEUE_HORIZON } from '../timers.ts';
 
 /** Undefined if the PDBs cannot be read. Throwing would fail the recount, and so block urgent repairs too. */
@@ -44,20 +50,45 @@ async function readDisruptionBudgets({ cluster, log }: ClusterPorts, rows: NodeR
   }
 }
 
+/** Undefined unless a replaced node waits for a successor that Karpenter launches only for pending pods. */
+async function readDemand({ table, cluster, log }: ClusterPorts, rows: NodeRow[], { accelerators }: Policy) {
+  const pools = rows
+    .filter(isVacancy)
+    .flatMap(({ drivers }) => Object.values(drivers).map(({ machine }) => machine?.pool));
+  const nodePools = pools.length > 0 ? await loadCatalog(table, 'NodePool') : [];
+  const onDemandPools = nodePools.filter((pool) => !pool.static && pools.includes(pool.name)).map(({ name }) => name);
+  if (onDemandPools.length === 0) return undefined;
+  try {
+    const pending = (await listAll(cluster, 'Pod', { fieldSelector: 'status.phase=Pending' })).map((raw) =>
+      trim('Pod', raw),
+    );
+    const waiting = pending.filter((pod) => !pod.nodeName && !pod.agent && holdsGpu(pod, new Map(), accelerators));
+    return {
+      onDemandPools,
+      newestPendingAt: waiting.reduce((newest, { createdAt = 0 }) => Math.max(newest, createdAt), 0),
+    };
+  } catch (error) {
+    log.warn(`cannot list the pending pods: ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
 /** Live reads are expensive, so they are made only if the rows alone would let a rollout go on. */
-async function checkRollouts(
-  { table, cluster, clock }: ClusterPorts,
-  view: BudgetsView,
-  unchecked: ReturnType<typeof admitNodes>,
-) {
+async function checkRollouts(ports: ClusterPorts, view: BudgetsView, unchecked: ReturnType<typeof admitNodes>) {
   if (!unchecked.rollouts.some(({ canariesToCheck }) => canariesToCheck)) return unchecked.rollouts;
+  const { table, cluster, clock } = ports;
   const checkpoints = await loadCheckpoints(table);
   const canaries = new Map<string, NodeState | string>();
   await mapLimited(unique(unchecked.rollouts.flatMap(({ canariesToCheck = [] }) => canariesToCheck)), 8, async (name) =>
     canaries.set(name, (await liveNode(cluster, name).catch(messageOf)) ?? 'the node is gone'),
   );
+  const unusableProviders = new Map<string, string>();
+  for (const { rollout, canariesToCheck } of unchecked.rollouts) {
+    const why = canariesToCheck && rollout.nodes && (await whyUnusable(ports, rollout.nodes.provider));
+    if (why) unusableProviders.set(rollout.name, why);
+  }
   const nodes = await loadKind(table, 'Node');
-  return admitNodes(view, clock.now(), { checkpoints, canaries, nodes }, unchecked.repairs).rollouts;
+  return admitNodes(view, clock.now(), { checkpoints, canaries, nodes, unusableProviders }, unchecked.repairs).rollouts;
 }
 
 /** The count's slots are stored by now. Returns whether the budget must be counted again. */
@@ -108,7 +139,16 @@ export async function recountBudgets(ports: ClusterPorts): Promise<void> {
   const [drivers, rows] = await Promise.all([loadViewOfDrivers(table), loadNodeRows(table)]);
   const snapshot = { ...drivers.snapshot, PodDisruptionBudget: await readDisruptionBudgets(ports, rows) };
   const controls = await countFaultsAgainstBreaker(ports, drivers.controls, rows);
-  const view = { ...drivers, snapshot, controls, rows, rolloutRecords: dataOf(records), repairRecord: repairs.data };
+  const demand = await readDemand(ports, rows, controls.policy);
+  const view = {
+    ...drivers,
+    snapshot,
+    controls,
+    rows,
+    demand,
+    rolloutRecords: dataOf(records),
+    repairRecord: repairs.data,
+  };
   const counts = admitNodes(view, clock.now());
 
   // Rollouts are counted as if these repairs had started, so if that is not how it went they wait for the next count.

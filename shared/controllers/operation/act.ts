@@ -19,11 +19,12 @@ import { nodeRows } from '../../projection/operations.ts';
 import { removePod } from '../disruption/remove-pod.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { askProvider } from '../repair/providers.ts';
-import { deleteRemediation } from '../repair/template-provider.ts';
+import { deleteOwnObject } from '../repair/template-provider.ts';
 import { advanceGang } from './evict-gang.ts';
 import type { StepInvocation } from './invocation.ts';
 import { type LiveNode, withLiveDrivers } from './live-node.ts';
 import { readForStep } from './live-workloads.ts';
+import { createTestPod } from './node-pods.ts';
 import { warnPods, withdrawWarnings } from './warn-pods.ts';
 
 /** One effect on one node. Its pods share the reads that confirm it. */
@@ -163,7 +164,10 @@ export async function perform(
     case 'call-provider':
       await askProvider(invocation, row, live, effect);
       return true;
-    case 'delete-remediation':
-      return !(await deleteRemediation(invocation.ports, row.name, effect.remediation));
+    case 'create-test-pod':
+      await createTestPod(invocation.ports, live.node, effect, () => confirm(task));
+      return false;
+    case 'delete-object':
+      return !(await deleteOwnObject(invocation.ports, row.name, effect.object));
   }
 }

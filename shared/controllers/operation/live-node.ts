@@ -16,7 +16,7 @@ import type { Pod } from '../../model/objects/pod.ts';
 import { claimKeysOf } from '../../model/pod-links.ts';
 import type { Policy } from '../../model/policy.ts';
 import { REPAIR } from '../../model/request.ts';
-import { loadNodeSlices } from '../../projection/nodes.ts';
+import { loadNodeClaims, loadNodeSlices } from '../../projection/nodes.ts';
 import { loadObjects } from '../../projection/objects.ts';
 import { nodeRows } from '../../projection/operations.ts';
 import type { ClusterPorts } from '../ports.ts';
@@ -72,7 +72,7 @@ export async function readNode(ports: ClusterPorts, name: string, policy: Policy
   const was = await nodeRows.read(ports.table, name);
   const [live, devices] = await Promise.all([liveNode(ports.cluster, name), devicesOf(ports, name, policy)]);
   if (!live) return { was };
-  const [claims, memory] = await Promise.all([
+  const [claims, memory, [nodeClaim]] = await Promise.all([
     claimsOf(
       ports,
       live.pods.filter((pod) => !isFinished(pod)),
@@ -80,8 +80,9 @@ export async function readNode(ports: ClusterPorts, name: string, policy: Policy
     requestOf(was.data, REPAIR) || isNewNode(was.data, { ...live, devices }, policy)
       ? loadMemory(ports.table, live.node, policy)
       : undefined,
+    loadNodeClaims(ports.table, [name], policy),
   ]);
-  const state: LiveNode = { ...live, claims, devices, memory };
+  const state: LiveNode = { ...live, claims, devices, memory, nodeClaim };
   return { was, live: state };
 }
 

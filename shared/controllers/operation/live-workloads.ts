@@ -1,4 +1,5 @@
 // Reads the gangs, Jobs, JobSets and disruption budgets of the pods that a node's requests would evict.
+
 import { type Cluster, listAll } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
 import type { DriversView } from '../../engine/fleet-view.ts';
@@ -19,6 +20,7 @@ import type { Table } from '../../projection/table.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { readRemediationError } from '../repair/remediation-error.ts';
 import { type LiveNode, readNode } from './live-node.ts';
+import { readTestPod } from './node-pods.ts';
 
 /** `withPods` also lists all the Job's pods, if losing them could fail the Job. */
 async function readJob(cluster: Cluster, own: StoredPod[], withPods: boolean): Promise<JobReading | undefined> {
@@ -123,10 +125,11 @@ export async function readForStep(ports: ClusterPorts, name: string, view: Drive
   const { was, live } = await readNode(ports, name, view.controls.policy);
   if (!live) return { was };
   const wanted = workloadsToRead(was.data, live, view, ports.clock.now());
-  const [workloads, remediationError] = await Promise.all([
+  const [workloads, remediationError, testPod] = await Promise.all([
     wanted && readWorkloads(ports, wanted),
     readRemediationError(ports, was.data?.operation),
+    readTestPod(ports.cluster, was.data?.operation),
   ]);
-  const state: LiveNode = { ...live, workloads, remediationError };
+  const state: LiveNode = { ...live, workloads, remediationError, testPod };
   return { was, live: state };
 }

@@ -1,13 +1,19 @@
 import { devicesByNode } from '../../engine/fleet-view.ts';
 import { isNewNode } from '../../engine/health/machine-record.ts';
 import { needsPodEvents, reviewNode } from '../../engine/node/review.ts';
-import { chunks, unique } from '../../model/collections.ts';
+import { chunks, groupBy, unique } from '../../model/collections.ts';
 import type { Controls } from '../../model/controls.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import { claimKeysOf } from '../../model/pod-links.ts';
 import { minutes } from '../../model/time.ts';
 import { dataOf, idOf } from '../../projection/collection.ts';
-import { loadAgentViews, loadNodeSlices, loadNodeViews, type NodeView } from '../../projection/nodes.ts';
+import {
+  loadAgentViews,
+  loadNodeClaims,
+  loadNodeSlices,
+  loadNodeViews,
+  type NodeView,
+} from '../../projection/nodes.ts';
 import { loadObjects } from '../../projection/objects.ts';
 import {
   loadNodeRows,
@@ -57,10 +63,11 @@ export async function reviseNodeRows(ports: Ports, rows: Versioned<NodeRow>[], a
         full.flatMap(({ pods }) => pods.flatMap(claimKeysOf)),
       );
       const devices = devicesByNode(slices, firstSeen, view.controls.policy.accelerators);
+      const nodeClaims = groupBy(await loadNodeClaims(table, names, view.controls.policy), ({ nodeName }) => nodeName);
       const nodes = new Map(
         [...sparse, ...full].map(({ name, node, pods }) => [
           name,
-          node && { node, pods, claims, devices: devices.get(name) },
+          node && { node, pods, claims, devices: devices.get(name), nodeClaim: nodeClaims.get(name)?.[0] },
         ]),
       );
       const { policy } = view.controls;

@@ -31,7 +31,7 @@ export async function warnPods(
 ): Promise<void> {
   await mapLimited(pods, AT_ONCE, (pod) =>
     Promise.all([
-      offerEvent(ports, warningEventOf(disruptionOf(pod, 'evict', cause), at, !notice)),
+      offerEvent(ports, warningEventOf(disruptionOf(pod, 'evict', cause), at, notice ? 'at' : 'by')),
       notice && annotate(ports, pod, { [EVICT_AT_ANNOTATION]: formatTime(at) }),
     ]),
   );

@@ -4,7 +4,10 @@ import { instanceOf } from '../../engine/actions/calls.ts';
 import { decideNode } from '../../engine/node/decide.ts';
 import { valueAt } from '../../model/json.ts';
 import type { Node } from '../../model/objects/node.ts';
+import { trim } from '../../model/objects/parse.ts';
 import { MachineRefusal } from '../../model/ports.ts';
+import type { Attempt } from '../../model/repair.ts';
+import { DRIFTED } from '../../model/repair.ts';
 import { openInvocation } from '../operation/invocation.ts';
 import { readNode } from '../operation/live-node.ts';
 import type { MachinePorts } from '../ports.ts';
@@ -14,11 +17,13 @@ import { refusedByCluster } from './cluster-refusal.ts';
 const refused = refusedByCluster('drover manifests');
 
 /** Read live: the projection may lack a claim, and its instance would then be taken for a group's. */
-async function deleteNodeClaim(cluster: Cluster, { providerID }: Node): Promise<Call | undefined> {
+async function deleteNodeClaim(cluster: Cluster, { providerID }: Node, { codes }: Attempt): Promise<Call | undefined> {
   const claims = await listAll(cluster, 'NodeClaim').catch((error) => (hasStatus(error, 404) ? [] : refused(error)));
   const claim = providerID && claims.find((each) => valueAt(each, ['status', 'providerID']) === providerID);
   if (!claim) return undefined;
   const { name, uid = '' } = claim.metadata;
+  if (codes.includes(DRIFTED) && !trim('NodeClaim', claim).drifted)
+    throw new MachineRefusal(`NodeClaim ${name} is no longer Drifted`, true);
   const ref = { apiVersion: claim.apiVersion ?? 'karpenter.sh/v1', kind: 'NodeClaim', name, uid };
   return {
     how: `deleting NodeClaim ${name}`,
@@ -28,8 +33,9 @@ async function deleteNodeClaim(cluster: Cluster, { providerID }: Node): Promise<
 
 const awsProvider =
   ({ cluster, machines }: MachinePorts): Provider =>
-  async ({ node }, { attempt: { remedy } }) => {
-    const byKarpenter = remedy === 'replace' && (await deleteNodeClaim(cluster, node));
+  async ({ node }, { attempt }) => {
+    const { remedy } = attempt;
+    const byKarpenter = remedy === 'replace' && (await deleteNodeClaim(cluster, node, attempt));
     if (byKarpenter) return byKarpenter;
     const instance = instanceOf(node);
     if (typeof instance === 'string') throw new MachineRefusal(instance);
@@ -42,7 +48,7 @@ const awsProvider =
         };
   };
 
-/** Reboots or replaces a node's instance, if its repair calls for that now. The message is only a hint. */
+/** Reboots or replaces a node's instance, if its operation calls for that now. The message is only a hint. */
 export async function repairMachine(ports: MachinePorts, name: string): Promise<void> {
   const batch = await openInvocation(ports);
   const { policy } = batch.view.controls;

@@ -7,6 +7,7 @@ import type { Signature } from '../../model/controls.ts';
 import { InputError } from '../../model/errors.ts';
 import type { RepairRequest } from '../../model/fault.ts';
 import { type NodeRow, operationOf, requestOf, withOperation } from '../../model/node-row.ts';
+import type { Command } from '../../model/operation.ts';
 import { isCallPending } from '../../model/operation.ts';
 import { REPAIR } from '../../model/request.ts';
 import { someOf } from '../../model/text.ts';
@@ -33,6 +34,8 @@ export async function requestRepair(
   if (!policy.repair) throw new InputError('the policy has no repair block; add "repair: {}" and apply it');
   if (!repairPolicyFor(policy, node))
     throw new InputError(`node ${name} does not match repair.nodeSelector, ${policy.repair.nodeSelector}`);
+  if (remedy === 'test' && policy.repair.tests.length === 0)
+    throw new InputError('the policy has no repair.tests, so there is nothing to test the node with');
   const requested = { ...who, at: ports.clock.now(), remedy, before };
   const { before: row } = await nodeRows.update(ports.table, name, (stored) => {
     if (!stored?.health || stored.uid !== node.uid) return stored;
@@ -45,7 +48,7 @@ export async function requestRepair(
     throw new InputError(
       `Drover has seen no accelerators on node ${name}, and repairs only nodes that have or had some`,
     );
-  const message = `a ${remedy === 'reboot' ? 'reboot' : 'replacement'}${before === undefined ? '' : ` before ${formatTime(before)}`} was asked for`;
+  const message = `a ${remedy === 'replace' ? 'replacement' : remedy}${before === undefined ? '' : ` before ${formatTime(before)}`} was asked for`;
   await announce(ports, { object: `node/${name}`, message }, who);
   return row;
 }
@@ -56,16 +59,34 @@ function withRepairReleased(row: NodeRow, release: Signature): NodeRow | undefin
   return { ...row, requests: row.requests.filter(({ source }) => source.kind !== 'repair') };
 }
 
-/** Ends a node's repair without proof, and silences its signals until they change. Returns its row as it was. */
+/** What `drover release` does to a rollout's operation: it ends a `hold`, and lets off a node that has failed or waits. */
+export function rolloutCommandOf({ operation, drivers }: NodeRow, release: Signature): Command | undefined {
+  if (operation?.source.kind !== 'rollout') return undefined;
+  const { phase, blocker, source, test } = operation;
+  if (blocker?.code === 'awaits-release') return { kind: 'proceed', reason: `released by ${release.by}` };
+  const waits = phase.kind === 'held' || ['awaits-person', 'awaits-successor'].includes(blocker?.code ?? '');
+  // A driver that is out of date would only be queued again.
+  return waits && (drivers[source.name]?.machine || test) ? { kind: 'release', ...release } : undefined;
+}
+
+/**
+ * Ends a node's wait for a person in a rollout. Failing that, it ends its repair without proof, and silences its
+ * signals until they change. Returns its row as it was.
+ */
 export async function releaseNode(ports: ControlPorts, name: string, who: Who): Promise<NodeRow> {
-  await knownNode(ports, name);
   const release = { ...who, at: ports.clock.now() };
   const { before, after } = await nodeRows.update(ports.table, name, (row) => {
+    const command = row && rolloutCommandOf(row, release);
+    if (row?.operation && command) return { ...row, operation: { ...row.operation, command } };
     if (!row?.health || !(requestOf(row, REPAIR) || row.health.requested || seriousFaults(row).length > 0)) return row;
     return withRepairReleased({ ...row, health: { ...row.health, release, requested: undefined } }, release);
   });
-  if (!before || before === after)
-    throw new InputError(`node ${name} has no fault that calls for a remedy, and is not in repair`);
+  if (!before || before === after) {
+    await knownNode(ports, name);
+    const { source, reason } = before?.operation ?? {};
+    const rollout = source ? `; the rollout ${source.name} has it, and waits for no release: ${reason}` : '';
+    throw new InputError(`node ${name} has no fault that calls for a remedy, and is not in repair${rollout}`);
+  }
   await announce(ports, { object: `node/${name}`, message: 'released' }, who);
   return before;
 }

@@ -1,3 +1,4 @@
+import { providerPodError } from '../../engine/actions/node-pod.ts';
 import { isMadeSince, remediationErrorOf } from '../../engine/actions/remediation.ts';
 import { messageOf } from '../../model/errors.ts';
 import { activePhase, type Operation } from '../../model/operation.ts';
@@ -13,7 +14,8 @@ export async function readRemediationError(
   if (!operation || !remediation || !attempt?.call || activePhase(operation).kind !== 'acting') return undefined;
   try {
     const object = await cluster.getObject(remediation);
-    return object && isMadeSince(object, attempt) ? remediationErrorOf(object) : undefined;
+    if (!object || !isMadeSince(object, attempt)) return undefined;
+    return remediation.kind === 'Pod' ? providerPodError(object) : remediationErrorOf(object);
   } catch (error) {
     log.warn(`cannot read its ${remediation.kind}: ${messageOf(error)}`, { object: `node/${remediation.name}` });
     return undefined;

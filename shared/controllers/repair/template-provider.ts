@@ -2,11 +2,10 @@ import type { Cluster } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
 import { isMadeSince, isOwnRemediation, remediationFrom } from '../../engine/actions/remediation.ts';
 import { sameData } from '../../model/collections.ts';
+import type { RawObject } from '../../model/kinds.ts';
 import { keyOf, type ObjectRef } from '../../model/kinds.ts';
-import { withOperation } from '../../model/node-row.ts';
 import { MachineRefusal } from '../../model/ports.ts';
 import { type Attempt, remediationKind } from '../../model/repair.ts';
-import { REPAIR } from '../../model/request.ts';
 import { nodeRows } from '../../projection/operations.ts';
 import type { ClusterPorts } from '../ports.ts';
 import type { Provider } from './call.ts';
@@ -27,11 +26,17 @@ async function clearAway(cluster: Cluster, ref: ObjectRef, attempt?: Attempt) {
   return (await cluster.getObject(ref)) ? 'terminating' : 'nothing';
 }
 
+/** @throws MachineRefusal if there is none, or Drover may not read it. */
+export async function readTemplate(cluster: Cluster, source: ObjectRef): Promise<RawObject> {
+  const template = await cluster.getObject(source).catch(refused);
+  if (!template) throw new MachineRefusal(`there is no ${nameOf(source)} in ${source.apiVersion}`);
+  return template;
+}
+
 export const templateProvider =
   (cluster: Cluster, source: ObjectRef): Provider =>
   async ({ node }, { attempt }) => {
-    const template = await cluster.getObject(source).catch(refused);
-    if (!template) throw new MachineRefusal(`there is no ${nameOf(source)} in ${source.apiVersion}`);
+    const template = await readTemplate(cluster, source);
     const remediation = { ...source, kind: remediationKind(source), name: node.name };
     const object = remediationFrom(template, remediation, node, attempt);
     if (!object) throw new MachineRefusal(`${nameOf(source)} has no spec.template`);
@@ -46,13 +51,15 @@ export const templateProvider =
     };
   };
 
-/** Deletes a node's remediation object, and forgets it once it has gone. Returns whether it has. */
-export async function deleteRemediation({ cluster, table }: ClusterPorts, node: string, ref: ObjectRef) {
+/** Deletes an object that Drover made for a node, and forgets it once it has gone. Returns whether it has. */
+export async function deleteOwnObject({ cluster, table }: ClusterPorts, node: string, ref: ObjectRef) {
   if ((await clearAway(cluster, ref)) === 'terminating') return false;
-  await nodeRows.update(table, node, (row) =>
-    sameData(row?.operation?.machine.remediation, ref)
-      ? withOperation(row, REPAIR, ({ machine }) => ({ machine: { ...machine, remediation: undefined } }))
-      : row,
-  );
+  await nodeRows.update(table, node, (row) => {
+    const { operation } = row ?? {};
+    if (!row || !operation) return row;
+    if (sameData(operation.testPod, ref)) return { ...row, operation: { ...operation, testPod: undefined } };
+    const machine = { ...operation.machine, remediation: undefined };
+    return sameData(operation.machine.remediation, ref) ? { ...row, operation: { ...operation, machine } } : row;
+  });
   return true;
 }

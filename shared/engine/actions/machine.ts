@@ -1,9 +1,10 @@
 // What the actions on a machine share: the one call to a provider that each attempt makes, and the sign of a reboot.
+
 import type { MachineRemedy } from '../../model/fault.ts';
+import type { MachinePolicy } from '../../model/machine-policy.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { isCallPending, type Operation } from '../../model/operation.ts';
 import type { Attempt, RemediationError } from '../../model/repair.ts';
-import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { type Instant, minutes, seconds } from '../../model/time.ts';
 import { wasTried } from '../health/machine-record.ts';
 import type { Action } from '../operation/request.ts';
@@ -12,7 +13,7 @@ import { hold, type Step, wait } from '../operation/step.ts';
 export interface MachineContext {
   node: Node;
   operation: Operation | undefined;
-  policy: RepairPolicy;
+  policy: MachinePolicy;
   /** What a new attempt is for. */
   cause: Pick<Attempt, 'codes' | 'planned' | 'afterFailedReboot'>;
   remediationError?: RemediationError;
@@ -57,10 +58,12 @@ function stepOfCall(
     });
   }
   if (call === 'refused') return hold({ code: 'provider-failed', remedy, detail: attempt.error ?? 'it was refused' });
-  if (error && (error.final || now >= calledAt + OPERATOR_GRACE))
+  if (error && !error.harmless && (error.final || now >= calledAt + OPERATOR_GRACE))
     return hold({ code: 'provider-failed', remedy, detail: error.message });
   const isInDoubt = call === 'claimed' && now >= calledAt + seconds(timeoutSeconds);
-  const doubt = isInDoubt && 'the call may not have been made, and "drover repair" makes it again';
+  const doubt =
+    isInDoubt &&
+    `the call may not have been made, and "drover ${operation?.source.kind === 'rollout' ? 'retry' : 'repair'}" makes it again`;
   return wait([awaited, error?.message, doubt].filter(Boolean).join('; '), {
     timeout: { seconds: timeoutSeconds, from: calledAt },
     pollMs: operation?.machine.remediation && PROVIDER_POLL,

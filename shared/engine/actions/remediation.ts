@@ -1,9 +1,11 @@
 // The object that asks a remediation operator, such as one from medik8s, to repair a node.
+
 import { unique } from '../../model/collections.ts';
 import { fieldsAt, isRecord, valueAt } from '../../model/json.ts';
 import type { ObjectRef, RawObject } from '../../model/kinds.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Attempt, RemediationError } from '../../model/repair.ts';
+import type { Instant } from '../../model/time.ts';
 
 /** Names the remedy that Drover wants, and marks the object as Drover's. */
 const REMEDY_ANNOTATION = 'repair.drover/remedy';
@@ -42,20 +44,31 @@ export function remediationErrorOf(object: RawObject): RemediationError | undefi
   return { message: `${object.kind} ${object.metadata.name} reports ${words}`, final: !!failed };
 }
 
-/** Undefined if `template` has no `spec.template`. The Node owns the object, so both are deleted together. */
-export function remediationFrom(template: RawObject, ref: ObjectRef, node: Node, { remedy, at }: Attempt) {
-  const given = mapAt(template, 'spec', 'template');
-  const { apiVersion, kind, name, namespace } = ref;
-  const metadata = {
+/** The metadata of an object that is made from `template`. The Node owns the object, so both are deleted together. */
+export function ownMetadata(
+  template: unknown,
+  { name, namespace }: ObjectRef,
+  node: Node,
+  { remedy, at, labels }: { remedy: string; at: Instant; labels?: Record<string, string> },
+) {
+  return {
     name,
     namespace,
-    labels: { ...mapAt(given, 'metadata', 'labels'), 'app.kubernetes.io/managed-by': 'drover' },
+    labels: { ...mapAt(template, 'metadata', 'labels'), ...labels, 'app.kubernetes.io/managed-by': 'drover' },
     annotations: {
-      ...mapAt(given, 'metadata', 'annotations'),
+      ...mapAt(template, 'metadata', 'annotations'),
       [REMEDY_ANNOTATION]: remedy,
       [ATTEMPT_ANNOTATION]: new Date(at).toISOString(),
     },
     ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name: node.name, uid: node.uid }],
   };
-  return given && { apiVersion, kind, metadata, spec: mapAt(given, 'spec') ?? {} };
+}
+
+/** Undefined if `template` has no `spec.template`. */
+export function remediationFrom(template: RawObject, ref: ObjectRef, node: Node, attempt: Attempt) {
+  const given = mapAt(template, 'spec', 'template');
+  const { apiVersion, kind } = ref;
+  return (
+    given && { apiVersion, kind, metadata: ownMetadata(given, ref, node, attempt), spec: mapAt(given, 'spec') ?? {} }
+  );
 }

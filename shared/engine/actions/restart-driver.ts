@@ -2,11 +2,11 @@
 import { keyOf } from '../../model/kinds.ts';
 import { activePhase, type Operation } from '../../model/operation.ts';
 import { type DriverStatus, NVIDIA_KEYS } from '../../model/upgrade.ts';
-import type { DriverFacts } from '../drivers/facts.ts';
-import { describeUnready } from '../drivers/readiness.ts';
-import { whyForced } from '../drivers/status.ts';
 import type { Action } from '../operation/request.ts';
 import { hold, type Step, wait } from '../operation/step.ts';
+import type { DriverFacts } from '../rollouts/driver-facts.ts';
+import { describeUnready } from '../rollouts/driver-readiness.ts';
+import { whyForced } from '../rollouts/driver-status.ts';
 
 /** A requested upgrade drains the node even if the driver is up to date, unless the node is held. */
 function whyDone(operation: Operation | undefined, status: DriverStatus, facts: DriverFacts): string | undefined {

@@ -1,4 +1,5 @@
 // Counts every budget, and checks what the rows say before a rollout goes on.
+
 import type { Checkpoints } from '../../model/checkpoint.ts';
 import { entryOf, sameData, unique } from '../../model/collections.ts';
 import { type NodeRow, operationOf, summaryOf } from '../../model/node-row.ts';
@@ -7,11 +8,10 @@ import { rolloutSource } from '../../model/request.ts';
 import { type Instant, seconds } from '../../model/time.ts';
 import type { RolloutRecord } from '../../model/upgrade.ts';
 import { freezeOf } from '../disruption/gate.ts';
-import { driverFactsOf, driverFor } from '../drivers/facts.ts';
-import { whyCanaryUnhealthy } from '../drivers/readiness.ts';
-import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
 import type { BudgetsView, NodeState } from '../fleet-view.ts';
 import { doubtAboutWatch } from '../freshness.ts';
+import { type Rollout, rolloutsIn } from '../rollouts/setup.ts';
+import { concernsNode, whyCanaryUnhealthy } from '../rollouts/status.ts';
 import { admittedBy, afterAdmission } from './count.ts';
 import { countRepairs } from './repair-budget.ts';
 import { countRollout, type RolloutCount } from './rollout-budget.ts';
@@ -22,6 +22,8 @@ export interface FreshReads {
   nodes: Node[];
   /** By name, from the API server, or why it could not be read. */
   canaries: ReadonlyMap<string, NodeState | string>;
+  /** By rollout, why its provider cannot be used. */
+  unusableProviders: ReadonlyMap<string, string>;
 }
 
 export interface RolloutAdmission extends RolloutCount {
@@ -42,10 +44,7 @@ function doubtAboutCanary(
   { canaries }: FreshReads,
 ): string | undefined {
   const live = canaries.get(name) ?? 'it has not been read';
-  const flaw =
-    typeof live === 'string'
-      ? live
-      : whyCanaryUnhealthy(driverFactsOf(rollout, live, view.controls.policy.accelerators));
+  const flaw = typeof live === 'string' ? live : whyCanaryUnhealthy(rollout, live, view);
   return flaw && `the canary ${name} has not passed: ${flaw}`;
 }
 
@@ -54,8 +53,9 @@ function uncountedNodes(rollout: Rollout, rows: readonly NodeRow[], nodes: Node[
   const counted = rows.filter((row) => entryOf(row.drivers, rollout.name));
   const countedUids = new Set(counted.map(({ uid }) => uid));
   const presentUids = new Set(nodes.map(({ uid }) => uid));
-  const come = nodes.filter((node) => !countedUids.has(node.uid) && driverFor(rollout, node));
-  // The row of a Node that was deleted in repair is kept for a while, and counts as unavailable.
+  const byUid = new Map(rows.map((row) => [row.uid, row]));
+  const come = nodes.filter((node) => !countedUids.has(node.uid) && concernsNode(rollout, node, byUid.get(node.uid)));
+  // The row of a Node that was deleted in repair or replaced is kept for a while, and counts as unavailable.
   const gone = counted.filter(({ uid, deletedAt }) => !presentUids.has(uid) && deletedAt === undefined);
   return [...come, ...gone].map(({ name }) => name);
 }
@@ -69,11 +69,12 @@ function admitRollout(
 ): RolloutAdmission {
   const stored = view.rolloutRecords.find(({ name }) => name === rollout.name);
   const freeze = freezeOf(view.controls, now, rollout.name);
-  const inputs = { now, freeze, budgets: view.snapshot.PodDisruptionBudget };
+  const inputs = { now, freeze, budgets: view.snapshot.PodDisruptionBudget, demand: view.demand };
   const unchecked = { ...countRollout(rollout, rows, stored, inputs), rollout, rows };
   const { status, canary } = unchecked.record;
   const isPassing = canary?.passed && !sameData(canary, stored?.canary);
-  if (admittedBy(unchecked).length === 0 && !status.wouldAdmit && !isPassing) return unchecked;
+  const seemsEmpty = rollout.nodes && !rollout.off && status.total === 0;
+  if (admittedBy(unchecked).length === 0 && !status.wouldAdmit && !isPassing && !seemsEmpty) return unchecked;
   const canaries = isPassing
     ? rows.filter(({ uid }) => stored?.canary?.nodes.includes(uid)).map(({ name }) => name)
     : [];
@@ -90,7 +91,8 @@ function admitRollout(
     const node = nodes.get(row.uid);
     return node ? { ...row, summary: summaryOf(node) } : row;
   });
-  const count = countRollout(rollout, checked, stored, { ...inputs, doubt });
+  const blocker = rollout.blocker ?? fresh.unusableProviders.get(rollout.name);
+  const count = countRollout({ ...rollout, blocker }, checked, stored, { ...inputs, doubt });
   return { ...count, rollout, rows, uncounted, recheckAt: doubt ? now + seconds(10) : count.recheckAt };
 }
 

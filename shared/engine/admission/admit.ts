@@ -1,4 +1,5 @@
 // The one place that hands out slots: goes through the ranked candidates, and admits each that no filter refuses.
+
 import { type Blocker, type BlockerCode, isOpenEnded } from '../../model/blocker.ts';
 import { sortBy, unique } from '../../model/collections.ts';
 import type { BudgetRecord } from '../../model/request.ts';
@@ -13,6 +14,7 @@ import {
   isProgressing,
   isStarting,
   isUnavailable,
+  takesSlot,
 } from './budget-nodes.ts';
 import type { CanaryVerdict } from './canary.ts';
 import { type PdbAllowances, pdbsOn, spend } from './disruption-budgets.ts';
@@ -59,7 +61,7 @@ export interface AdmitResult extends Pick<BudgetRecord, 'gangParts' | 'gangsAwai
 function startingTally({ budgetNodes }: NodeQueue, allowances: PdbAllowances): Tally {
   return {
     admitted: new Set(),
-    slots: countNodes(budgetNodes, ({ holdsSlot }) => holdsSlot),
+    slots: countNodes(budgetNodes, (node) => node.holdsSlot && takesSlot(node)),
     unavailable: countNodes(budgetNodes, isUnavailable),
     outOfService: countNodes(budgetNodes, isOutOfService),
     allowances: allowances && new Map(allowances),
@@ -76,7 +78,7 @@ function startingTally({ budgetNodes }: NodeQueue, allowances: PdbAllowances): T
 
 function take(tally: Tally, { nodes, kind }: Candidate): void {
   for (const node of nodes) tally.admitted.add(node);
-  tally.slots += nodes.length;
+  tally.slots += countNodes(nodes, takesSlot);
   tally.unavailable += nodes.length - countNodes(nodes, isUnavailable);
   tally.outOfService += nodes.length - countNodes(nodes, isOutOfService);
   if (kind === 'waiter') return;
@@ -84,9 +86,9 @@ function take(tally: Tally, { nodes, kind }: Candidate): void {
   for (const { key } of nodes.flatMap(interruptedGangs)) tally.gangsUnderWay.add(key);
 }
 
-function countAsAhead(tally: Tally, { nodes, kind }: Candidate): void {
+function countAsAhead(tally: Tally, { nodes, kind, batch }: Candidate): void {
   tally.ahead += nodes.length;
-  if (kind === 'begun' || kind === 'gang') tally.gangNodesAhead += nodes.length;
+  if (batch && kind !== 'part') tally.gangNodesAhead += nodes.length;
 }
 
 const WANTS_SLOT: BlockerCode[] = ['max-parallel', 'max-unavailable', 'canary-first'];
@@ -98,7 +100,7 @@ function choosePreempted(refusals: Refusal[], inputs: FilterInputs, now: Instant
   const isFreeingSlot = ({ operation }: BudgetNode) =>
     operation?.phase.kind === 'releasing' || operation?.command?.kind === 'give-way';
   let waiters = sortBy(
-    queue.budgetNodes.filter((node) => isPreemptible(node) && !isFreeingSlot(node)),
+    queue.budgetNodes.filter((node) => isPreemptible(node) && takesSlot(node) && !isFreeingSlot(node)),
     (node) => [-priority(node), -needsSlotAt(queue, node)],
   );
   const preempted: BudgetNode[] = [];
@@ -151,11 +153,11 @@ export function admit(queue: NodeQueue, { now, allowances, breakerTripped = fals
   const inputs: FilterInputs = {
     ...base,
     hasSimpleCanary: eligible.some(
-      ({ kind, nodes }) => (kind === 'early' || kind === 'single') && !nodes.some(hasFault),
+      ({ kind, nodes, batch }) => (kind === 'early' || kind === 'single') && !batch && !nodes.some(hasFault),
     ),
     landingNode:
       eligible.find(({ hasRoom }) => hasRoom)?.nodes[0] ??
-      progressing.find(({ request }) => request?.work?.idle && !request.work.gangs),
+      progressing.find(({ request }) => request?.work?.idle && !request.work.gangs && !request.work.awaited),
   };
 
   const refusals: Refusal[] = [];

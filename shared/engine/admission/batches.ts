@@ -1,4 +1,5 @@
 // Which nodes must go together, and whether the budget could ever take them at once.
+
 import { compareText, groupBy, unique } from '../../model/collections.ts';
 import type { GangPolicy } from '../../model/policy-fields.ts';
 import type { GangOnNode } from '../../model/work.ts';
@@ -7,16 +8,20 @@ import {
   countNodes,
   gangsOn,
   interruptedGangs,
+  isBusyElsewhere,
   isPreemptible,
   isProgressing,
   isStarting,
   isUnavailable,
+  takesSlot,
 } from './budget-nodes.ts';
 
-/** The nodes of gangs that share nodes, directly or through others. */
+/** The nodes of gangs and groups that share nodes, directly or through others. */
 export interface Batch {
   gangs: string[];
-  /** The nodes that have a slot, and are not drained yet. */
+  /** The first of its groups, if it has any. Such a batch never goes in parts. */
+  group?: string;
+  /** The nodes that have a slot and are not drained yet, or whose group still has nodes without one. */
   admitted: BudgetNode[];
   waiting: BudgetNode[];
   /** How many slots the batch can get, once all progressing nodes have finished. */
@@ -64,9 +69,10 @@ export function capacityCalculator(
     isUnavailable(budgetNode) &&
     !isProgressing(budgetNode) &&
     !isPreemptible(budgetNode) &&
+    !isBusyElsewhere(budgetNode) &&
     !aboutToRecover.has(budgetNode);
   const stuck = budgetNodes.filter(isStuck);
-  const holding = (some: BudgetNode[]) => countNodes(some, ({ holdsSlot }) => holdsSlot);
+  const holding = (some: BudgetNode[]) => countNodes(some, (node) => node.holdsSlot && takesSlot(node));
   const slots = budget.maxParallel - holding(stuck);
   const unavailable = budget.maxUnavailable - stuck.length;
   // A batch's own stuck nodes do not reduce its capacity.
@@ -76,36 +82,55 @@ export function capacityCalculator(
   };
 }
 
-/** `nodes` are those that could start or are starting. A PDB-limited gang does not link its nodes into a batch. */
+const groupLink = ({ driver }: BudgetNode) => (driver?.group ? [driver.group] : []);
+
+/**
+ * `nodes` are those that could start or are starting, and `ahead` those that have gone on without a node of their group.
+ * A PDB-limited gang does not link its nodes into a batch.
+ */
 export function formBatches(
   policy: GangPolicy,
   nodes: readonly BudgetNode[],
+  ahead: readonly BudgetNode[],
   pdbLimited: ReadonlyMap<string, unknown>,
   capacityFor: (own: readonly BudgetNode[]) => number,
 ): Batch[] {
   const keys = (gangs: GangOnNode[]) => gangs.flatMap(({ key }) => (pdbLimited.has(key) ? [] : key));
   const going = new Set(keys(nodes.flatMap(interruptedGangs)));
   const maxNodes = maxNodesOf(policy);
-  const batchOf = (group: BudgetNode[], taken = 0): Batch => {
-    const capacity = capacityFor(group) - taken;
-    const apart = [...pdbLimited.keys()]
-      .map((gang) => group.filter((node) => interruptedGangs(node).some(({ key }) => key === gang)))
+  const gangLinks = (gangsOf: typeof gangsOn) => (node: BudgetNode) =>
+    ahead.includes(node) ? [] : keys(gangsOf(node)).filter((key) => going.has(key));
+  const withGroup = (links: (node: BudgetNode) => string[]) => (node: BudgetNode) => [
+    ...links(node),
+    ...groupLink(node),
+  ];
+  const batchOf = (members: BudgetNode[], taken = 0): Batch => {
+    const capacity = capacityFor(members) - taken;
+    const [group] = members.flatMap(groupLink);
+    const apart = (group ? [] : [...pdbLimited.keys()])
+      .map((gang) => members.filter((node) => interruptedGangs(node).some(({ key }) => key === gang)))
       .filter((nodes) => nodes.length > 1);
     // If failed nodes have used up the budget, the rollout is halted, and `gangs.maxNodes` does not apply.
-    const canExceed = capacity > 0 && group.length <= maxNodes;
-    let way: Batch['way'] = group.length <= capacity ? 'fits' : canExceed ? 'exceeds' : 'parts';
+    const canExceed = capacity > 0 && members.length <= maxNodes;
+    let way: Batch['way'] = countNodes(members, takesSlot) <= capacity ? 'fits' : canExceed ? 'exceeds' : 'parts';
     // The second node's drain would wait for a replacement pod that the batch's own cordons may leave no room for.
     if (apart.length > 0) way = 'parts';
-    const admitted = group.filter(isStarting);
-    const waiting = group.filter((node) => !isStarting(node));
-    return { gangs: unique(keys(group.flatMap(interruptedGangs))), admitted, waiting, capacity, way, apart };
+    const admitted = members.filter(({ holdsSlot }) => holdsSlot);
+    const waiting = members.filter(({ holdsSlot }) => !holdsSlot);
+    const gangs = unique(members.flatMap(gangLinks(interruptedGangs)));
+    return { gangs, group, admitted, waiting, capacity, way, apart };
   };
-  const batches = connected(nodes, (node) => keys(gangsOn(node)).filter((key) => going.has(key))).flatMap((group) => {
-    const batch = batchOf(group);
+  /** Gangs that join more groups than can go at once are split between the groups. */
+  const byGroup = (members: BudgetNode[]): Batch[] => {
+    const batch = batchOf(members);
+    if (batch.way !== 'parts' || !batch.group) return [batch];
+    const links = (node: BudgetNode) => (node.driver?.group ? groupLink(node) : gangLinks(interruptedGangs)(node));
+    return connected(members, links).map((part) => batchOf(part));
+  };
+  const batches = connected([...nodes, ...ahead], withGroup(gangLinks(gangsOn))).flatMap((members) => {
+    const batch = batchOf(members);
     // A launcher needs no GPU, so its node is left out of a batch that is too large.
-    return batch.way === 'fits'
-      ? batch
-      : connected(group, (node) => keys(interruptedGangs(node))).map((part) => batchOf(part));
+    return batch.way === 'fits' ? batch : connected(members, withGroup(gangLinks(interruptedGangs))).flatMap(byGroup);
   });
   // Batches that have grown since they were admitted would otherwise wait for each other's slots for ever.
   const grown = new Set(batches.filter(({ admitted, waiting }) => admitted.length > 0 && waiting.length > 0));

@@ -1,6 +1,7 @@
 // A node as one source's budget counts it.
+
 import { isOpenEnded } from '../../model/blocker.ts';
-import { entryOf } from '../../model/collections.ts';
+import { entryOf, groupBy } from '../../model/collections.ts';
 import { type NodeRow, occupiedBy, operationOf, requestOf } from '../../model/node-row.ts';
 import { isBeforeDrain, type Operation } from '../../model/operation.ts';
 import { type BudgetRecord, isStartable, type RequestSource, type StoredRequest } from '../../model/request.ts';
@@ -19,6 +20,8 @@ export interface BudgetNode {
   holdsSlot: boolean;
   /** The node's driver does not work, and the operation may fix that. */
   unready: boolean;
+  /** The node waits for its group, in which another node needs a person or has a Job to wait for. */
+  hasStuckGroup?: boolean;
 }
 
 /** A slot stored for the request's current ticket counts as held, even if the row does not show it yet. */
@@ -27,7 +30,7 @@ export function budgetNodesOf(
   rows: readonly NodeRow[],
   slots?: BudgetRecord['slots'],
 ): BudgetNode[] {
-  return rows.flatMap((row) => {
+  const nodes = rows.flatMap((row): BudgetNode | [] => {
     const request = requestOf(row, source);
     const operation = operationOf(row, source);
     const driver = source.kind === 'rollout' ? entryOf(row.drivers, source.name) : undefined;
@@ -36,7 +39,41 @@ export function budgetNodesOf(
       !!request && (!!operation || !!request.admitted || entryOf(slots, row.uid)?.ticket === request.ticket);
     return { row, request, operation, driver, holdsSlot, unready: !holdsSlot && !!driver?.unready };
   });
+  const groups = groupMembers(nodes);
+  for (const node of nodes.filter(waitsForGroup))
+    node.hasStuckGroup = groups.get(node.driver?.group ?? '')?.some(holdsUpGroup);
+  return nodes;
 }
+
+/** By group, the nodes that a rollout has yet to finish with. A person can leave one out: released, or skipped and cordoned. */
+export function groupMembers(nodes: readonly BudgetNode[]): Map<string, BudgetNode[]> {
+  const isLeftOut = ({ row, request, holdsSlot }: BudgetNode) => {
+    const code = holdsSlot ? undefined : request?.blocker?.code;
+    return code === 'released' || (code === 'node-skipped' && row.summary.cordoned);
+  };
+  const members = nodes.filter((node) => node.driver?.group && node.request && !isLeftOut(node));
+  return groupBy(members, ({ driver }) => driver?.group ?? '');
+}
+
+/** Says for what the node waits with its group, if it does. Its operation may be a repair's. */
+export function waitsForGroup({ row }: BudgetNode) {
+  const code = row.operation?.blocker?.code;
+  return code === 'group-gathering' || code === 'group-return' ? code : undefined;
+}
+
+const holdsUpGroup = (node: BudgetNode) =>
+  node.row.operation ? !isMoving(node.row.operation) : !node.holdsSlot && !mayStart(node);
+
+const isMoving = ({ phase, blocker }: Operation) =>
+  phase.kind !== 'held' && !isOpenEnded(blocker) && blocker?.code !== 'jobs-finishing';
+
+/** The node's operation is another source's, and will end without help. */
+export const isBusyElsewhere = (node: BudgetNode): boolean =>
+  !node.operation && !!node.row.operation && isMoving(node.row.operation) && !waitsForGroup(node);
+
+/** The repair budget bounds what Drover does on its own judgment, so a person's hold and a wait for a rollout take no slot. */
+export const takesSlot = (node: BudgetNode): boolean =>
+  !node.request?.faults?.onHold && !(node.request?.faults && waitsForGroup(node));
 
 export const slotsOf = (holders: BudgetNode[]): BudgetRecord['slots'] =>
   Object.fromEntries(holders.map(({ row, request }) => [row.uid, { node: row.name, ticket: request?.ticket ?? 0 }]));
@@ -67,6 +104,8 @@ export const isPreemptible = ({ operation, request }: BudgetNode): boolean =>
 export const isProgressing = (budgetNode: BudgetNode): boolean =>
   budgetNode.holdsSlot &&
   !isHeld(budgetNode) &&
+  !budgetNode.hasStuckGroup &&
+  !(budgetNode.request?.faults && waitsForGroup(budgetNode)) &&
   !isOpenEnded(budgetNode.operation?.blocker) &&
   !isPreemptible(budgetNode);
 

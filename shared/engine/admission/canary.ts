@@ -1,9 +1,8 @@
-// Which nodes take a new driver first, and whether they have passed.
+// Which nodes take a change first, and whether they have passed.
 import type { Blocker } from '../../model/blocker.ts';
 import type { RolloutPolicy } from '../../model/rollout-policy.ts';
 import { type Instant, seconds } from '../../model/time.ts';
 import type { Canary } from '../../model/upgrade.ts';
-import type { Rollout } from '../drivers/setup.ts';
 import { type BudgetNode, hasFault, isHeld } from './budget-nodes.ts';
 
 export interface CanaryVerdict {
@@ -13,13 +12,6 @@ export interface CanaryVerdict {
   /** Why no other node may start. */
   blocker?: Blocker;
 }
-
-/** What a canary tests: the revision of each of the rollout's DaemonSets. */
-export const targetOf = ({ drivers }: Rollout): string =>
-  drivers
-    .map(({ revision }) => revision)
-    .sort()
-    .join();
 
 const names = (budgetNodes: BudgetNode[]) => budgetNodes.map(({ row }) => row.name).join(', ');
 
@@ -59,7 +51,10 @@ export function judgeCanary(
   if (room > 0 || working.length > 0)
     return waitFor(`the canary must finish first${working.length > 0 ? `: ${names(working)}` : ''}`);
   const unready = canaries.filter(({ driver }) => driver?.readySince === undefined);
-  if (unready.length > 0) return waitFor(`the driver or a validator on the canary ${names(unready)} is not ready`);
+  if (unready.length > 0)
+    return waitFor(
+      `${unready[0]?.driver?.machine ? 'a GPU' : 'the driver'} or a validator on the canary ${names(unready)} is not ready`,
+    );
   const readySince = Math.max(...canaries.flatMap(({ driver }) => [driver?.since ?? now, driver?.readySince ?? now]));
   const until = readySince + seconds(policy.soakSeconds);
   if (now < until) return { canary, room, blocker: { code: 'canary-soak', until } };

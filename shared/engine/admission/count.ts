@@ -1,8 +1,10 @@
 // The result of counting one source's budget, and what it writes to the nodes' rows.
+
 import { type NodeRow, occupiedBy, operationOf, requestOf, withOperation, withRequest } from '../../model/node-row.ts';
 import type { Notice } from '../../model/notices.ts';
 import { type BudgetRecord, isStartable, nextTicket, type RequestSource } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
+import { successorOperation } from '../operation/lifecycle.ts';
 import { type BudgetNode, isStarting } from './budget-nodes.ts';
 import type { NodeQueue } from './queue.ts';
 
@@ -11,11 +13,14 @@ import type { NodeQueue } from './queue.ts';
  * - `revoke`: the slot was stored, but never reached the row. The request gets a new ticket, which frees the slot.
  * - `preempt`: the node is only waiting, and another node needs its slot.
  * - `move-deadline`: the request's `emptyBy` has changed.
+ * - `proceed`: the node need no longer wait for its group, or for a successor.
+ * - `inherit`: the node has joined in place of a replaced one, and takes its slot to be tested.
  */
 export interface Order {
-  kind: 'admit' | 'revoke' | 'preempt' | 'move-deadline';
+  kind: 'admit' | 'revoke' | 'preempt' | 'move-deadline' | 'proceed' | 'inherit';
   budgetNode: BudgetNode;
   emptyBy?: Instant;
+  reason?: string;
 }
 
 export interface BudgetCount<Record extends BudgetRecord = BudgetRecord> {
@@ -48,9 +53,18 @@ export function ordersFor(
 
 /** The row with an order carried out; the same row if its request is no longer as it was counted. */
 export function applyOrder(row: NodeRow | undefined, source: RequestSource, order: Order, now: Instant) {
-  const { kind, budgetNode, emptyBy } = order;
+  const { kind, budgetNode, emptyBy, reason } = order;
+  if (row?.uid !== budgetNode.row.uid) return row;
+  if (kind === 'inherit')
+    return row.operation ? row : { ...row, operation: successorOperation(source, budgetNode.driver?.revision, now) };
+  if (kind === 'proceed') {
+    const { operation } = row;
+    const stillWaits =
+      operation && !operation.command && operation.blocker?.code === budgetNode.row.operation?.blocker?.code;
+    return stillWaits ? { ...row, operation: { ...operation, command: { kind, reason } } } : row;
+  }
   const request = requestOf(row, source);
-  if (row?.uid !== budgetNode.row.uid || !request || request.ticket !== budgetNode.request?.ticket) return row;
+  if (!request || request.ticket !== budgetNode.request?.ticket) return row;
   const operation = operationOf(row, source);
   if (kind === 'preempt')
     return operation?.command ? row : withOperation(row, source, () => ({ command: { kind: 'give-way' } }));

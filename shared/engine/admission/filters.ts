@@ -1,5 +1,7 @@
 // The reasons to refuse a candidate. Each filter sees the candidate, and what earlier candidates have taken.
+
 import type { Blocker } from '../../model/blocker.ts';
+import { isBeforeDrain } from '../../model/operation.ts';
 import { isBinding, isSubjectToBreaker } from '../../model/request.ts';
 import { someOf } from '../../model/text.ts';
 import { nodesOf } from './batches.ts';
@@ -11,6 +13,7 @@ import {
   isOutOfService,
   isUnavailable,
   isUrgent,
+  takesSlot,
 } from './budget-nodes.ts';
 import type { CanaryVerdict } from './canary.ts';
 import { type PdbAllowances, pdbBlocker } from './disruption-budgets.ts';
@@ -63,6 +66,18 @@ const disruptionBudgets: Filter = (candidate, { queue, tally }) => {
   return pdbBlocker(candidate.nodes, tally.allowances, queue.pdbLimited);
 };
 
+/** A group is never split, and never waits cordoned. Once it has begun, its last nodes follow as soon as they can. */
+const wholeGroups: Filter = (candidate, { queue }) => {
+  const { batch, kind, nodes } = candidate;
+  if (!batch?.group) return undefined;
+  const forGroup = batch.group;
+  if (batch.way === 'parts')
+    return { code: 'group-too-large', forGroup, size: nodesOf(batch).length, capacity: batch.capacity };
+  if (kind === 'waiter') return { code: 'group-busy', forGroup };
+  if (batch.admitted.some(({ operation }) => operation && !isBeforeDrain(operation))) return undefined;
+  return nodes.map(({ driver }) => queue.blockedGroups.get(driver?.group ?? '')).find(Boolean);
+};
+
 export function faultyCanaryBlocker(nodes: readonly BudgetNode[]): Blocker | undefined {
   const faulty = nodes.find(hasFault);
   return faulty && { code: 'canary-first', detail: `${faulty.row.name} has a fault, and cannot be the canary` };
@@ -85,7 +100,7 @@ const idleNodesFirst: Filter = (candidate, { landingNode }) => {
   // A node without a working driver does not wait: it may be using the budget that the idle nodes need.
   const cannotWait =
     hasBegun(candidate) || candidate.priority < PRIORITY.ready || candidate.nodes.some(({ unready }) => unready);
-  if (!landingNode || !candidate.batch || cannotWait) return undefined;
+  if (!landingNode || !candidate.batch?.gangs.length || cannotWait) return undefined;
   return gangOrder(`gangs wait for ${landingNode.row.name}, where their pods could land`);
 };
 
@@ -106,7 +121,9 @@ const largeBatchAlone: Filter = ({ batch, priority }, { tally, progressing }) =>
   if (!batch || batch.way === 'fits' || (batch.way === 'parts' && priority < PRIORITY.ready)) return undefined;
   if (tally.admitted.size === 0 && progressing.every((node) => batch.admitted.includes(node))) return undefined;
   const size = nodesOf(batch).length;
-  return gangOrder(`the batch of ${someOf(batch.gangs)} has ${size} nodes, and waits until no other node has a slot`);
+  return gangOrder(
+    `the batch of ${batch.group ?? someOf(batch.gangs)} has ${size} nodes, and waits until no other node has a slot`,
+  );
 };
 
 export function freeSlots({ limits }: NodeQueue, { slots, unavailable }: Tally): number {
@@ -114,8 +131,11 @@ export function freeSlots({ limits }: NodeQueue, { slots, unavailable }: Tally):
 }
 
 /** Without this, single nodes would take every free slot, and a gang would never get enough. */
-const gangsFirst: Filter = ({ kind }, { queue, tally }) =>
-  kind === 'single' && tally.gangNodesAhead > 0 && freeSlots(queue, tally) <= tally.gangNodesAhead
+const gangsFirst: Filter = ({ kind, nodes }, { queue, tally }) =>
+  kind === 'single' &&
+  nodes.some(takesSlot) &&
+  tally.gangNodesAhead > 0 &&
+  freeSlots(queue, tally) <= tally.gangNodesAhead
     ? gangOrder('gangs go first')
     : undefined;
 
@@ -127,7 +147,8 @@ const partsAndWaitersLast: Filter = ({ kind, priority }, { tally }) =>
 /** By how many nodes a candidate would exceed each limit. A batch under `gangs.maxNodes` needs just one free slot. */
 export function excessOf(candidate: Candidate, { queue: { limits }, tally }: FilterInputs) {
   const isExempt = candidate.batch?.way === 'exceeds';
-  const nodes = isExempt ? candidate.nodes.slice(0, hasBegun(candidate) ? 0 : 1) : candidate.nodes;
+  const counted = candidate.nodes.filter(takesSlot);
+  const nodes = isExempt ? counted.slice(0, hasBegun(candidate) ? 0 : 1) : counted;
   if (nodes.length === 0) return { parallel: 0, unavailable: 0 };
   // A cordoned node is counted already. Nodes without a working driver do not block each other.
   const unavailable = candidate.nodes.every(({ unready }) => unready)
@@ -150,7 +171,7 @@ const budget: Filter = (candidate, inputs) => {
 };
 
 /** A candidate that these filters refuse could not start even if it were first, so it blocks no other candidate. */
-export const ELIGIBILITY_FILTERS: Filter[] = [breaker, disruptionBudgets];
+export const ELIGIBILITY_FILTERS: Filter[] = [breaker, wholeGroups, disruptionBudgets];
 
 export const ORDER_FILTERS: Filter[] = [
   canaryFirst,

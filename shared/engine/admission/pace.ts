@@ -1,7 +1,8 @@
 // Estimates when a rollout will end, and detects when it has stalled.
+import type { BlockerCode } from '../../model/blocker.ts';
 import { hours, type Instant } from '../../model/time.ts';
 import type { RolloutRecord, RolloutStatus } from '../../model/upgrade.ts';
-import { type BudgetNode, isProgressing } from './budget-nodes.ts';
+import { type BudgetNode, isProgressing, waitsForGroup } from './budget-nodes.ts';
 
 /** The pace is measured again after a pause or a halt, which would distort the estimate. */
 export function paceOf(
@@ -18,7 +19,13 @@ export function paceOf(
 
 /** Undefined until a node is done, and while a Job is waited for. */
 export function estimateEnd({ pace, status }: RolloutRecord, now: Instant): Instant | undefined {
-  if (pace?.lastDoneAt === undefined || !status || status.done <= pace.doneBefore || status.protectedJobs)
+  if (
+    pace?.lastDoneAt === undefined ||
+    !status ||
+    status.done <= pace.doneBefore ||
+    status.protectedJobs ||
+    status.patientUntil
+  )
     return undefined;
   const perNode = (pace.lastDoneAt - pace.since) / (status.done - pace.doneBefore);
   const left = perNode * (status.total - status.done);
@@ -28,7 +35,9 @@ export function estimateEnd({ pace, status }: RolloutRecord, now: Instant): Inst
 /** How long a rollout may stand still, other than as planned, before a notice says so. */
 const LONGEST_STALL = hours(1);
 
-/** A window, a canary's soak, a skip label and `waitForCompletion` are waits that the policy has asked for. */
+const PLANNED: BlockerCode[] = ['window', 'not-before', 'canary-soak', 'node-skipped', 'released'];
+
+/** A window, `notBefore`, a canary's soak, a skipped node and letting jobs finish are waits that people have asked for. */
 export function stallOf(
   stored: RolloutRecord | undefined,
   { phase, done, blocker }: RolloutStatus,
@@ -36,13 +45,13 @@ export function stallOf(
   now: Instant,
 ): RolloutRecord['stall'] {
   const isPlanned =
-    blocker === 'window' ||
-    blocker === 'canary-soak' ||
-    blocker === 'node-skipped' ||
-    budgetNodes.some(({ operation }) => operation?.blocker?.code === 'wait-for-completion');
-  // Waiting for the gang's other nodes is not progress.
+    (!!blocker && PLANNED.includes(blocker)) ||
+    budgetNodes.some(
+      ({ request, operation }) => request?.work?.awaited || operation?.blocker?.code === 'wait-for-completion',
+    );
+  // Waiting for the other nodes of a gang or a group is not progress.
   const isMoving = budgetNodes.some(
-    (each) => isProgressing(each) && each.operation?.blocker?.code !== 'gang-gathering',
+    (each) => isProgressing(each) && each.operation?.blocker?.code !== 'gang-gathering' && !waitsForGroup(each),
   );
   if (phase !== 'in-progress' || isPlanned || isMoving) return undefined;
   const since = (done === stored?.status?.done && stored.stall?.since) || now;

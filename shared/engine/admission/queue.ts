@@ -1,12 +1,18 @@
 // One source's queue: who waits, which nodes must go together, and what each would cost.
+
+import type { Blocker } from '../../model/blocker.ts';
 import { compareText, groupBy } from '../../model/collections.ts';
+import { occupiedBy } from '../../model/node-row.ts';
 import type { DisruptionBudget } from '../../model/objects/job.ts';
+import { isPastDrain } from '../../model/operation.ts';
 import type { GangPolicy } from '../../model/policy-fields.ts';
 import { deadlineOf } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
 import { type Batch, capacityCalculator, formBatches, nodesOf } from './batches.ts';
 import {
   type BudgetNode,
+  countNodes,
+  groupMembers,
   hasFault,
   interruptedGangs,
   isProgressing,
@@ -37,6 +43,8 @@ export interface NodeQueue {
   /** The nodes that could start, best first. */
   startable: BudgetNode[];
   batches: Batch[];
+  /** By group, why one of its nodes cannot start. */
+  blockedGroups: Map<string, Blocker>;
   /** The gangs with more pods than their PDB ever lets go at once. */
   pdbLimited: ReturnType<typeof pdbLimitedGangs>;
   /** The gangs that do not go whole, each with its number of parts. */
@@ -76,14 +84,40 @@ function planDeadlines(nodes: BudgetNode[], batches: Batch[], slots: number, slo
   return emptyBy;
 }
 
+/** For each group that has a queued node which cannot start, why. */
+function blockedGroups(nodes: readonly BudgetNode[]): Map<string, Blocker> {
+  const blocked = new Map<string, Blocker>();
+  for (const [group, members] of groupMembers(nodes)) {
+    const { row, request } = members.find((node) => isQueued(node) && !mayStart(node)) ?? {};
+    const blocker = row && request && (request.blocker ?? occupiedBy(row, request));
+    if (blocker) blocked.set(group, { ...blocker, forGroup: group, onNode: row?.name });
+  }
+  return blocked;
+}
+
 function countParts(nodes: BudgetNode[], batches: Batch[], pdbLimited: NodeQueue['pdbLimited']): Map<string, number> {
   const shares = groupBy(nodes.flatMap(interruptedGangs), ({ key }) => key);
   const sizeOf = (gang: string) => shares.get(gang)?.length ?? 1;
   const parts = new Map([...pdbLimited.keys()].map((gang) => [gang, sizeOf(gang)]));
-  for (const { gangs, capacity, apart } of batches.filter(({ way }) => way === 'parts')) {
-    const fewest = Math.max(1, ...apart.map(({ length }) => length));
-    for (const gang of gangs)
-      parts.set(gang, Math.max(Math.min(fewest, sizeOf(gang)), Math.ceil(sizeOf(gang) / Math.max(1, capacity))));
+  const spans = groupBy(
+    batches.flatMap((batch) => batch.gangs.map((gang) => ({ gang, batch }))),
+    ({ gang }) => gang,
+  );
+  for (const [gang, all] of spans) {
+    const counts = all.map(({ batch: { way, group, capacity, apart, admitted, waiting } }) => {
+      if (way !== 'parts' || group) return 1;
+      const size = countNodes([...admitted, ...waiting], (node) =>
+        interruptedGangs(node).some(({ key }) => key === gang),
+      );
+      const fewest = Math.max(1, ...apart.map(({ length }) => length));
+      return Math.max(Math.min(fewest, size), Math.ceil(size / Math.max(1, capacity)));
+    });
+    const isSplit = all.length > 1 || all.some(({ batch }) => batch.way === 'parts' && !batch.group);
+    if (isSplit)
+      parts.set(
+        gang,
+        counts.reduce((sum, count) => sum + count),
+      );
   }
   return parts;
 }
@@ -103,7 +137,15 @@ export function buildQueue(
     [...budgetNodes.filter((each) => isStarting(each) || isProgressing(each)), ...startable],
     budgets,
   );
-  const batches = formBatches(limits.gangs, toEmpty, pdbLimited, capacityFor);
+  const queuedGroups = new Set(startable.flatMap(({ driver }) => driver?.group ?? []));
+  const ahead = budgetNodes.filter(
+    (node) =>
+      node.operation &&
+      isPastDrain(node.operation) &&
+      node.operation.phase.kind !== 'releasing' &&
+      queuedGroups.has(node.driver?.group ?? ''),
+  );
+  const batches = formBatches(limits.gangs, toEmpty, ahead, pdbLimited, capacityFor);
   const gangParts = countParts(toEmpty, batches, pdbLimited);
   const notUrgent = [...starting, ...queued].filter((node) => !isUrgent(node));
   const capacity = capacityFor();
@@ -113,6 +155,7 @@ export function buildQueue(
     budgetNodes,
     startable,
     batches,
+    blockedGroups: blockedGroups(budgetNodes),
     pdbLimited,
     gangParts,
     jobs: judgeJobs(notUrgent, gangParts),

@@ -1,6 +1,7 @@
 // Groups a queue's nodes into candidates, and ranks them.
+
 import { sortBy } from '../../model/collections.ts';
-import { deadlineOf, isBinding, LONGEST_CORDON } from '../../model/request.ts';
+import { deadlineOf, dueTimeOf, isBinding } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
 import { type Batch, nextPart, nodesOf } from './batches.ts';
 import { type BudgetNode, hasFault, interruptedGangs, isStarting, isUrgent } from './budget-nodes.ts';
@@ -12,11 +13,11 @@ export const PRIORITY = { urgent: 0, urgentButWaits: 1, nearDeadline: 2, ready: 
 /**
  * Nodes that get their slots together or not at all. Within one priority, the kinds go in this order:
  * - `begun`: the rest of a batch that has some of its slots.
- * - `early`: a node without a working driver, or one on which a gang's pod could land.
+ * - `early`: a node without a working driver, or a node or group on which a gang's pod could land.
  * - `gang`: a batch that goes whole.
  * - `single`: any other node.
  * - `part`: a part of a batch that cannot go whole.
- * - `waiter`: a node that would only wait for its jobs.
+ * - `waiter`: a node or group that would only wait for its jobs.
  */
 export interface Candidate {
   kind: 'begun' | 'early' | 'gang' | 'single' | 'part' | 'waiter';
@@ -36,15 +37,14 @@ export const needsSlotAt = (queue: NodeQueue, node: BudgetNode): Instant =>
 
 /** When a `not-due` request becomes due, given the deadline that admission has planned. */
 export const dueAt = (queue: NodeQueue, node: BudgetNode): Instant =>
-  node.request?.blocker?.code === 'not-due' ? (deadlineIn(queue, node) ?? 0) - LONGEST_CORDON : 0;
+  node.request ? dueTimeOf(node.request, deadlineIn(queue, node)) : 0;
 
 /** `waitsForJob` if a Job or a disruption budget keeps the node's pods. */
 export function priorityOf(queue: NodeQueue, node: BudgetNode, waitsForJob: boolean, now: Instant): number {
   if (isUrgent(node)) return waitsForJob ? PRIORITY.urgentButWaits : PRIORITY.urgent;
   if (waitsForJob) return PRIORITY.onlyWaits;
   if (now >= needsSlotAt(queue, node)) return PRIORITY.nearDeadline;
-  const letsJobsFinish = node.request?.urgency.kind === 'by' && !node.request.work?.idle;
-  return letsJobsFinish ? PRIORITY.onlyWaits : PRIORITY.ready;
+  return node.request?.work?.awaited ? PRIORITY.onlyWaits : PRIORITY.ready;
 }
 
 /** The priority of each node that could start, or is starting. */
@@ -65,9 +65,11 @@ function roomTest({ budgetNodes, startable }: NodeQueue): (node: BudgetNode) => 
     gangs.length > 0 && !row.summary.cordoned && (!!request?.work?.idle || (request?.work?.room ?? 0) >= smallestPod);
 }
 
-function candidatesOfBatch(batch: Batch, priority: number): Candidate[] {
-  const { way, admitted, waiting } = batch;
-  if (way !== 'parts') {
+function candidatesOfBatch(batch: Batch, priority: number, hasRoom: boolean): Candidate[] {
+  const { way, admitted, waiting, gangs, group } = batch;
+  if (gangs.length === 0 && admitted.length === 0 && hasRoom)
+    return [{ kind: 'early', nodes: waiting, batch, priority, hasRoom }];
+  if (way !== 'parts' || group) {
     const kind = way === 'fits' && admitted.length > 0 ? 'begun' : 'gang';
     return [{ kind, nodes: waiting, batch, priority }];
   }
@@ -100,7 +102,11 @@ export function rankCandidates(queue: NodeQueue, needsCanary: boolean, now: Inst
     const waits =
       priorities.includes(PRIORITY.onlyWaits) &&
       !nodesOf(batch).some((node) => priority(node) === PRIORITY.nearDeadline);
-    return waits ? batch.waiting.map(waiter) : candidatesOfBatch(batch, Math.min(...priorities));
+    if (!waits) return candidatesOfBatch(batch, Math.min(...priorities), batch.waiting.some(hasRoom));
+    if (batch.group) return { kind: 'waiter', nodes: batch.waiting, batch, priority: PRIORITY.onlyWaits } as Candidate;
+    // The patience of a gang's nodes ends seconds apart, and the first must not take a slot without the others.
+    const isPatient = ({ request }: BudgetNode) => request?.patientUntil !== undefined;
+    return (nodesOf(batch).some(isPatient) ? batch.waiting.filter(isPatient) : batch.waiting).map(waiter);
   });
 
   const batched = new Set(batches.flatMap(({ waiting }) => waiting));
@@ -119,6 +125,7 @@ export function rankCandidates(queue: NodeQueue, needsCanary: boolean, now: Inst
   return sortBy(due, (candidate) => [
     candidate.priority,
     hasGivenWay(candidate),
+    candidate.kind !== 'begun',
     Math.min(...candidate.nodes.map(since)),
     KINDS.indexOf(candidate.kind),
   ]);

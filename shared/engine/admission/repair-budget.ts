@@ -1,4 +1,5 @@
 // The budget of repairs. Nodes in a rollout do not count against it, as a faulty node is unusable anyway.
+
 import { type Blocker, describeBlocker } from '../../model/blocker.ts';
 import { DEFAULT_REPAIR } from '../../model/default-policy.ts';
 import type { NodeRow } from '../../model/node-row.ts';
@@ -6,14 +7,14 @@ import { resolveCount } from '../../model/policy-fields.ts';
 import type { RepairRecord, RepairStatus } from '../../model/repair.ts';
 import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { REPAIR } from '../../model/request.ts';
-import { type Instant, seconds } from '../../model/time.ts';
+import { earliest, type Instant, seconds } from '../../model/time.ts';
 import { describeGate, gateOf, mayWrite } from '../disruption/gate.ts';
 import type { BudgetsView } from '../fleet-view.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { repairBlockedNotice } from '../operation/notices.ts';
 import { soakSecondsOf } from '../requests/repair.ts';
 import { admit, type Refusal } from './admit.ts';
-import { type BudgetNode, budgetNodesOf, countNodes, isHeld, slotsOf } from './budget-nodes.ts';
+import { type BudgetNode, budgetNodesOf, countNodes, isHeld, slotsOf, takesSlot } from './budget-nodes.ts';
 import { type BudgetCount, ordersFor } from './count.ts';
 import { allowancesIn } from './disruption-budgets.ts';
 import { observedNotices } from './notices.ts';
@@ -27,20 +28,21 @@ export function repairLimits(
 ): Limits {
   const total = rows.filter(({ health }) => health).length;
   const maxParallel = resolveCount(policy?.maxUnavailable ?? 0, total);
-  const held = countNodes(budgetNodes, isHeld);
+  const held = countNodes(budgetNodes.filter(takesSlot), isHeld);
   const settings = policy ?? DEFAULT_REPAIR;
   const { gangs, drain, rebootTimeoutSeconds, validationTimeoutSeconds } = settings;
   const soakSeconds = budgetNodes.reduce(
     (most, { request }) => Math.max(most, soakSecondsOf(settings, request?.faults)),
     0,
   );
+  const testSeconds = settings.tests.reduce((sum, { timeoutSeconds }) => sum + timeoutSeconds, 0);
   return {
     maxParallel,
     whenFull: `repair.maxUnavailable allows ${maxParallel} of ${total} nodes${held > 0 ? `, and ${held} ${held > 1 ? 'are' : 'is'} held` : ''}`,
     maxUnavailable: Infinity,
     gangs,
     drainMs: seconds(drain.timeoutSeconds),
-    slotMs: seconds(drain.timeoutSeconds + rebootTimeoutSeconds + validationTimeoutSeconds + soakSeconds),
+    slotMs: seconds(drain.timeoutSeconds + rebootTimeoutSeconds + validationTimeoutSeconds + testSeconds + soakSeconds),
   };
 }
 
@@ -85,9 +87,12 @@ export function countRepairs(view: BudgetsView, now: Instant): BudgetCount<Repai
         blocker: closed,
       }))
     : result.refusals;
-  // A slot that another node is giving up counts as free.
+  // While another node gives its slot up, no further node is reported.
   const isFreeing = result.preempted.length > 0 && isOpen;
-  const late = gate === 'observe' || gate === 'standby' || isFreeing ? [] : lateNodes(refusals, queue, now);
+  const known = new Set(stored?.status.refused);
+  const late = (gate === 'observe' || gate === 'standby' ? [] : lateNodes(refusals, queue, now)).filter(
+    ({ node }) => !isFreeing || known.has(node),
+  );
   const blocker = refusals[0]?.blocker;
   const status: RepairStatus = {
     total: rows.filter(({ health }) => health).length,
@@ -95,7 +100,7 @@ export function countRepairs(view: BudgetsView, now: Instant): BudgetCount<Repai
     inProgress: holders.length,
     held: countNodes(budgetNodes, isHeld),
     pending: budgetNodes.length - holders.length,
-    available: Math.max(0, result.available - admitted.length),
+    available: Math.max(0, result.available - countNodes(admitted, takesSlot)),
     limit: blocker && describeBlocker(blocker),
     blocker: blocker?.code,
     recheckAt: isOpen ? result.reorderAt : undefined,
@@ -104,7 +109,6 @@ export function countRepairs(view: BudgetsView, now: Instant): BudgetCount<Repai
   };
 
   // Report a node only when it is first refused a slot.
-  const known = new Set(stored?.status.refused);
   const blocked = late
     .filter(({ node }) => !known.has(node))
     .map(({ node, blocker }) => repairBlockedNotice(node, blocker));
@@ -118,7 +122,7 @@ export function countRepairs(view: BudgetsView, now: Instant): BudgetCount<Repai
     },
     orders: ordersFor(queue, admitted, isOpen ? result.preempted : []),
     notices: [...blocked, ...observedNotices(REPAIR, stored?.status.wouldAdmit, status.wouldAdmit)],
-    recheckAt: isOpen ? (result.pollAt ?? result.reorderAt) : undefined,
+    recheckAt: isOpen ? earliest([result.pollAt, result.reorderAt]) : undefined,
   };
 }
 

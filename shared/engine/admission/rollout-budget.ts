@@ -1,35 +1,40 @@
 // Counts one rollout's budget: the rollout's status, and which nodes start.
+
 import { type Blocker, describeBlocker } from '../../model/blocker.ts';
 import { compareText, unique } from '../../model/collections.ts';
 import { keyOf } from '../../model/kinds.ts';
 import { type NodeRow, occupiedBy } from '../../model/node-row.ts';
 import type { DisruptionBudget } from '../../model/objects/job.ts';
 import { resolveCount } from '../../model/policy-fields.ts';
-import { rolloutSource } from '../../model/request.ts';
+import { patienceBlocker, rolloutSource } from '../../model/request.ts';
 import type { RolloutPolicy } from '../../model/rollout-policy.ts';
-import { type Instant, seconds } from '../../model/time.ts';
+import { earliest, formatTime, type Instant, seconds } from '../../model/time.ts';
 import type { RolloutRecord, RolloutStatus } from '../../model/upgrade.ts';
 import type { Freeze } from '../disruption/gate.ts';
-import type { Rollout } from '../drivers/setup.ts';
+import type { Demand } from '../fleet-view.ts';
+import type { Rollout } from '../rollouts/setup.ts';
 import { type AdmitResult, admit } from './admit.ts';
 import {
   type BudgetNode,
   budgetNodesOf,
   countNodes,
+  isBusyElsewhere,
   isCounted,
   isHeld,
   isProgressing,
   isQueued,
   slotsOf,
 } from './budget-nodes.ts';
-import { type CanaryVerdict, judgeCanary, targetOf } from './canary.ts';
+import { type CanaryVerdict, judgeCanary } from './canary.ts';
 import { type BudgetCount, ordersFor } from './count.ts';
 import { allowancesIn } from './disruption-budgets.ts';
 import { faultyCanaryBlocker } from './filters.ts';
+import { groupOrders } from './groups.ts';
 import { protectedAmong } from './jobs-at-risk.ts';
 import { rolloutNotices } from './notices.ts';
 import { paceOf, stallOf } from './pace.ts';
 import { buildQueue, type Limits, type NodeQueue } from './queue.ts';
+import { canaryAfterReplacement, matchSuccessors } from './successors.ts';
 import { nextOpening } from './windows.ts';
 
 export interface RolloutCount extends BudgetCount<RolloutRecord & { status: RolloutStatus }> {
@@ -43,6 +48,8 @@ export interface CountInputs {
   /** Why the rows cannot be trusted just now. */
   doubt?: string;
   budgets?: readonly DisruptionBudget[];
+  /** Read only while a replaced node has no successor. */
+  demand?: Demand;
 }
 
 export function rolloutLimits({ upgradePolicy, gangs }: RolloutPolicy, budgetNodes: readonly BudgetNode[]): Limits {
@@ -71,7 +78,8 @@ function whyClosed(
   if (freeze === 'standby') return { code: 'standby' };
   if (doubt) return { code: 'stale-view', detail: doubt };
   if (!isCurrent) return { code: 'stale-view', detail: 'nodes are still being compared with the new revision' };
-  return opensAt > now ? { code: 'window', until: opensAt } : undefined;
+  if (opensAt <= now) return undefined;
+  return { code: opensAt === rollout.notBefore ? 'not-before' : 'window', until: opensAt };
 }
 
 /** Why the first refused node got no slot, followed by any other cause that needs a person. */
@@ -86,7 +94,22 @@ function whyNoSlot(
   // A node without a driver would go first and free its share of the budget, so its fault is what holds the others up.
   const lacksCanary = canary.blocker && canary.room > 0 && admitted.length === 0 && !budgetNodes.some(isProgressing);
   const sick = lacksCanary ? faultyCanaryBlocker(startable.filter(({ unready }) => unready)) : undefined;
-  return [refusals[0]?.blocker, sick].flatMap((each) => each ?? []);
+  return [refusals[0]?.blocker ?? (admitted.length > 0 ? undefined : whoIsAwaited(startable)), sick].flatMap(
+    (each) => each ?? [],
+  );
+}
+
+function whoIsAwaited(nodes: BudgetNode[]): Blocker | undefined {
+  const { row, request } = nodes.find((node) => node.request?.work?.awaited) ?? {};
+  const blocker = request && patienceBlocker(request);
+  return blocker && { ...blocker, onNode: row?.name };
+}
+
+/** A rollout of nodes that selects none is a mistake in the policy, unless its nodes have yet to be judged. */
+function whyEmpty({ nodes }: Rollout, all: BudgetNode[], { doubt }: CountInputs): string | undefined {
+  if (!nodes || doubt || all.some(isCounted)) return undefined;
+  if (all.length > 0) return 'none of its nodes has a Karpenter NodeClaim, so none can be seen to drift';
+  return nodes.selector ? `no node matches ${nodes.selector}` : 'no node has accelerators';
 }
 
 function describeUnready([first, ...others]: BudgetNode[]): string | undefined {
@@ -103,10 +126,10 @@ function phaseOf(
   rollout: Rollout,
   freeze: Freeze | undefined,
   open: number,
-  isHalted: boolean,
+  { isHalted, isBlocked }: { isHalted: boolean; isBlocked: boolean },
 ): RolloutStatus['phase'] {
   if (rollout.off) return 'off';
-  if (rollout.blocker) return 'blocked';
+  if (rollout.blocker || isBlocked) return 'blocked';
   if (open === 0) return 'up-to-date';
   if (freeze) return freeze === 'paused' ? 'paused' : 'observing';
   return isHalted ? 'halted' : 'in-progress';
@@ -122,39 +145,41 @@ function needsAttention({ driver }: BudgetNode, { restartTimeoutSeconds }: Rollo
 const truncated = <T>(list: T[]) => (list.length > 0 ? list.slice(0, 50) : undefined);
 
 /** The revision that each of the rollout's DaemonSets should run, and the nodes that were judged against another. */
-function compareRevisions({ drivers }: Rollout, budgetNodes: BudgetNode[]) {
+function compareRevisions({ drivers, nodes, target }: Rollout, budgetNodes: BudgetNode[]) {
   const revisions = Object.fromEntries(
     drivers.flatMap(({ daemonSet, revision }) => (revision ? [[keyOf(daemonSet), revision]] : [])),
   );
   const isStale = ({ driver, holdsSlot }: BudgetNode) =>
-    !holdsSlot && (revisions[driver?.daemonSet ?? ''] ?? driver?.revision) !== driver?.revision;
-  const areKnown = drivers.length > 0 && drivers.every(({ revision }) => revision);
-  return { revisions, areKnown, stale: new Set(budgetNodes.filter(isStale)) };
+    !holdsSlot && ((nodes ? target : revisions[driver?.daemonSet ?? '']) ?? driver?.revision) !== driver?.revision;
+  return { revisions, stale: new Set(budgetNodes.filter(isStale)) };
 }
 
 /** Frees the slots of nodes that are done or gone, and gives free slots to waiting nodes. */
 export function countRollout(
-  rollout: Rollout,
+  given: Rollout,
   rows: readonly NodeRow[],
   stored: RolloutRecord | undefined,
   inputs: CountInputs,
 ): RolloutCount {
   const { now, freeze, doubt, budgets } = inputs;
-  const { name, policy } = rollout;
+  const { name, policy } = given;
   const source = rolloutSource(name);
   const all = budgetNodesOf(source, rows, stored?.slots);
+  const rollout = { ...given, blocker: given.blocker ?? whyEmpty(given, all, inputs) };
   const budgetNodes = all.filter(isCounted);
-  const { revisions, areKnown, stale } = compareRevisions(rollout, all);
+  const { revisions, stale } = compareRevisions(rollout, all);
   // While a revision is unknown the canary's result is neither thrown away nor applied.
-  const target = areKnown ? targetOf(rollout) : (stored?.canary?.target ?? '');
+  const target = rollout.target ?? stored?.canary?.target ?? '';
   // A node that finished on an earlier revision is no canary for this one.
   const judged = budgetNodes.filter((budgetNode) => !stale.has(budgetNode));
-  const canary = judgeCanary(policy.canary, stored?.canary, { target, budgetNodes: judged, doubt }, now);
+  const succession = rollout.nodes && matchSuccessors(rollout, all, stored, inputs);
+  const canaries = stored && canaryAfterReplacement(stored, all);
+  const canary = judgeCanary(policy.canary, canaries, { target, budgetNodes: judged, doubt }, now);
 
   const queue = buildQueue(budgetNodes, rolloutLimits(policy, budgetNodes), budgets);
   const result = admit(queue, { now, canary, allowances: allowancesIn(rows, budgets) });
-  const opensAt = budgetNodes.some(isQueued) ? nextOpening(policy.windows, now) : now;
-  const closed = whyClosed(rollout, inputs, areKnown && stale.size === 0, opensAt);
+  const opensAt = budgetNodes.some(isQueued) ? nextOpening(policy.windows, Math.max(now, rollout.notBefore)) : now;
+  const closed = whyClosed(rollout, inputs, !!rollout.target && stale.size === 0, opensAt) ?? succession?.blocker;
   const isOpen = !closed && !freeze;
   const admitted = isOpen ? result.admitted : [];
   const holders = [...budgetNodes.filter(({ holdsSlot }) => holdsSlot), ...admitted];
@@ -170,26 +195,37 @@ export function countRollout(
         compareText(a.row.name, b.row.name),
     );
   const needsPerson = failed.length > 0 || unready.some((budgetNode) => needsAttention(budgetNode, policy, now));
-  const nothingMoves = failed.length === holders.length && result.admitted.length === 0 && stale.size === 0;
-  const hasCanaryFailed = canary.blocker?.code === 'canary-failed';
-  const isHalted = hasCanaryFailed || (needsPerson && nothingMoves);
+  const nothingMoves =
+    holders.every((node) => isHeld(node) || node.hasStuckGroup) && result.admitted.length === 0 && stale.size === 0;
+  const halt = [succession?.blocker, canary.blocker].find(
+    (blocker) => blocker?.code === 'no-successor' || blocker?.code === 'canary-failed',
+  );
+  const isHalted = !!halt || (needsPerson && nothingMoves);
 
   // A failed node is reported in place of a closed window, as it will still block when the window opens.
   let blockers = whyNoSlot(queue, result, canary);
-  if (hasCanaryFailed && canary.blocker) blockers = [canary.blocker];
-  const namesFailures = isHalted && !hasCanaryFailed && blockers.length > 0;
-  if (closed && (rollout.off || rollout.blocker || !isHalted || blockers.length === 0)) blockers = [closed];
+  const isMisconfigured = ({ code }: Blocker) => code === 'misconfigured' || code === 'group-too-large';
+  const isBlocked =
+    nothingMoves && !isHalted && !doubt && !budgetNodes.some(isBusyElsewhere) && blockers.some(isMisconfigured);
+  if (halt) blockers = [halt];
+  const namesFailures = isHalted && !halt && blockers.length > 0;
+  if (closed && (rollout.off || rollout.blocker || !(isHalted || isBlocked) || blockers.length === 0))
+    blockers = [closed];
   const limits = unique(blockers.map(describeBlocker));
   if (!rollout.off && !rollout.blocker) {
     const others = unready.filter(({ row }) => !canary.canary?.nodes.includes(row.uid));
     limits.push(...[namesFailures && describeFailed(failed), describeUnready(others)].flatMap((each) => each || []));
   }
-  const isLimited = open > holders.length || !!rollout.off || !!rollout.blocker;
+  const isLimited = open > holders.length || !!rollout.off || !!rollout.blocker || !!succession?.blocker;
 
   const waitsUntil =
     canary.blocker?.code === 'canary-soak' ? canary.blocker.until : opensAt > now ? opensAt : undefined;
+  const patientUntil = budgetNodes.reduce(
+    (last, { request }) => Math.max(last, (request?.work?.awaited && request.patientUntil) || 0),
+    0,
+  );
   const status: RolloutStatus = {
-    phase: phaseOf(rollout, freeze, open, isHalted),
+    phase: phaseOf(rollout, freeze, open, { isHalted, isBlocked }),
     revisions,
     total: budgetNodes.length,
     done,
@@ -201,6 +237,7 @@ export function countRollout(
     limit: (isLimited && limits.join('; ')) || undefined,
     blocker: isLimited ? blockers[0]?.code : undefined,
     recheckAt: freeze === 'paused' || rollout.off || open === holders.length ? undefined : waitsUntil,
+    patientUntil: patientUntil > 0 ? formatTime(patientUntil) : undefined,
     wouldAdmit:
       freeze && !closed && result.admitted.length > 0 ? result.admitted.map(({ row }) => row.name) : undefined,
     protectedJobs: truncated(protectedAmong(queue.jobs)),
@@ -215,6 +252,7 @@ export function countRollout(
     name,
     slots: slotsOf(holders),
     status,
+    successors: succession?.successors,
     gangParts: result.gangParts,
     gangsAwait: closed ? undefined : result.gangsAwait,
     pace: paceOf(stored, target, status, now),
@@ -222,12 +260,14 @@ export function countRollout(
     quiet: (onlyStarting && wasQuiet) || undefined,
     canary: canary.canary && { ...canary.canary, nodes: unique([...canary.canary.nodes, ...newCanaries]).sort() },
   };
+  // Nodes that are under way go on outside a window too.
+  const onward = freeze || doubt ? [] : [...groupOrders(all, admitted), ...(succession?.orders ?? [])];
   return {
     source,
     record,
-    orders: ordersFor(queue, admitted, isOpen ? result.preempted : []),
+    orders: [...ordersFor(queue, admitted, isOpen ? result.preempted : []), ...onward],
     notices: rolloutNotices(stored, record, budgetNodes),
-    recheckAt: (isOpen ? result.pollAt : undefined) ?? status.recheckAt,
+    recheckAt: earliest([isOpen ? result.pollAt : undefined, status.recheckAt, succession?.recheckAt]),
     stale: [...stale],
   };
 }

@@ -1,6 +1,6 @@
-import type { DriverFacts } from '../drivers/facts.ts';
-import { describeUnready } from '../drivers/readiness.ts';
 import { type Check, pending } from '../operation/request.ts';
+import type { DriverFacts } from '../rollouts/driver-facts.ts';
+import { describeUnready } from '../rollouts/driver-readiness.ts';
 
 /** The new driver is still the wanted one, and is ready. */
 export const driverReady =

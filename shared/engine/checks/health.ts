@@ -16,7 +16,7 @@ export const noRelapse =
     if (!fault) return undefined;
     // Wait one step, so that a reboot by someone else is counted before the next attempt replaces this one.
     if (machine.attempt?.at === now) return { verdict: 'pending', reason: 'counting the reboot', pollMs: seconds(1) };
-    return { verdict: 'relapse', reason: `it has ${nameFault(fault)} after the reboot` };
+    return { verdict: 'relapse', reason: `it has ${nameFault(fault)}${machine.rebooted ? ' after the reboot' : ''}` };
   };
 
 export const nodeReady =

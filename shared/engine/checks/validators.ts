@@ -1,7 +1,7 @@
 import type { Pod } from '../../model/objects/pod.ts';
 import { seconds } from '../../model/time.ts';
-import { whyUnvalidated } from '../drivers/readiness.ts';
 import { type Check, pending } from '../operation/request.ts';
+import { whyUnvalidated } from '../rollouts/driver-readiness.ts';
 
 /** A validator that is not a DaemonSet's pod raises no events. */
 export const VALIDATOR_POLL = seconds(30);

@@ -102,18 +102,18 @@ export function podEventOf({ namespace, name, uid, node, method, cause }: Disrup
   };
 }
 
-/** The Event for a pod that has time left. `atLatest` if it may go sooner without having said that it is ready. */
+/** The Event for a pod that has time left. It goes `by` that time if it may go sooner, and `after` it if later. */
 export function warningEventOf(
   { namespace, name, uid, node, cause }: Pick<Disruption, 'namespace' | 'name' | 'uid' | 'node' | 'cause'>,
   at: Instant,
-  atLatest = false,
+  when: 'at' | 'by' | 'after' = 'at',
 ): KubeEvent {
   const why = cause.kind === 'taint' ? `: ${describeCause(cause.causes[0])}` : ` ${cause.purpose}`;
   return {
     about: { kind: 'Pod', namespace, name, uid },
     type: 'Warning',
     reason: 'EvictionScheduled',
-    message: `Will be evicted from ${node} ${atLatest ? 'by' : 'at'} ${formatTime(at)}${why}`,
+    message: `Will be evicted from ${node} ${when} ${formatTime(at)}${why}`,
     annotations: { 'drover/deadline': formatTime(at) },
     occasion: at,
   };

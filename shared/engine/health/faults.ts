@@ -52,8 +52,9 @@ const outlastsReboot = ({ source, code }: Signal) => source === 'aws' && code !=
 
 /** What a reboot leaves of a fault. The kubelet counts devices afresh, but a monitor may not have looked again. */
 function afterReboot(fault: Fault, signal: Signal | undefined): Fault[] {
+  if (fault.remedy === 'hold' && fault.confirmedAt !== undefined) return [fault];
   if (!signal || fault.withdrawn) return [];
-  if (outlastsReboot(fault)) return [fault];
+  if (outlastsReboot(fault) || fault.source === 'person') return [fault];
   return signal.detail === fault.detail && fault.code !== SHORTFALL ? [{ ...fault, carried: true }] : [];
 }
 
@@ -149,12 +150,17 @@ function notReadySinceOf({ health, operation }: NodeRow, node: Node, now: Instan
 export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now: Instant): HealthDecision {
   const { node } = state;
   const { accelerators } = whole;
-  const underRepair = !!operationOf(row, REPAIR);
+  const repair = operationOf(row, REPAIR);
+  const underRepair = !!repair;
   const known = row.health ?? healthOfBoot(state);
   if (!known && !hasAccelerators(state, accelerators) && !(REPAIR_LABEL in node.labels)) return { notices: [] };
   const { release, maintenance, faults: before = [] } = known ?? {};
   const rebooted = !!known?.bootID && !!node.bootID && node.bootID !== known.bootID;
-  const requested = rebooted || (release && !release.codes) ? undefined : known?.requested;
+  // The tests have passed, which sets aside the faults that called for them.
+  const isTested = repair?.phase.kind === 'releasing' && repair.phase.outcome === 'done';
+  const asked = known?.requested?.remedy;
+  const isServed = asked === 'test' ? isTested : rebooted && asked !== 'hold';
+  const requested = isServed || (release && !release.codes) ? undefined : known?.requested;
   const isReleased = (code: string) => !!release && (release.codes?.includes(code) ?? true);
   const policy = whole.repair ?? DEFAULT_REPAIR;
   const restarting = !!row.driverRestarting;
@@ -168,10 +174,11 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
     { names: accelerators, frozen: suspect && !accepted, restarting: restarting || rebooted },
     now,
   );
+  const test = repair?.machine.bootID === node.bootID ? repair?.test?.last : undefined;
   const alerts = whole.alerts && (state.alerts ?? row.health?.alerts);
   const bootedAt = whole.alerts && (rebooted ? now : known?.bootedAt);
   const notReadySince = notReadySinceOf(row, node, now);
-  const remembered = { inventory, maintenance, requested, alerts, bootedAt, notReadySince };
+  const remembered = { inventory, maintenance, requested, alerts, bootedAt, notReadySince, test };
   const readings = { ...state, ...remembered, accelerators, policy, now };
   const signals = signalsOf({ ...readings, faults: rebooted ? [] : before });
   const signalOf = (fault: Fault) => signals.find((signal) => isSameSignal(signal, fault));
@@ -201,7 +208,7 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
     ...earlier.flatMap((fault) => (signalOf(fault) ? [] : withdrawn(fault, given))),
   ];
   const faults = all.flatMap((fault): Fault[] => {
-    if (!isReleased(fault.code)) return [fault];
+    if (!isReleased(fault.code) && !(isTested && fault.remedy === 'test')) return [fault];
     const { confirmedAt, countedFrom, owed, owedAt, ...unconfirmed } = fault;
     return fault.withdrawn ? [] : [{ ...unconfirmed, silenced: true }];
   });

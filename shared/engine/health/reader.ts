@@ -1,4 +1,5 @@
 import type { Fault, Inventory, NodeHealth, Signal } from '../../model/fault.ts';
+import type { TestResult } from '../../model/node-test.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { NodeCheck } from '../../model/objects/node-checks.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
@@ -12,6 +13,8 @@ export interface Readings
   inventory: Inventory;
   accelerators: AcceleratorNames;
   policy: RepairPolicy;
+  /** The last test of the node's repair, if that ran on this boot. */
+  test?: TestResult;
   /** Those of the last look, if that was on this boot. */
   faults: Fault[];
   now: Instant;

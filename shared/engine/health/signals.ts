@@ -1,4 +1,5 @@
 // Every source of health, read together.
+
 import { groupBy } from '../../model/collections.ts';
 import { nameFault, type Signal } from '../../model/fault.ts';
 import { REMEDIES } from '../../model/remedies.ts';
@@ -17,6 +18,7 @@ import { nvsentinel } from './sources/nvsentinel.ts';
 import { oke } from './sources/oke.ts';
 import { person } from './sources/person.ts';
 import { policyConditions } from './sources/policy-conditions.ts';
+import { failedTest } from './sources/test.ts';
 
 export const MONITORS: Monitor[] = [eks, nvsentinel, gke, aks, oke];
 
@@ -28,6 +30,7 @@ const READERS: Reader[] = [
   dra,
   alerts,
   aws,
+  failedTest,
   person,
 ];
 

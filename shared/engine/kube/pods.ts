@@ -20,8 +20,13 @@ export function isLeaving(pod: StoredPod): boolean {
 export const isSelected = (selector: Requirement[] | undefined, pod: StoredPod): boolean =>
   !!selector && isWhole(pod) && matchesLabels(selector, pod.labels);
 
-/** Evicting these is no use: the DaemonSet or the kubelet would put them straight back. */
-export const belongsToNode = (pod: StoredPod): boolean => pod.controller?.kind === 'DaemonSet' || !!pod.agent?.mirror;
+/** A pod that Drover has made on a node, to test or reboot it. */
+export const isOwnPod = ({ controller, agent, name }: StoredPod): boolean =>
+  controller?.kind === 'Node' && !agent && name.startsWith('drover-');
+
+/** No drain evicts these. The DaemonSet or the kubelet would put them straight back, and Drover deletes its own. */
+export const belongsToNode = (pod: StoredPod): boolean =>
+  pod.controller?.kind === 'DaemonSet' || !!pod.agent?.mirror || isOwnPod(pod);
 
 /** The claims whose devices the pod holds: those that it names, owns where it must, and is reserved in. */
 export function claimsHeldBy(pod: StoredPod, claims: ReadonlyMap<string, ResourceClaim>): ResourceClaim[] {

@@ -1,4 +1,5 @@
 // Updates a row from its node's marks (labels, annotations, cordon), which another table or Drover may have written.
+
 import { entryOf } from '../../model/collections.ts';
 import { keyOf } from '../../model/kinds.ts';
 import type { NodeRow } from '../../model/node-row.ts';
@@ -7,13 +8,13 @@ import type { Operation, Phase } from '../../model/operation.ts';
 import { isSameSource, REPAIR, type RequestSource, rolloutSource } from '../../model/request.ts';
 import { labelKeyOf, labelValueOf, phaseOfState, REPAIR_LABEL, ROLLOUT_LABEL } from '../../model/states.ts';
 import type { Instant } from '../../model/time.ts';
-import { driverFor } from '../drivers/facts.ts';
-import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
-import { isDriverRestarting } from '../drivers/status.ts';
 import type { DriversView, NodeState } from '../fleet-view.ts';
 import { rivalOf } from '../leadership.ts';
 import { cordonOwner } from '../operation/cordon.ts';
 import { newOperation } from '../operation/lifecycle.ts';
+import { driverFor } from '../rollouts/driver-facts.ts';
+import { type Rollout, rolloutsIn } from '../rollouts/setup.ts';
+import { isRestarting } from '../rollouts/status.ts';
 
 /** The rollouts whose state labels the node bears. */
 export const labelledRollouts = ({ labels }: Node): string[] =>
@@ -63,7 +64,8 @@ function agreesWithMarks(operation: Operation, marked: RequestSource | undefined
 
 /** With no record of the DaemonSet, the labels tell: the new rollout has yet to label the node, or has done so already. */
 function isRenamedFrom(rollout: Rollout, former: RequestSource, row: NodeRow, node: Node): boolean {
-  const { daemonSet } = entryOf(row.drivers, former.name) ?? {};
+  const { daemonSet, machine, revision } = entryOf(row.drivers, former.name) ?? {};
+  if (machine || rollout.nodes) return !!machine && revision === rollout.target;
   if (daemonSet) return rollout.drivers.some((driver) => keyOf(driver.daemonSet) === daemonSet);
   const source = rolloutSource(rollout.name);
   const hasNewLabel = labelKeyOf(source) in node.labels;
@@ -72,7 +74,7 @@ function isRenamedFrom(rollout: Rollout, former: RequestSource, row: NodeRow, no
   );
 }
 
-/** A rollout that has left the policy hands a node in mid-upgrade to one that has the same DaemonSet. */
+/** A rollout that has left the policy hands a node in mid-upgrade to one that has the same DaemonSet or target. */
 function afterRenaming(row: NodeRow, node: Node, rollouts: Rollout[]): NodeRow {
   const { operation } = row;
   const former = operation?.source;
@@ -81,7 +83,8 @@ function afterRenaming(row: NodeRow, node: Node, rollouts: Rollout[]): NodeRow {
   if (!renamed) return row;
   const source = rolloutSource(renamed.name);
   const status = entryOf(row.drivers, former.name);
-  const phase = status?.daemonSet ? operation.phase : (labelledPhase(node, source) ?? operation.phase);
+  const phase =
+    status?.daemonSet || status?.machine ? operation.phase : (labelledPhase(node, source) ?? operation.phase);
   return {
     ...row,
     drivers: { ...row.drivers, ...(status && { [source.name]: status }) },
@@ -104,5 +107,5 @@ export function adoptMarks(stored: NodeRow, state: NodeState, view: DriversView,
   const row = afterRenaming({ ...stored, operation }, state.node, rolloutsIn(view));
   return row.operation === stored.operation
     ? row
-    : { ...row, driverRestarting: isDriverRestarting(row, state, view) || undefined };
+    : { ...row, driverRestarting: isRestarting(row, state, view) || undefined };
 }

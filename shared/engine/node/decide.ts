@@ -1,30 +1,36 @@
 // All that Drover decides of one node, except whether to admit its requests.
+
 import { entryOf, sameData, unique } from '../../model/collections.ts';
 import { causeOfRepair } from '../../model/lost-time.ts';
-import { type NodeRow, operationOf, summaryOf } from '../../model/node-row.ts';
+import { type NodeRow, operationOf, requestOf, summaryOf, withRequest } from '../../model/node-row.ts';
 import type { KubeEvent, Notice } from '../../model/notices.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import { CORDON_ANNOTATION } from '../../model/operation.ts';
-import { isSameSource, REPAIR, type RequestSource, rolloutSource } from '../../model/request.ts';
+import { isSameSource, isStartable, REPAIR, type RequestSource, rolloutSource } from '../../model/request.ts';
 import { idleState, labelValueOf, stateName } from '../../model/states.ts';
 import { earliest, type Instant, minutes } from '../../model/time.ts';
-import { NVIDIA_KEYS } from '../../model/upgrade.ts';
+import { NVIDIA_KEYS, ONCE_ANNOTATION } from '../../model/upgrade.ts';
 import type { DisruptionCause } from '../disruption/disruption.ts';
+import { disruptionOf, warningEventOf } from '../disruption/disruption.ts';
 import { freezeOf } from '../disruption/gate.ts';
-import { isDriverRestarting } from '../drivers/status.ts';
 import type { DriversView, NodeState } from '../fleet-view.ts';
 import { decideHealth } from '../health/faults.ts';
+import { isOwnPod } from '../kube/pods.ts';
 import { rivalOf } from '../leadership.ts';
+import { successorOperation } from '../operation/lifecycle.ts';
 import { type NodePatch, nodePatch, type SourceMarks } from '../operation/node-patch.ts';
 import { nodeEvent, transitionNotice, withGpus } from '../operation/notices.ts';
 import { quarantineMarks } from '../operation/owners.ts';
+import { type NodeInputs, planOf } from '../operation/request.ts';
 import type { Effect } from '../operation/step.ts';
 import { withdrawWarning } from '../operation/warnings.ts';
+import { isRestarting } from '../rollouts/status.ts';
 import { adoptMarks, labelledRollouts } from './adoption.ts';
 import { awaitRegistration, noticesForDeletedNode } from './gone.ts';
 import { gpusInUse, usageNotices } from './gpus-in-use.ts';
-import { isFrozen, type NodeInputs, type Served, serveRequests } from './serve.ts';
+import { isFrozen, type Served, serveRequests } from './serve.ts';
+import { decideVacancy, replacingRollout } from './vacancy.ts';
 
 /** No event tells of a pod that a disruption budget has come to cover, or has ceased to. */
 const PDB_COVERAGE_POLL = minutes(5);
@@ -35,7 +41,7 @@ export interface NodeDecision {
   /** Absent when the node has no accelerators and no rollout concerns it. */
   row?: NodeRow;
   notices: Notice[];
-  /** Kubernetes Events for the node. Empty while Drover may not write to the cluster. */
+  /** Kubernetes Events for the node and its pods. Empty while Drover may not write to the cluster. */
   events?: KubeEvent[];
   /** The patch comes before any effect. */
   patch?: NodePatch;
@@ -55,17 +61,22 @@ export function rowFor(stored: NodeRow | undefined, node: Node, foreignCordon = 
   };
 }
 
-function marksOf(source: RequestSource, { row, requests }: Served, frozen: boolean): SourceMarks {
+function marksOf(source: RequestSource, { row, requests }: Served, view: DriversView, now: Instant): SourceMarks {
   const operation = operationOf(row, source);
   const status = source.kind === 'rollout' ? entryOf(row.drivers, source.name) : undefined;
   const label = operation ? labelValueOf(operation) : idleState(status);
   const isStarting = !operation || operation.phase.kind === 'cordoning';
+  const once =
+    status?.upToDate && view.controls.policy.rollouts.find(({ name }) => name === source.name)?.nodes?.until.once;
   return {
     source,
-    frozen,
+    frozen: isFrozen(source, { view, now }),
     label: status?.off ? undefined : label,
     steers: !operation && requests.some((request) => isSameSource(request.source, source) && request.steers),
-    consumed: status?.requested && isStarting ? [NVIDIA_KEYS.requested] : [],
+    annotations: {
+      ...(status?.requested && isStarting && { [NVIDIA_KEYS.requested]: null }),
+      ...(once && { [ONCE_ANNOTATION + source.name]: once }),
+    },
   };
 }
 
@@ -73,7 +84,7 @@ function patchFor(served: Served, node: Node, view: DriversView, now: Instant): 
   if (freezeOf(view.controls, now)) return undefined;
   const { row } = served;
   const rollouts = unique([...Object.keys(row.drivers), ...labelledRollouts(node)]).map(rolloutSource);
-  const marks = [REPAIR, ...rollouts].map((source) => marksOf(source, served, isFrozen(source, { view, now })));
+  const marks = [REPAIR, ...rollouts].map((source) => marksOf(source, served, view, now));
   return nodePatch(row, node, marks, now);
 }
 
@@ -90,6 +101,41 @@ function withWarningsWithdrawn(served: Served, before: NodeRow, inputs: NodeInpu
       : row.operation;
   const warnedPods = keepsWarning || !!effect || undefined;
   return { ...served, row: { ...row, operation, warnedPods }, effect: served.effect ?? effect };
+}
+
+/** Gives each pod that a rollout lets finish one Event, with the time that it has. */
+function tellAwaitedPods({ row, requests }: Served, inputs: NodeInputs): { row: NodeRow; events: KubeEvent[] } {
+  const events: KubeEvent[] = [];
+  let next = row;
+  for (const request of requests) {
+    const { source, purpose, patientUntil } = request;
+    const stored = requestOf(row, source);
+    if (!patientUntil || !stored || !isStartable(stored) || isFrozen(source, inputs)) continue;
+    const pods = planOf(request)?.awaited ?? [];
+    const cause = { kind: 'operation', operation: source, purpose } as const;
+    for (const pod of pods.filter(({ uid }) => !stored.told?.includes(uid)))
+      events.push(warningEventOf(disruptionOf(pod, 'evict', cause), patientUntil, 'after'));
+    next = withRequest(next, source, { told: pods.map(({ uid }) => uid).sort() });
+  }
+  return { row: next, events };
+}
+
+/** Deletes a pod of Drover's that no operation knows of, as when a repair has taken the node from a rollout. */
+function deleteStrayPod({ operation }: NodeRow, inputs: NodeInputs): Effect | undefined {
+  const known = [operation?.testPod?.name, operation?.machine.remediation?.name];
+  const stray = inputs.state.pods.find((pod) => isOwnPod(pod) && !pod.terminating && !known.includes(pod.name));
+  if (!stray || isFrozen(REPAIR, inputs)) return undefined;
+  return {
+    kind: 'delete-object',
+    object: { apiVersion: 'v1', kind: 'Pod', namespace: stray.namespace, name: stray.name },
+  };
+}
+
+/** A Node that takes the name of one that a rollout is replacing is its successor, and has its slot. */
+function rowOfSuccessor(stored: NodeRow | undefined, node: Node, view: DriversView, now: Instant): NodeRow | undefined {
+  const rollout = stored && stored.uid !== node.uid ? replacingRollout(stored, view) : undefined;
+  const operation = rollout && successorOperation(rolloutSource(rollout.name), rollout.target, now);
+  return operation && { ...rowFor(undefined, node), operation };
 }
 
 /** An adopted repair is held, and a person must be told. */
@@ -120,13 +166,15 @@ export function decideNode(
 ): NodeDecision {
   const registering = stored && !state && awaitRegistration(stored, now);
   if (registering) return { ...registering, notices: [] };
+  const vacancy = stored && !state && decideVacancy(stored, view, now);
+  if (vacancy) return vacancy;
   const ended = stored && stored.uid !== state?.node.uid ? noticesForDeletedNode(stored, state?.node, now) : [];
   if (!state) return { notices: ended };
 
   const { node } = state;
   const inputs = { state, view, now };
   const { policy, leadership } = view.controls;
-  const known = rowFor(stored, node, state.foreignCordon);
+  const known = rowOfSuccessor(stored, node, view, now) ?? rowFor(stored, node, state.foreignCordon);
   const adopted = adoptMarks(known, state, view, now);
   // On standby, do not mark faults for repair: the other Drover may repair or release them meanwhile.
   const ownPolicy = rivalOf(leadership, now) ? { ...policy, mode: 'observe' as const } : policy;
@@ -134,24 +182,29 @@ export function decideNode(
   const served = withWarningsWithdrawn(serveRequests({ ...adopted, health }, inputs), known, inputs);
 
   const { operation, requests } = served.row;
-  const dueAt = requests.map(({ blocker }) => (blocker?.code === 'not-due' ? blocker.until : undefined));
+  const dueAt = requests.map(({ blocker, patientUntil }) =>
+    blocker?.code === 'not-due' ? blocker.until : patientUntil,
+  );
+  const told = tellAwaitedPods(served, inputs);
+  const effect = deleteStrayPod(served.row, inputs) ?? served.effect;
   const row: NodeRow = {
-    ...served.row,
-    driverRestarting: isDriverRestarting(served.row, state, view) || undefined,
+    ...told.row,
+    driverRestarting: isRestarting(served.row, state, view) || undefined,
     inUse: gpusInUse(served.row, state, policy.accelerators, now),
     reviewAt: earliest([confirmsAt, ...dueAt]),
   };
   const nodeNotices = [...adoptionNotices(known, adopted), ...served.notices];
   const notices = nodeNotices.map(({ notice }) => withGpus(notice, row));
+  const nodeEvents = nodeNotices.flatMap(({ source, notice }) =>
+    isFrozen(source, inputs) ? [] : nodeEvent(row, source, notice, now),
+  );
   const polls = !operation && requests.some(({ work, blocker }) => work?.budgets && !blocker);
   return {
     row: health || operation || Object.keys(row.drivers).length > 0 ? row : undefined,
     notices: [...ended, ...faultNotices, ...usageNotices(known, row.inUse, now), ...notices],
-    events: nodeNotices.flatMap(({ source, notice }) =>
-      isFrozen(source, inputs) ? [] : nodeEvent(row, source, notice, now),
-    ),
+    events: [...nodeEvents, ...told.events],
     patch: patchFor({ ...served, row }, node, view, now),
-    effect: served.effect && { ...served.effect, cause: causeOf(served) },
+    effect: effect && { ...effect, cause: causeOf(served) },
     recheckAt: earliest([row.reviewAt, ...served.recheckAt, polls ? now + PDB_COVERAGE_POLL : undefined]),
   };
 }

@@ -1,14 +1,15 @@
 // Which workloads a node's step must read before it decides. Live reads are expensive, so the list is minimal.
+
 import { isOpenEnded } from '../../model/blocker.ts';
 import { groupBy, unique } from '../../model/collections.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { Instant } from '../../model/time.ts';
-import { judgeDrivers } from '../drivers/status.ts';
 import type { DriversView, NodeState } from '../fleet-view.ts';
 import { staying, workPods } from '../operation/drain.ts';
 import { planOf } from '../operation/request.ts';
 import { requestsOf } from '../requests/sources.ts';
+import { judgeRollouts } from '../rollouts/status.ts';
 import { gangKey } from '../workloads/names.ts';
 import { rowFor } from './decide.ts';
 
@@ -17,8 +18,8 @@ const oneOfEachGang = (pods: StoredPod[]) => [...groupBy(pods, gangKey)].flatMap
 /** Undefined if nothing is to be read: the node has no request, or an urgent one that must first cordon it. */
 export function workloadsToRead(stored: NodeRow | undefined, state: NodeState, view: DriversView, now: Instant) {
   const known = rowFor(stored, state.node);
-  const row = { ...known, drivers: judgeDrivers(known, state, view, now).drivers };
-  const requests = requestsOf(row, state, view, now);
+  const row = { ...known, drivers: judgeRollouts(known, state, view, now).drivers };
+  const requests = requestsOf(row, { state, view, now });
   const { unschedulable } = state.node;
   const isUrgent = requests.some(({ urgency }) => urgency.kind === 'now');
   if (requests.length === 0 || (!unschedulable && isUrgent)) return undefined;

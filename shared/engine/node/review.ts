@@ -21,14 +21,16 @@ export function reviewNode(stored: NodeRow | undefined, state: NodeState | undef
   // Most nodes are healthy when first seen, and storing that needs no live read.
   const isNewAndHealthy = !row?.health && decision.row?.health?.faults.length === 0 && !decision.row.operation;
   const data = isNewAndHealthy ? { ...rowFor(row, state.node), health: decision.row?.health } : row;
-  return { data, needsStep: !!decision.patch || !sameData(decision.row, data) };
+  return { data, needsStep: !!decision.patch || !!decision.effect || !sameData(decision.row, data) };
 }
 
 /** Pods that hold devices matter only to a node that has a request, is short of GPUs or has no ready driver. */
 export const needsPodEvents = ({ requests, drivers, health }: NodeRow): boolean =>
   requests.length > 0 ||
   !!health?.faults.some(({ code }) => code === SHORTFALL) ||
-  Object.values(drivers).some(({ upToDate, readySince }) => !upToDate || readySince === undefined);
+  Object.values(drivers).some(
+    ({ upToDate, readySince, machine }) => !machine && (!upToDate || readySince === undefined),
+  );
 
 export function hasRepairBecomeDue(before: NodeRow | undefined, after: NodeRow | undefined): boolean {
   const isDue = (row?: NodeRow) => {
@@ -44,5 +46,15 @@ export function countedPart(row: NodeRow | undefined) {
   const { uid, summary, health, requests, drivers, operation, driverRestarting } = row;
   const statuses = Object.entries(drivers).map(([name, { reason, ...status }]) => [name, status]);
   const progress = operation && [operation.source, operation.phase, operation.blocker?.code, operation.drain.overdue];
-  return [uid, summary, !!health, seriousFaults(row).length > 0, requests, statuses, progress, driverRestarting];
+  return [
+    uid,
+    row.deletedAt,
+    summary,
+    !!health,
+    seriousFaults(row).length > 0,
+    requests,
+    statuses,
+    progress,
+    driverRestarting,
+  ];
 }

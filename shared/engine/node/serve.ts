@@ -1,4 +1,5 @@
 // Serves a node's requests, one operation after another.
+
 import { isOpenEnded } from '../../model/blocker.ts';
 import { entryOf } from '../../model/collections.ts';
 import { nameFault } from '../../model/fault.ts';
@@ -24,15 +25,14 @@ import {
 } from '../../model/states.ts';
 import type { Instant } from '../../model/time.ts';
 import { freezeOf } from '../disruption/gate.ts';
-import { afterUpgrade, judgeDrivers } from '../drivers/status.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { cordonOwner } from '../operation/cordon.ts';
 import { freeze, newOperation, runOperation } from '../operation/lifecycle.ts';
-import { repairBlockedNotice, repairEndNotice, transitionNotice } from '../operation/notices.ts';
-import type { Request } from '../operation/request.ts';
+import { progressNotices, repairBlockedNotice, repairEndNotice, transitionNotice } from '../operation/notices.ts';
+import type { NodeInputs, Request } from '../operation/request.ts';
 import type { Effect } from '../operation/step.ts';
 import { requestsOf, storedForm } from '../requests/sources.ts';
+import { afterUpgrade, judgeRollouts } from '../rollouts/status.ts';
 
 export interface Served {
   row: NodeRow;
@@ -42,22 +42,16 @@ export interface Served {
   recheckAt: (Instant | undefined)[];
 }
 
-export interface NodeInputs {
-  state: NodeState;
-  view: DriversView;
-  now: Instant;
-}
-
 export const isFrozen = ({ kind, name }: RequestSource, { view, now }: Omit<NodeInputs, 'state'>): boolean =>
   !!freezeOf(view.controls, now, kind === 'rollout' ? name : undefined);
 
-/** Judges the node's drivers, and gathers its requests. */
+/** Judges the node in each rollout, and gathers its requests. */
 function gatherRequests(before: NodeRow, inputs: NodeInputs): Served {
   const { state, view, now } = inputs;
-  const { drivers, recheckAt } = judgeDrivers(before, state, view, now);
+  const { drivers, recheckAt } = judgeRollouts(before, state, view, now);
   const judged = { ...before, drivers };
-  const requests = requestsOf(judged, state, view, now);
-  const row = { ...judged, requests: requests.map((request) => storedForm(request, judged, state, view, now)) };
+  const requests = requestsOf(judged, inputs);
+  const row = { ...judged, requests: requests.map((request) => storedForm(request, judged, inputs)) };
 
   const notices = Object.entries(drivers).flatMap(([name, status]) => {
     const source = rolloutSource(name);
@@ -107,22 +101,24 @@ function endOperation(
     const reason = successor ? 'a repair has taken the node' : operation.reason;
     return { row: next, notice: transitionNotice(row, source, { from, to: queuedState(source), reason }) };
   }
-  next = { ...next, drivers: { ...next.drivers, [source.name]: afterUpgrade(status, now) } };
+  next = { ...next, drivers: { ...next.drivers, [source.name]: afterUpgrade(status, outcome, now) } };
   const [fault] = seriousFaults(row).map(nameFault);
   const uncordoned = fault ? `uncordoned, but it has the fault ${fault}` : 'back in service';
   // A rollout that is off upgrades nothing.
-  const to = status.off ? queuedState(source) : UPGRADE_DONE;
+  const to = status.off || (status.machine && outcome === 'released') ? queuedState(source) : UPGRADE_DONE;
   return { row: next, notice: transitionNotice(row, source, { from, to, reason: cordon ?? uncordoned }) };
 }
 
 /** Runs the node's operation as far as it goes. `isOver` once the node is seen to be back in service. */
 function advanceOperation({ row, requests }: Served, stored: Operation, inputs: NodeInputs) {
   const { state, now } = inputs;
-  const { node, workloads } = state;
+  const { node, workloads, testPod } = state;
   const { source } = stored;
   const live = requests.find((each) => isSameSource(each.source, source));
   const request = requestOf(row, source);
-  const withBoot = { ...stored, machine: { ...stored.machine, bootID: stored.machine.bootID ?? node.bootID } };
+  // Any reboot may cure a fault, but one that comes before a rollout's action has not brought the change.
+  const known = source.kind === 'repair' || isPastDrain(stored) ? stored.machine.bootID : undefined;
+  const withBoot = { ...stored, machine: { ...stored.machine, bootID: known ?? node.bootID } };
   if (!live || !request || isFrozen(source, inputs))
     return { row: { ...row, operation: freeze(withBoot, now) }, notices: [] };
 
@@ -132,6 +128,7 @@ function advanceOperation({ row, requests }: Served, stored: Operation, inputs: 
     request,
     node,
     workloads,
+    testPod,
     ownCordon,
     now,
     labelled: source.kind === 'repair' ? !!label : !!phaseOfState(label),
@@ -144,9 +141,7 @@ function advanceOperation({ row, requests }: Served, stored: Operation, inputs: 
   const next = withRequest({ ...row, operation }, source, { gaveWay });
 
   const notices = transitions.map((transition) => transitionNotice(next, source, transition));
-  const { blocker, phase } = operation;
-  const isStalled = phase.kind === 'waiting' && isOpenEnded(blocker) && !isOpenEnded(stored.blocker);
-  if (source.kind === 'repair' && blocker && isStalled) notices.push(repairBlockedNotice(row.name, blocker, true));
+  notices.push(...progressNotices(next, stored, operation));
   // The slot is kept until the node is seen to be schedulable, so the next node is never cordoned beside it.
   const isMarked = ownCordon || (source.kind === 'repair' && REPAIR_LABEL in node.labels);
   return {
@@ -154,7 +149,7 @@ function advanceOperation({ row, requests }: Served, stored: Operation, inputs: 
     notices,
     effect,
     recheckAt,
-    isOver: phase.kind === 'releasing' && !isMarked && recheckAt === undefined,
+    isOver: operation.phase.kind === 'releasing' && !isMarked && recheckAt === undefined,
   };
 }
 

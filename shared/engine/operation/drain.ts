@@ -37,7 +37,10 @@ export interface PodsToDrain extends Drain {
  * The drain that applies now. As with kubectl, it removes the pods that were there when it began, and of later ones
  * only those with a GPU. Undefined if the node need not be emptied.
  */
-export function podsToDrain({ drains, gpuPods }: Plan, known: DrainRecord = {}): PodsToDrain | undefined {
+export function podsToDrain(
+  { drains, gpuPods }: Pick<Plan, 'drains' | 'gpuPods'>,
+  known: DrainRecord = {},
+): PodsToDrain | undefined {
   const [first, second] = drains;
   if (!first) return undefined;
   const fallback = (second && (known.fallback || !!whyProtected(first.pods, first))) || undefined;

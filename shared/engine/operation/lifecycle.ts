@@ -1,5 +1,7 @@
 // Takes an operation from phase to phase: cordon, wait, drain, act, check, release.
+
 import { type Blocker, describeBlocker, isOpenEnded } from '../../model/blocker.ts';
+import type { ObjectRef } from '../../model/kinds.ts';
 import { activePhase, type Operation, type Phase } from '../../model/operation.ts';
 import type { RequestSource } from '../../model/request.ts';
 import { stateName } from '../../model/states.ts';
@@ -7,6 +9,7 @@ import { type Instant, minutes, seconds } from '../../model/time.ts';
 import { firstFailingCheck, startChecks, stepOfPhase } from './phases.ts';
 import { type PhaseContext, planOf, type Request } from './request.ts';
 import { advance, type Effect, hold, release, type Step, type Wait, wait } from './step.ts';
+import { EVICTION_POLL } from './warnings.ts';
 
 export interface LifecycleInputs extends Omit<PhaseContext, 'plan'> {
   /** The node has the label of an operation that has not ended. */
@@ -45,6 +48,12 @@ export function newOperation(source: RequestSource, phase: Phase, reason: string
   return { source, phase, blocker, reason: shown, startedAt: now, since: now, drain: {}, machine: {} };
 }
 
+/** A new node takes the slot of the one that it replaces, for as long as its checks and tests take. */
+export function successorOperation(source: RequestSource, target: string | undefined, now: Instant): Operation {
+  const operation = newOperation(source, { kind: 'checking' }, 'it has joined in place of a replaced node', now);
+  return { ...operation, isSuccessor: true, actedFor: target };
+}
+
 /** Whether admission may give the operation's slot to another node. An explicit `waitForCompletion` keeps it. */
 export function canGiveWay({ phase, blocker, machine }: Operation, { urgency }: PhaseContext['request']): boolean {
   if (!blocker || machine.rebooted) return false;
@@ -64,7 +73,7 @@ function whenHeld(operation: Operation, phase: Phase & { kind: 'held' }, context
   if (blocker.code === 'no-record') return wait(blocker);
 
   const next = stepOfPhase(operation, resume, context);
-  if (next.kind !== 'wait') return next;
+  if (next.kind !== 'wait' || next.blocker?.code === blocker.code) return next;
   const hasTimedOut = blocker.code === 'timed-out' || blocker.code === 'held-earlier';
   if (!hasTimedOut || !next.timeout)
     return { kind: 'advance', to: resume, reason: 'nothing stands in its way any more' };
@@ -74,16 +83,22 @@ function whenHeld(operation: Operation, phase: Phase & { kind: 'held' }, context
   return wait(blocker, { effect, set, until: next.until, pollMs: next.pollMs && HELD_POLL });
 }
 
-/** A remediation operator may keep the node out of service for as long as its object exists. */
-function deleteRemediation({ machine, phase, since }: Operation, now: Instant): Wait | undefined {
-  const { remediation, attempt } = machine;
+/** An object that Drover has made, and that has served. A remediation operator may keep the node out while its object exists. */
+function leftOverOf({ machine: { remediation, attempt }, phase, test, testPod }: Operation): ObjectRef | undefined {
+  const isTesting = phase.kind === 'checking' || (phase.kind === 'held' && phase.blocker.code === 'test-not-run');
+  if (testPod && !(isTesting && test?.run)) return testPod;
+  return phase.kind === 'releasing' || !attempt || attempt.done ? remediation : undefined;
+}
+
+function cleanUp(operation: Operation, now: Instant): Wait | undefined {
+  const { phase, since, test } = operation;
+  const object = leftOverOf(operation);
   const releasing = phase.kind === 'releasing';
-  if (!remediation || (!releasing && attempt && !attempt.done)) return undefined;
-  if (releasing && now >= since + seconds(CLEAN_UP_SECONDS)) return undefined;
-  return wait(phase.kind === 'held' ? phase.blocker : `deleting ${remediation.kind} ${remediation.name}`, {
-    timeout: releasing || phase.kind === 'held' ? undefined : { seconds: CLEAN_UP_SECONDS },
-    pollMs: seconds(15),
-    effect: { kind: 'delete-remediation', remediation },
+  if (!object || (releasing && now >= since + seconds(CLEAN_UP_SECONDS))) return undefined;
+  return wait(phase.kind === 'held' ? phase.blocker : `deleting ${object.kind} ${object.name}`, {
+    timeout: releasing || phase.kind === 'held' ? undefined : { seconds: CLEAN_UP_SECONDS, from: test?.last?.at },
+    pollMs: object.kind === 'Pod' ? EVICTION_POLL : seconds(15),
+    effect: { kind: 'delete-object', object },
   });
 }
 
@@ -105,9 +120,9 @@ function whenReleasing(
     if (failing) return advance('checking', failing.reason);
   }
   const until = Math.max(phase.patchMayLandUntil ?? 0, phase.offeredUntil ?? 0);
-  if (inputs.now < until) return deleteRemediation(operation, inputs.now) ?? wait(operation.reason, { until });
+  if (inputs.now < until) return cleanUp(operation, inputs.now) ?? wait(operation.reason, { until });
   const set = { phase: { ...phase, offeredUntil: undefined } };
-  return deleteRemediation(operation, inputs.now) ?? wait(operation.reason, { set });
+  return cleanUp(operation, inputs.now) ?? wait(operation.reason, { set });
 }
 
 /** A person's command and a finished action take priority over the phase's own rule. */
@@ -122,9 +137,11 @@ function nextStep(operation: Operation, request: Request, inputs: LifecycleInput
   const context = { ...inputs, plan };
   const { done } = plan.action(operation);
   if (done) return startChecks(context, done.reason, done.machine && { machine: done.machine });
+  if (command?.kind === 'give-way' && operation.blocker?.code === 'group-gathering')
+    return release('postponed', 'another node of its group cannot go now');
   if (command?.kind === 'give-way' && canGiveWay(operation, inputs.request))
     return release('postponed', 'another node needs its slot');
-  const cleaning = command?.kind === 'retry' ? undefined : deleteRemediation(operation, inputs.now);
+  const cleaning = command?.kind === 'retry' ? undefined : cleanUp(operation, inputs.now);
   if (cleaning) return cleaning;
   return phase.kind === 'held' ? whenHeld(operation, phase, context) : stepOfPhase(operation, phase, context);
 }
@@ -136,8 +153,8 @@ function phaseAfter(operation: Operation, step: Exclude<Step, Wait>, inputs: Lif
     const resume = step.resume ?? (present.kind === 'releasing' ? { kind: 'checking' } : present);
     return { kind: 'held', blocker: step.blocker, resume: resume.kind === 'checking' ? { kind: 'checking' } : resume };
   }
-  const { labelled, ownCordon, hasNextRequest, now } = inputs;
-  const isOffered = step.outcome === 'done' && ownCordon && hasNextRequest;
+  const { request, labelled, ownCordon, hasNextRequest, now } = inputs;
+  const isOffered = (step.outcome === 'done' || request.blocker?.code === 'not-due') && ownCordon && hasNextRequest;
   return {
     kind: 'releasing',
     outcome: step.outcome,
@@ -157,6 +174,7 @@ function enter(before: Operation, step: Exclude<Step, Wait>, inputs: LifecycleIn
   if (phase.kind !== 'cordoning') return entered;
   return {
     ...entered,
+    test: undefined,
     drain: { warned: operation.drain.warned },
     machine: { ...operation.machine, attempt: undefined },
   };
@@ -175,11 +193,13 @@ function isSameHold({ phase }: Operation, blocker: Blocker): boolean {
   return phase.blocker.code === blocker.code && remedyOf(phase.blocker) === remedyOf(blocker);
 }
 
-/** Turns a wait that has timed out into a hold, and a repeated hold into a wait. */
+/** Turns a wait that has timed out or run out of tries into a hold, and a repeated hold into a wait. */
 function applyHoldRules(operation: Operation, step: Step, now: Instant): Step {
   const { phase } = operation;
   if (step.kind === 'hold' && phase.kind === 'held' && isSameHold(operation, step.blocker))
     return wait(step.blocker, { set: { ...step.set, phase: { ...phase, blocker: step.blocker } } });
+  if (step.kind === 'wait' && step.blocker?.code === 'test-not-run' && phase.kind !== 'held')
+    return hold(step.blocker, step.set);
   if (step.kind !== 'wait' || !step.timeout || now < timeoutOf(operation, step)) return step;
   const validation = phase.kind === 'checking' || undefined;
   return hold({ code: 'timed-out', seconds: step.timeout.seconds, validation, detail: step.reason }, step.set);
@@ -222,13 +242,15 @@ export function runOperation(stored: Operation, request: Request, inputs: Lifecy
       // The end of a GPU pod raises an event, so a wait that may last for days is polled less and less often.
       const backOff = isOpenEnded(blocker) ? Math.min((now - operation.since) / 60, minutes(2)) : 0;
       const recheckAt = Math.min(deadline, now + Math.max(pollMs, Math.round(backOff)));
-      const command = operation.command?.kind === 'give-way' ? undefined : operation.command;
+      const isSpent = operation.command?.kind === 'give-way' || operation.command?.kind === 'proceed';
+      const command = isSpent ? undefined : operation.command;
       const finite = (at: Instant) => (Number.isFinite(at) ? at : undefined);
       operation = { ...operation, ...step.set, reason, blocker, target, command, deadline: finite(deadline) };
       return { operation, transitions, effect, recheckAt: finite(recheckAt) };
     }
     const before = operation;
     operation = { ...enter(before, step, inputs), target };
+    if (operation.phase.kind === 'acting') operation.actedFor = target;
     const { reason, blocker, machine } = operation;
     const newBoot = operation.phase.kind === 'checking' ? machine.bootID !== before.machine.bootID : undefined;
     transitions.push({ from: stateName(before), to: stateName(operation), reason, blocker, newBoot });

@@ -26,8 +26,7 @@ export interface SourceMarks {
   /** The source is paused, so nothing is written for it. */
   frozen: boolean;
   label?: string;
-  /** Annotations to remove, as the source has stored what they ask for. */
-  consumed?: string[];
+  annotations?: MergePatch;
   /** New pods should prefer other nodes. */
   steers?: boolean;
 }
@@ -84,9 +83,10 @@ export function nodePatch(row: NodeRow, node: Node, marks: SourceMarks[], now: I
   const { annotations, unschedulable } = cordonChanges(row, node, marks, now);
   Object.assign(annotations, autoscalerChanges(row, node, marks));
   const labels: MergePatch = {};
-  for (const { source, label, consumed = [] } of marks.filter(({ frozen }) => !frozen)) {
+  for (const { source, label, annotations: wanted = {} } of marks.filter(({ frozen }) => !frozen)) {
     if (node.labels[labelKeyOf(source)] !== label) labels[labelKeyOf(source)] = label ?? null;
-    for (const key of consumed) if (key in node.annotations) annotations[key] = null;
+    for (const [key, value] of Object.entries(wanted))
+      if ((node.annotations[key] ?? null) !== value) annotations[key] = value;
   }
   const tainted = node.taints.some(({ key }) => key === STEER_TAINT.key);
   const wanted = marks.some(({ steers, frozen }) => steers && (tainted || !frozen));

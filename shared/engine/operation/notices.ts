@@ -1,15 +1,20 @@
 // What the history, the bus and the node's Events say of an operation.
-import { type Blocker, describeBlocker } from '../../model/blocker.ts';
+import { type Blocker, describeBlocker, isOpenEnded } from '../../model/blocker.ts';
+import { entryOf } from '../../model/collections.ts';
 import { type NodeRow, operationOf, requestOf } from '../../model/node-row.ts';
 import type { KubeEvent, Notice } from '../../model/notices.ts';
-import type { Outcome } from '../../model/operation.ts';
+import type { Operation, Outcome } from '../../model/operation.ts';
 import { REPAIR, type RequestSource } from '../../model/request.ts';
 import { queuedState } from '../../model/states.ts';
 import { formatDuration, formatTime, type Instant } from '../../model/time.ts';
 import { inventorySize } from '../health/inventory.ts';
 import type { Transition } from './lifecycle.ts';
+import { describeTest } from './tests.ts';
 
-const EVENT_REASONS = { rollout: 'GPUDriverUpgrade', repair: 'GPUNodeRepair' };
+function eventReason({ drivers }: NodeRow, { kind, name }: RequestSource): string {
+  if (kind === 'repair') return 'GPUNodeRepair';
+  return entryOf(drivers, name)?.machine ? 'GPUNodeUpgrade' : 'GPUDriverUpgrade';
+}
 
 /** Adds the node's GPU counts. Costs are summed from notices, when the node may no longer exist. */
 export function withGpus(notice: Notice, { health, inUse }: NodeRow): Notice {
@@ -47,6 +52,26 @@ export function transitionNotice(row: NodeRow, source: RequestSource, { blocker,
   return nodeNotice(type, row, source, `${subject}: ${to}: ${reason}`, detail);
 }
 
+/** What has happened within a phase: a test has ended, the node waits for a person's work, or a repair has stalled. */
+export function progressNotices(
+  row: NodeRow,
+  before: Operation,
+  { source, phase, blocker, test }: Operation,
+): Notice[] {
+  const notices: Notice[] = [];
+  if (test?.last && test.last.at !== before.test?.last?.at) {
+    const { at, detail, ...result } = test.last;
+    notices.push(nodeNotice('TestFinished', row, source, describeTest(test.last), { ...result, reason: detail }));
+  }
+  if (!blocker || blocker.code === before.blocker?.code) return notices;
+  if (phase.kind === 'acting') {
+    const message = `${source.name}: action-required: ${describeBlocker(blocker)}`;
+    notices.push(nodeNotice('ActionRequired', row, source, message, { blocker: blocker.code }));
+  }
+  const isStalled = phase.kind === 'waiting' && isOpenEnded(blocker) && !isOpenEnded(before.blocker);
+  return source.kind === 'repair' && isStalled ? [...notices, repairBlockedNotice(row.name, blocker, true)] : notices;
+}
+
 const ENDINGS = {
   repaired: 'repaired and back in service',
   replaced: 'its repair is over, as the node is gone',
@@ -79,12 +104,13 @@ export function repairBlockedNotice(node: string, blocker: Blocker, started = fa
 }
 
 /** The Event on the node that says the same as a notice. */
-export function nodeEvent({ name, uid }: NodeRow, source: RequestSource, notice: Notice, now: Instant): KubeEvent {
+export function nodeEvent(row: NodeRow, source: RequestSource, notice: Notice, now: Instant): KubeEvent {
+  const { name, uid } = row;
   const isWarning = ['RepairHeld', 'RepairBlocked', 'NodeUpgradeFailed'].includes(notice.type);
   return {
     about: { kind: 'Node', name, uid },
     type: isWarning ? 'Warning' : 'Normal',
-    reason: EVENT_REASONS[source.kind],
+    reason: eventReason(row, source),
     message: notice.message,
     occasion: now,
   };

@@ -1,9 +1,10 @@
 // What a node does next in each active phase.
+
 import { isOpenEnded } from '../../model/blocker.ts';
 import { keyOf } from '../../model/kinds.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { ActivePhase, DrainRecord, Operation } from '../../model/operation.ts';
-import { deadlineOf, LONGEST_CORDON } from '../../model/request.ts';
+import { dueTimeOf, patienceBlocker } from '../../model/request.ts';
 import { formatTime, seconds } from '../../model/time.ts';
 import { namePods } from '../kube/pods.ts';
 import { budgetsOver } from '../workloads/workloads.ts';
@@ -11,6 +12,7 @@ import { type PodsToDrain, podsToDrain, staying, trackArrivals, workPods } from 
 import { endOfWait, judgeEvictions, mustEvictNow } from './obstacles.ts';
 import type { PhaseContext, Plan } from './request.ts';
 import { advance, type Changes, hold, release, type Step, type Wait, wait } from './step.ts';
+import { runTests } from './tests.ts';
 import { EVICTION_POLL, JOB_POLL, warn } from './warnings.ts';
 
 type Rule = (operation: Operation, context: PhaseContext) => Step;
@@ -20,17 +22,22 @@ const CORDON_TIMEOUT_SECONDS = 600;
 const PDB_RECOVERY_SECONDS = 3600;
 
 export function startChecks({ plan }: PhaseContext, reason: string, set?: Changes): Step {
-  return plan.checks.length > 0 ? advance('checking', reason, set) : release('done', reason, set);
+  return plan.checks.length > 0
+    ? advance('checking', reason, { ...set, test: undefined })
+    : release('done', reason, set);
 }
 
 /** Stops the operation if the node no longer needs it, has another owner, or is not cordoned. */
 function guard(operation: Operation, phase: ActivePhase, context: PhaseContext): Step | undefined {
   const { request, plan, node, now } = context;
   const { rebooted } = operation.machine;
-  if (plan.satisfied) return rebooted ? startChecks(context, plan.satisfied) : release('cancelled', plan.satisfied);
-  const dueAt = request.blocker?.code === 'not-due' ? (deadlineOf(request) ?? now) - LONGEST_CORDON : now;
+  const hasActed = rebooted || operation.actedFor !== undefined;
+  if (plan.satisfied) return hasActed ? startChecks(context, plan.satisfied) : release('cancelled', plan.satisfied);
+  const dueAt = dueTimeOf(request);
   if (now < dueAt) {
-    const reason = `it is not due until ${formatTime(dueAt)}`;
+    const reason = request.patientUntil
+      ? 'its jobs may finish first, and a cordon would leave GPUs idle'
+      : `it is not due until ${formatTime(dueAt)}`;
     return rebooted ? startChecks(context, reason) : release('postponed', reason);
   }
   const { stop } = plan;
@@ -62,10 +69,10 @@ const whenCordoning: Rule = (operation, context) => {
 
 /** Waits for the pods that `waitForCompletion` selects, or for all GPU work while a deadline is still far. */
 function letJobsFinish(drain: PodsToDrain, record: DrainRecord, context: PhaseContext): Wait | undefined {
-  const { plan, request, now } = context;
+  const { plan, now } = context;
   const end = endOfWait(record, context);
   if (end && now >= end.at) return undefined;
-  const pods = plan.waitForCompletion?.pods ?? (request.urgency.kind === 'by' ? workPods(plan) : []);
+  const pods = plan.waitForCompletion?.pods ?? plan.awaited;
   if (pods.length === 0) return undefined;
   if (!end) return wait({ code: 'wait-for-completion', pods: namePods(pods) }, { pollMs: JOB_POLL });
 
@@ -78,17 +85,33 @@ function letJobsFinish(drain: PodsToDrain, record: DrainRecord, context: PhaseCo
     : wait({ code: 'jobs-finishing', ...facts }, { until: end.at, effect });
 }
 
+/** Waits out a rollout's `letJobsFinishSeconds`. No other timer runs meanwhile. */
+function bePatient({ blocker }: Operation, { plan, request }: PhaseContext): Step | undefined {
+  const patience = patienceBlocker(request);
+  if (patience) return wait(patience, { until: request.patientUntil });
+  // Nodes of several gangs may hold all the slots, and then none of those gangs could go whole.
+  const hasWaited = blocker?.code === 'jobs-finishing' && request.urgency.kind === 'whenever';
+  const needsGang = hasWaited && plan.gangs && staying(workPods(plan)).some(({ gang }) => gang);
+  return needsGang ? release('postponed', 'the time for jobs to finish is up, so it queues with its gang') : undefined;
+}
+
 const whenWaiting: Rule = (operation, context) => {
   const { plan, now } = context;
+  const patient = bePatient(operation, context);
+  if (patient) return patient;
   const waitingSince = operation.drain.waitingSince ?? now;
   const end = endOfWait({ waitingSince }, context);
   const overdue = (end?.binding && now >= end.at) || undefined;
-  const record = { ...operation.drain, waitingSince, overdue };
+  const gathered = operation.drain.gathered || operation.command?.kind === 'proceed' || undefined;
+  const record = { ...operation.drain, waitingSince, overdue, gathered };
   const drain = podsToDrain(plan, record);
   if (!drain) return startAction(operation, context, 'no pod needs to leave for it');
 
   const finishing = mustEvictNow(context) ? undefined : letJobsFinish(drain, record, context);
   const { evict, obstacle } = finishing ? { evict: [], obstacle: finishing } : judgeEvictions(drain, record, context);
+  const waitsForOwnPods = !!finishing || isOpenEnded(obstacle?.blocker);
+  if (plan.group && operation.source.kind === 'rollout' && !gathered && !waitsForOwnPods)
+    return wait({ code: 'group-gathering', forGroup: plan.group }, { set: { drain: record } });
   if (obstacle && evict.length === 0) return { ...obstacle, set: obstacle.set ?? { drain: record } };
 
   const awaited = plan.waitForCompletion?.pods ?? [];
@@ -163,19 +186,24 @@ function whenChecking(operation: Operation, phase: ActivePhase & { kind: 'checki
   const { plan, now } = context;
   const failing = firstFailingCheck(operation, plan);
   if (failing?.verdict === 'relapse') return advance('cordoning', failing.reason);
+  if (failing?.verdict === 'failed') return hold(failing.blocker);
   if (failing) {
-    const timeout = { seconds: plan.checkTimeoutSeconds };
+    const { run, last } = operation.test ?? {};
     return wait(failing.reason, {
-      timeout,
+      timeout: { seconds: plan.checkTimeoutSeconds, from: run?.since ?? last?.at },
       pollMs: failing.pollMs ?? plan.checkPollMs,
       set: { phase: { kind: 'checking' } },
     });
   }
+  const testing = runTests(operation, context);
+  if (testing) return testing;
+
   const { passingSince = now } = phase;
   const until = passingSince + seconds(plan.soakSeconds);
-  if (now >= until) return release('done', 'validated');
   const set = { phase: { ...phase, passingSince } };
-  return wait(`soaking until ${formatTime(until)}`, { until, pollMs: plan.checkPollMs, set });
+  if (now < until) return wait(`soaking until ${formatTime(until)}`, { until, pollMs: plan.checkPollMs, set });
+  const waitsForGroup = plan.group && operation.command?.kind !== 'proceed' && !operation.isSuccessor;
+  return waitsForGroup ? wait({ code: 'group-return', forGroup: plan.group }, { set }) : release('done', 'validated');
 }
 
 const BEFORE_ACTION = { cordoning: whenCordoning, waiting: whenWaiting, draining: whenDraining };

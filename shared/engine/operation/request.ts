@@ -1,10 +1,14 @@
 // What a source of requests plugs into the lifecycle.
+
 import type { Blocker } from '../../model/blocker.ts';
+import type { TestPolicy } from '../../model/machine-policy.ts';
+import type { PodOutcome } from '../../model/node-test.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { MachineProgress, Operation } from '../../model/operation.ts';
 import type { StoredRequest } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
+import type { DriversView, NodeState } from '../fleet-view.ts';
 import type { Workloads } from '../workloads/workloads.ts';
 import type { DrainSettings, Protections, Step } from './step.ts';
 
@@ -21,10 +25,13 @@ export interface Action {
   step: Step;
 }
 
-/** Says what keeps the node out of service, if anything. `relapse` restarts the operation from the cordon. */
+/** Says what keeps the node out of service, if anything. `relapse` restarts the operation, and `failed` holds the node. */
 export type Check = (
   operation: Operation,
-) => { verdict: 'pending' | 'relapse'; reason: string; pollMs?: number } | undefined;
+) =>
+  | { verdict: 'pending' | 'relapse'; reason: string; pollMs?: number }
+  | { verdict: 'failed'; reason: string; blocker: Blocker }
+  | undefined;
 
 /** A check's answer: pending for this reason, or passed if there is no reason. */
 export const pending = (reason: string | undefined): ReturnType<Check> =>
@@ -44,6 +51,10 @@ export interface Plan extends Protections {
   stuck?: string;
   /** Whether the pod is known to hold the GPU that is at fault. */
   holdsFaultyGpu?(pod: StoredPod): boolean;
+  /** The pods that may finish first, until the request's `patientUntil` or its deadline. */
+  awaited: StoredPod[];
+  /** The group of nodes with which this one is drained and returns. */
+  group?: string;
   /** The policy's `waitForCompletion`. A timeout of 0 is no limit. */
   waitForCompletion?: { pods: StoredPod[]; timeoutSeconds: number };
   /** Set when nothing calls for the action any more. */
@@ -54,6 +65,8 @@ export interface Plan extends Protections {
   target?: string;
   action(operation: Operation | undefined): Action;
   checks: Check[];
+  /** They run once the checks pass, and before the soak. */
+  tests: TestPolicy[];
   checkTimeoutSeconds: number;
   /** How often to run the checks where no event would tell of a change. */
   checkPollMs?: number;
@@ -61,7 +74,8 @@ export interface Plan extends Protections {
 }
 
 /** Why a node must be emptied, as its source sees it now. */
-export interface Request extends Pick<StoredRequest, 'source' | 'urgency' | 'faults' | 'blocker'> {
+export interface Request
+  extends Pick<StoredRequest, 'source' | 'urgency' | 'faults' | 'blocker' | 'begun' | 'patientUntil'> {
   /** Follows the node's name in a sentence, as in `for the rollout gpu-driver`. */
   purpose: string;
   /** Set when the request's operation must end, whatever phase it is in. */
@@ -70,6 +84,18 @@ export interface Request extends Pick<StoredRequest, 'source' | 'urgency' | 'fau
   plan: Plan | Blocker;
   /** New pods should prefer other nodes while this one waits for a slot. */
   steers?: boolean;
+}
+
+/** The part of a rollout's request that depends on whether it changes a driver or the node. */
+export interface Upgrade extends Pick<Request, 'blocker' | 'withdrawn'> {
+  plan: Omit<Plan, keyof Protections | 'awaited'>;
+}
+
+/** What a node's requests are made from, beside its row. */
+export interface NodeInputs {
+  state: NodeState;
+  view: DriversView;
+  now: Instant;
 }
 
 export const planOf = ({ plan }: Request): Plan | undefined => ('code' in plan ? undefined : plan);
@@ -82,5 +108,6 @@ export interface PhaseContext {
   /** The node is cordoned by Drover. */
   ownCordon: boolean;
   workloads?: Workloads;
+  testPod?: PodOutcome;
   now: Instant;
 }

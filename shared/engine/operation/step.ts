@@ -1,10 +1,11 @@
 // What a phase's rule, an action or a check can answer.
+
 import { type Blocker, describeBlocker } from '../../model/blocker.ts';
 import type { ObjectRef } from '../../model/kinds.ts';
+import type { MachinePolicy } from '../../model/machine-policy.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { ActivePhase, Operation, Outcome } from '../../model/operation.ts';
 import type { Attempt } from '../../model/repair.ts';
-import type { RepairPolicy } from '../../model/repair-policy.ts';
 import type { Instant } from '../../model/time.ts';
 
 export interface DrainPolicy {
@@ -41,11 +42,13 @@ export type Effect =
   | { kind: 'delete-pod'; pods: [StoredPod] }
   /** As in a merge patch, null removes. */
   | { kind: 'annotate-node'; annotations: Record<string, string | null> }
-  | { kind: 'call-provider'; attempt: Attempt; provider: RepairPolicy['provider'] }
-  | { kind: 'delete-remediation'; remediation: ObjectRef };
+  | { kind: 'call-provider'; attempt: Attempt; provider: MachinePolicy['provider'] }
+  | { kind: 'create-test-pod'; pod: ObjectRef; podTemplate: string }
+  /** One that Drover has made: a remediation object or a pod. */
+  | { kind: 'delete-object'; object: ObjectRef };
 
 /** Changes to what the operation remembers. */
-export type Changes = Partial<Pick<Operation, 'drain' | 'machine' | 'phase' | 'since'>>;
+export type Changes = Partial<Pick<Operation, 'drain' | 'machine' | 'phase' | 'since' | 'test' | 'testPod'>>;
 
 export interface Wait {
   kind: 'wait';

@@ -11,15 +11,14 @@ import { phaseOfState, queuedState, ROLLOUT_LABEL, UPGRADE_DONE } from '../../mo
 import type { Instant } from '../../model/time.ts';
 import type { DriverStatus, RolloutRecord } from '../../model/upgrade.ts';
 import { budgetNodesOf, hasFault } from '../admission/budget-nodes.ts';
-import { judgeCanary, targetOf } from '../admission/canary.ts';
-import { driverFactsOf } from '../drivers/facts.ts';
-import { whyCanaryUnhealthy } from '../drivers/readiness.ts';
-import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
-import { judgeDriver } from '../drivers/status.ts';
+import { judgeCanary } from '../admission/canary.ts';
 import { type FleetView, inMode, type NodeState, stateOf } from '../fleet-view.ts';
 import { signalsByNode } from '../health/sources/alerts.ts';
 import { labelledRollouts } from '../node/adoption.ts';
 import { decideNode, rowFor } from '../node/decide.ts';
+import { driverFactsOf } from '../rollouts/driver-facts.ts';
+import { type Rollout, rolloutsIn } from '../rollouts/setup.ts';
+import { judgeRollout, whyCanaryUnhealthy } from '../rollouts/status.ts';
 
 function statusFromLabel({ labels }: Node, rollout: string, since: Instant): DriverStatus {
   const state = labels[ROLLOUT_LABEL + rollout];
@@ -50,9 +49,9 @@ function withNextStep(row: NodeRow, state: NodeState, enforcing: FleetView, now:
 function withIdleRollouts(row: NodeRow, state: NodeState, view: FleetView, now: Instant): NodeRow {
   const idle = rolloutsIn(view).flatMap((rollout) => {
     if (!rollout.off || entryOf(row.drivers, rollout.name)) return [];
-    const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
-    const status = judgeDriver(statusFromLabel(state.node, rollout.name, now), facts, { frozen: true }, now);
-    return facts.pod ? [[rollout.name, { ...status, off: true }]] : [];
+    const labelled = { ...row, drivers: { [rollout.name]: statusFromLabel(state.node, rollout.name, now) } };
+    const { status } = judgeRollout(rollout, { ...labelled, operation: undefined }, state, view, now) ?? {};
+    return status && !status.absent ? [[rollout.name, { ...status, off: true }]] : [];
   });
   return { ...row, drivers: { ...row.drivers, ...Object.fromEntries(idle) } };
 }
@@ -68,11 +67,12 @@ function recordOf(rollout: Rollout, view: FleetView, now: Instant): RolloutRecor
     const { driver, row } = budgetNode;
     const node = nodes.get(row.name);
     if (!node || !statusFromLabel(node, name, now).upToDate || !driver?.upToDate) return [];
-    const facts = driverFactsOf(rollout, stateOf(node, view), view.controls.policy.accelerators);
-    Object.assign(driver, { since: 0, readySince: whyCanaryUnhealthy(facts) ? undefined : 0 });
-    return facts.current && !hasFault(budgetNode) && changing.has(driver.daemonSet) ? [budgetNode] : [];
+    const state = stateOf(node, view);
+    Object.assign(driver, { since: 0, readySince: whyCanaryUnhealthy(rollout, state, view) ? undefined : 0 });
+    const isCurrent = rollout.nodes || driverFactsOf(rollout, state, view.controls.policy.accelerators).current;
+    return isCurrent && !hasFault(budgetNode) && changing.has(driver.daemonSet) ? [budgetNode] : [];
   });
-  const canary = { target: targetOf(rollout), nodes: finished.map(({ row }) => row.uid) };
+  const canary = { target: rollout.target ?? '', nodes: finished.map(({ row }) => row.uid) };
   const healthy = finished.filter(({ driver }) => driver?.readySince !== undefined);
   const verdict = judgeCanary(policy.canary, canary, { target: canary.target, budgetNodes: healthy }, now).canary;
   return { name, slots: {}, canary: verdict?.passed ? verdict : canary };

@@ -1,7 +1,7 @@
 // Which pods a source's requests will evict, going by where the pods are now, and what that would do to their Jobs.
+
 import type { Blocker } from '../../model/blocker.ts';
 import { sortBy } from '../../model/collections.ts';
-import type { NodeRow } from '../../model/node-row.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import { isPastDrain } from '../../model/operation.ts';
 import {
@@ -19,14 +19,13 @@ import { type JobAtRisk, judgeJobs } from '../admission/jobs-at-risk.ts';
 import { buildQueue, type NodeQueue } from '../admission/queue.ts';
 import { repairLimits } from '../admission/repair-budget.ts';
 import { rolloutLimits } from '../admission/rollout-budget.ts';
-import { driverFactsOf } from '../drivers/facts.ts';
-import { type Rollout, rolloutsIn } from '../drivers/setup.ts';
-import { derived, type NodeState, type NodesView, stateOf } from '../fleet-view.ts';
+import { derived, type NodesView, stateOf } from '../fleet-view.ts';
 import { podsToDrain, staying, whyProtected } from '../operation/drain.ts';
 import { type Plan, planOf } from '../operation/request.ts';
-import { upgradeRequest } from '../requests/driver-upgrade.ts';
+import { rolloutRequest } from '../requests/rollout.ts';
 import { requestsOf } from '../requests/sources.ts';
 import { workOf } from '../requests/work.ts';
+import { type Rollout, rolloutsIn } from '../rollouts/setup.ts';
 import { jobKey, workloadKeyOf } from '../workloads/names.ts';
 
 /** `waits` for the Job to end; `waits-then-fails` it at a binding deadline; `fails` it at once. */
@@ -72,12 +71,7 @@ const nodesIn = derived(({ snapshot }: NodesView) => new Map(snapshot.Node.map((
 const isYetToEmpty = ({ request, operation, driver }: BudgetNode) =>
   !!request && !driver?.off && (!operation || (!isPastDrain(operation) && operation.blocker?.code !== 'no-record'));
 
-/** The node's plan in a rollout's next run, whatever its driver is now. */
-function requestOfNextRun(rollout: Rollout, row: NodeRow, state: NodeState, view: NodesView, now: Instant) {
-  const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
-  return upgradeRequest(row, { upToDate: false, requested: true, since: now, reason: '' }, facts);
-}
-
+/** With `nextRun`, the plan is that of the rollout's next run, whether or not the node is out of date now. */
 function withPlan(
   budgetNode: BudgetNode,
   source: RequestSource,
@@ -90,14 +84,21 @@ function withPlan(
   if (!node || !(nextRun || isYetToEmpty(budgetNode))) return budgetNode;
   const state = stateOf(node, view);
   const live = nextRun
-    ? requestOfNextRun(nextRun, row, state, view, now)
-    : requestsOf(row, state, view, now).find((each) => isSameSource(each.source, source));
+    ? rolloutRequest(
+        nextRun,
+        row,
+        { ...budgetNode.driver, upToDate: false, requested: true, since: now, reason: '' },
+        { state, view, now },
+      )
+    : requestsOf(row, { state, view, now }).find((each) => isSameSource(each.source, source));
   const plan = live && planOf(live);
   if (!plan || (source.kind === 'repair' && (plan.stop || plan.satisfied))) return budgetNode;
   const stored = nextRun ? undefined : budgetNode.request;
   const work = workOf({ ...plan, protectJobs: true }, state, view.controls.policy.accelerators, stored?.work, now);
   const request = { ticket: 0, since: now, source, urgency: live.urgency, ...stored, work };
-  return nextRun ? { row, request, plan, holdsSlot: false, unready: false } : { ...budgetNode, request, plan };
+  return nextRun
+    ? { row, request, plan, driver: budgetNode.driver, holdsSlot: false, unready: false }
+    : { ...budgetNode, request, plan };
 }
 
 function jobOutcomeOn({ plan, request }: ToEmpty, { key, gang }: JobAtRisk): Omit<Risk, 'reason'> {
@@ -126,7 +127,8 @@ function evictionsFrom(node: ToEmpty, queue: NodeQueue, risks: Map<string, Risk>
   if (!drain) return [];
   const begun = operation?.phase.kind === 'draining';
   const deadline = begun ? undefined : (queue.emptyBy.get(node) ?? deadlineOf(request));
-  const drainsAt = deadline === undefined ? undefined : deadline - seconds(drain.policy.timeoutSeconds);
+  const patientUntil = plan.awaited.length > 0 ? request.patientUntil : undefined;
+  const drainsAt = deadline === undefined ? patientUntil : deadline - seconds(drain.policy.timeoutSeconds);
   return staying(drain.pods).map((pod) => {
     const workload = workloadKeyOf(pod);
     const risk = risks.get(workload);

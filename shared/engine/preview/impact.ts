@@ -40,7 +40,7 @@ function partsOf(whole: Batch, { pdbLimited, limits }: NodeQueue): BudgetNode[][
   const parts: BudgetNode[][] = [];
   const open = [whole];
   for (const batch of open) {
-    if (batch.way !== 'parts') {
+    if (batch.way !== 'parts' || batch.group) {
       parts.push(nodesOf(batch));
       continue;
     }
@@ -53,7 +53,7 @@ function partsOf(whole: Batch, { pdbLimited, limits }: NodeQueue): BudgetNode[][
     if (part.size === 0) continue;
     const rest = batch.waiting.filter((node) => !part.has(node));
     parts.push([...part]);
-    open.push(...formBatches(limits.gangs, rest, pdbLimited, () => capacity));
+    open.push(...formBatches(limits.gangs, rest, [], pdbLimited, () => capacity));
   }
   return parts;
 }

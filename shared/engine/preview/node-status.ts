@@ -1,4 +1,5 @@
 // Each node's status in one rollout or in repair, as the command line shows it.
+
 import { type BlockerCode, describeBlocker } from '../../model/blocker.ts';
 import { compareText } from '../../model/collections.ts';
 import type { MachineRemedy } from '../../model/fault.ts';
@@ -6,6 +7,7 @@ import { type NodeRow, occupiedBy } from '../../model/node-row.ts';
 import { activePhase, type DrainRecord } from '../../model/operation.ts';
 import type { RepairStatus } from '../../model/repair.ts';
 import type { RequestSource } from '../../model/request.ts';
+import { isStartable, patienceBlocker } from '../../model/request.ts';
 import { idleState, queuedState, stateName } from '../../model/states.ts';
 import { formatTime } from '../../model/time.ts';
 import { type BudgetNode, budgetNodesOf } from '../admission/budget-nodes.ts';
@@ -20,6 +22,8 @@ export interface NodeStatus {
   /** The faults that a repair is for, and what it has asked of the provider. */
   codes?: string[];
   remedy?: MachineRemedy;
+  /** `label=value`, in a rollout with `groupBy`. */
+  group?: string;
   blockedEviction?: DrainRecord['refusal'];
 }
 
@@ -41,7 +45,7 @@ export function repairQueueState({ limit, blocker, wouldAdmit }: Partial<RepairS
 
 function whyQueued({ row, request, driver }: BudgetNode, { admit, waiting, blocker }: QueueState) {
   if (!request) return { words: driver?.off && driver.upToDate === false ? waiting : undefined };
-  const own = request.blocker ?? occupiedBy(row, request);
+  const own = (isStartable(request) && patienceBlocker(request)) || (request.blocker ?? occupiedBy(row, request));
   if (request.admitted) return { words: 'it has a slot' };
   if (admit?.includes(row.name)) return { words: 'would start now' };
   return own ? { words: describeBlocker(own), code: own.code } : { words: waiting ?? WAITING_FOR_SLOT, code: blocker };
@@ -49,17 +53,18 @@ function whyQueued({ row, request, driver }: BudgetNode, { admit, waiting, block
 
 function nodeStatusOf(budgetNode: BudgetNode, queue: QueueState = {}): NodeStatus {
   const { row, request, operation, driver } = budgetNode;
-  const shared = { name: row.name, codes: request?.faults?.codes };
+  const shared = { name: row.name, codes: request?.faults?.codes, group: driver?.group };
   if (!operation) {
     const { words, code } = whyQueued(budgetNode, queue);
-    const dueAt = request?.blocker?.code === 'not-due' ? request.blocker.until : undefined;
+    const dueAt =
+      request?.blocker?.code === 'not-due' ? request.blocker.until : request?.work?.awaited && request.patientUntil;
     return {
       ...shared,
       state: (request ? queuedState(request.source) : idleState(driver)) ?? 'unknown',
       reason: row.trouble?.message ?? [driver?.reason, words].filter(Boolean).join('; '),
       blocker: code,
       since: formatTime(driver?.since ?? request?.since ?? 0),
-      deadline: dueAt === undefined ? undefined : formatTime(dueAt),
+      deadline: dueAt ? formatTime(dueAt) : undefined,
     };
   }
   const { reason, blocker, since, deadline, drain, machine } = operation;

@@ -1,15 +1,17 @@
-// Which action a node's faults call for: reboot, then replace, then wait for a person.
+// Which action a node's faults call for: test, then reboot, then replace, then wait for a person.
+
 import type { Blocker } from '../../model/blocker.ts';
 import { type Fault, isProviderMaintenance, type MachineRemedy } from '../../model/fault.ts';
 import type { Operation } from '../../model/operation.ts';
 import type { MachineMemory } from '../../model/repair.ts';
+import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { formatDuration, type Instant, seconds } from '../../model/time.ts';
-import { isAutoMode, whyNoReboot } from '../actions/calls.ts';
-import { awaitCloud, awaitPerson } from '../actions/keep-empty.ts';
+import { isAutoMode, NO_BOOT_ID, whyNoReboot } from '../actions/calls.ts';
+import { awaitCloud, awaitPerson, goToTests, keepOnHold } from '../actions/keep-empty.ts';
 import type { MachineContext } from '../actions/machine.ts';
 import { reboot } from '../actions/reboot.ts';
 import { replace } from '../actions/replace.ts';
-import { isFresh } from '../health/machine-record.ts';
+import { isFresh, wasTried } from '../health/machine-record.ts';
 import type { Action } from '../operation/request.ts';
 
 const ACTIONS: Record<MachineRemedy, (context: MachineContext) => Action> = { reboot, replace };
@@ -17,7 +19,11 @@ const ACTIONS: Record<MachineRemedy, (context: MachineContext) => Action> = { re
 /** After this many new nodes of a pool are replaced in the window, the pool itself is assumed to be faulty. */
 const MAX_FRESH_REPLACEMENTS = 2;
 
+/** A fault that comes this often in the window, although the node passes its tests, gets a reboot. */
+const MAX_TESTED_FAULTS = 3;
+
 export interface RemedyFacts extends Omit<MachineContext, 'operation'> {
+  policy: RepairPolicy;
   faults: Fault[];
   faultSince: Instant;
   memory?: MachineMemory;
@@ -30,9 +36,7 @@ function hasNotComeBack(operation: Operation | undefined, { node, policy, now }:
   const { attempt } = operation?.machine ?? {};
   if (!attempt || attempt.done) return false;
   const isLate = now >= (attempt.calledAt ?? attempt.at) + seconds(policy.rebootTimeoutSeconds);
-  return (
-    !!attempt.afterFailedReboot || (attempt.remedy === 'reboot' && attempt.call === 'made' && node.notReady && isLate)
-  );
+  return !!attempt.afterFailedReboot || (attempt.remedy === 'reboot' && wasTried(attempt) && node.notReady && isLate);
 }
 
 /** With no remedy, `reason` says why none is left. */
@@ -92,6 +96,15 @@ function chooseRemedy(
   };
 }
 
+/** Whether the tests alone can settle every fault. */
+function needsOnlyTests({ faults, memory, policy, now }: RemedyFacts): boolean {
+  const recent = memory?.machine?.faults.filter(({ at }) => now - at < seconds(policy.reboots.windowSeconds)) ?? [];
+  const keepsComing = ({ code }: Fault) => recent.filter((each) => each.code === code).length >= MAX_TESTED_FAULTS;
+  return faults.length > 0 && faults.every((fault) => fault.remedy === 'test' && !keepsComing(fault));
+}
+
+const holdsIn = ({ faults }: RemedyFacts) => faults.flatMap(({ remedy, code }) => (remedy === 'hold' ? code : []));
+
 export function chooseAction(operation: Operation | undefined, facts: RemedyFacts): Action {
   const { faults, node, policy } = facts;
   const afterFailedReboot = hasNotComeBack(operation, facts) || undefined;
@@ -101,19 +114,20 @@ export function chooseAction(operation: Operation | undefined, facts: RemedyFact
   // Keep the action that the provider was asked for, unless a reboot failed and the machine may be replaced.
   if (attempt?.call && !attempt.done && !(afterFailedReboot && remedy === 'replace'))
     return ACTIONS[attempt.remedy](context);
+  if (holdsIn(facts).length > 0) return keepOnHold(holdsIn(facts), facts.stuck, context);
+  if (needsOnlyTests(facts)) return goToTests(context);
   if (faults.every(isProviderMaintenance)) return awaitCloud(faults, context);
   if (!remedy) return awaitPerson({ code: 'no-remedy', detail: reason }, context);
   if (policy.provider === 'manual')
     return awaitPerson({ code: 'awaits-person', remedy, stuck: facts.stuck, detail: reason }, context);
   if (node.bootID) return { ...ACTIONS[remedy](context), why: reason };
-  const detail = 'the node reports no boot ID, so nothing could show that it has rebooted';
-  return awaitPerson({ code: 'no-remedy', detail }, context);
+  return awaitPerson({ code: 'no-remedy', detail: NO_BOOT_ID }, context);
 }
 
 /** Why a drain would be useless: the node is not to be replaced, and the provider cannot reboot it. */
 export function whyNoDrain(operation: Operation | undefined, facts: RemedyFacts): Blocker | undefined {
   const { node, policy, faults } = facts;
-  const why = whyNoReboot(node, policy);
+  const why = holdsIn(facts).length === 0 && !needsOnlyTests(facts) && whyNoReboot(node, policy);
   if (!why || faults.every(isProviderMaintenance) || chooseRemedy(operation, facts).remedy === 'replace')
     return undefined;
   const wayOut = policy.replace

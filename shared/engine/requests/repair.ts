@@ -1,4 +1,5 @@
 // A node asks to be emptied while it has a confirmed fault that the policy repairs.
+
 import type { Blocker } from '../../model/blocker.ts';
 import { unique } from '../../model/collections.ts';
 import { type Fault, isProviderMaintenance } from '../../model/fault.ts';
@@ -12,7 +13,7 @@ import { parseSelector } from '../../model/selector.ts';
 import type { Instant } from '../../model/time.ts';
 import { allDevices, nodeReady, noRelapse, noSignal } from '../checks/health.ts';
 import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
+import type { NodeState } from '../fleet-view.ts';
 import { faultsToRepair, isStated, repairPolicyFor, seriousFaults } from '../health/faults.ts';
 import { inventorySize } from '../health/inventory.ts';
 import { nodePoolOf } from '../health/machine-record.ts';
@@ -21,9 +22,10 @@ import { countGpus, holdsGpu } from '../kube/gpu-pods.ts';
 import { belongsToNode, claimsHeldBy, isFinished, isSelected } from '../kube/pods.ts';
 import { workPods } from '../operation/drain.ts';
 import { otherOwner, repairVeto } from '../operation/owners.ts';
-import type { Plan, Request } from '../operation/request.ts';
+import type { NodeInputs, Plan, Request } from '../operation/request.ts';
 import { describeStuck, isStuck } from '../workloads/stuck.ts';
 import { chooseAction, whyNoDrain } from './remedy.ts';
+import { awaitedPods, freeGpus } from './work.ts';
 
 /** The shortest soak, where the policy gives none. */
 const SOAK_SECONDS = 300;
@@ -51,6 +53,7 @@ function summarize(faults: Fault[], known: RequestFaults | undefined, now: Insta
     since: Math.min(known?.since ?? now, ...faults.map(({ since }) => since)),
     planned: faults.every(isStated) || undefined,
     requested: faults.some(({ source }) => source === 'person') || undefined,
+    onHold: faults.some(({ source, remedy }) => source === 'person' && remedy === 'hold') || undefined,
     firstCheckSeconds: Math.max(known?.firstCheckSeconds ?? 0, ...faults.map(firstCheckSeconds)) || undefined,
   };
 }
@@ -75,16 +78,22 @@ function ownerBlocker(row: NodeRow, { node }: NodeState): Blocker | undefined {
 interface Repair {
   faults: Fault[];
   summary: RequestFaults;
+  urgency: Urgency;
   policy: RepairPolicy;
 }
 
+/** The node's group in a rollout whose target this repair has brought it to. It must not return before the others. */
+function upgradedGroup(row: NodeRow): string | undefined {
+  const { startedAt = Infinity } = operationOf(row, REPAIR) ?? {};
+  return Object.values(row.drivers).find(({ group, upToDate, since }) => group && upToDate && since > startedAt)?.group;
+}
+
 function planRepair(
-  { faults, summary, policy }: Repair,
+  { faults, summary, urgency, policy }: Repair,
   row: NodeRow,
-  state: NodeState,
-  fleetPolicy: Policy,
-  now: Instant,
+  { state, view, now }: NodeInputs,
 ): Plan {
+  const fleetPolicy = view.controls.policy;
   const { node, claims, memory, remediationError } = state;
   const { validatorSelector } = policy;
   const active = state.pods.filter((pod) => pod.nodeName === node.name && !isFinished(pod));
@@ -106,23 +115,33 @@ function planRepair(
     stuck,
     now,
   };
+  const toDrain = {
+    drains: [{ key: 'repair.drain', policy: policy.drain, pods: drainable }],
+    gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, fleetPolicy.accelerators)),
+  };
+  // A person's or the cloud's deadline lets all GPU work run on, replicas included.
+  const awaited = faults.some(isStated) ? workPods(toDrain) : awaitedPods(toDrain);
+  // The tests decide whether these faults are over, as a monitor may show them for as long as the GPUs are idle.
+  const untested = (some: Fault[]) => some.filter(({ remedy }) => remedy !== 'test');
   return {
+    ...toDrain,
+    awaited: urgency.kind === 'by' ? awaited : [],
+    group: upgradedGroup(row),
+    tests: policy.tests,
     protectJobs: true,
     gangs: policy.gangs !== 'off',
     noticeSeconds: 0,
     maxHoldSeconds: 0,
-    drains: [{ key: 'repair.drain', policy: policy.drain, pods: drainable }],
     stuck,
-    gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, fleetPolicy.accelerators)),
     holdsFaultyGpu: (pod) => holdsFaultyGpu(pod, row, state, fleetPolicy),
     satisfied: faults.length === 0 ? 'no fault calls for it any more' : undefined,
     stop: ownerBlocker(row, state) ?? whyNoDrain(operationOf(row, REPAIR), facts),
     action: (operation) => chooseAction(operation, facts),
     checks: [
-      noRelapse(faults, now),
+      noRelapse(untested(faults), now),
       nodeReady(node),
       allDevices(row.health?.inventory, state, fleetPolicy.accelerators),
-      noSignal(seriousFaults(row), now),
+      noSignal(untested(seriousFaults(row)), now),
       validatorsReady(validators, validatorSelector),
     ],
     checkTimeoutSeconds: policy.validationTimeoutSeconds,
@@ -131,16 +150,27 @@ function planRepair(
   };
 }
 
-/** A repair that can wait starts on the last day before its deadline, or earlier if the node is idle. */
-function whyNotDue(urgency: Urgency, faults: Fault[], plan: Plan, now: Instant): Blocker | undefined {
+/** A repair that can wait starts on the last day before its deadline, or earlier if the cordon would idle no work. */
+function whyNotDue(
+  { urgency, faults }: Repair,
+  plan: Plan,
+  row: NodeRow,
+  { state, view, now }: NodeInputs,
+): Blocker | undefined {
   if (urgency.kind !== 'by' || now >= urgency.at - LONGEST_CORDON) return undefined;
-  const isFree = workPods(plan).length === 0 && !faults.every(isProviderMaintenance);
-  return isFree ? undefined : { code: 'not-due', until: urgency.at - LONGEST_CORDON };
+  const isFree = plan.awaited.length === 0 && !faults.every(isProviderMaintenance);
+  // Waiting cordoned would keep out a rollout, whose drain serves the repair too.
+  const mayWaitCordoned =
+    !faults.some(isStated) &&
+    !Object.values(row.drivers).some(({ upToDate }) => upToDate === false) &&
+    freeGpus(plan, state, view.controls.policy.accelerators) <= 0;
+  return isFree || mayWaitCordoned ? undefined : { code: 'not-due', until: urgency.at - LONGEST_CORDON };
 }
 
-export function repairRequests(row: NodeRow, state: NodeState, { controls }: DriversView, now: Instant): Request[] {
+export function repairRequests(row: NodeRow, inputs: NodeInputs): Request[] {
+  const { state, view, now } = inputs;
   const faults = faultsToRepair(row);
-  const policy = repairPolicyFor(controls.policy, state.node);
+  const policy = repairPolicyFor(view.controls.policy, state.node);
   const operation = operationOf(row, REPAIR);
   if (!operation && (!policy || faults.length === 0)) return [];
 
@@ -151,6 +181,7 @@ export function repairRequests(row: NodeRow, state: NodeState, { controls }: Dri
   const request = { source: REPAIR, urgency, faults: summary, purpose };
   if (!policy)
     return [{ ...request, plan: { code: 'switched-off', detail: 'the policy no longer repairs this node' } }];
-  const plan = planRepair({ faults, summary, policy }, row, state, controls.policy, now);
-  return [{ ...request, plan, blocker: ownerBlocker(row, state) ?? whyNotDue(urgency, faults, plan, now) }];
+  const repair = { faults, summary, urgency, policy };
+  const plan = planRepair(repair, row, inputs);
+  return [{ ...request, plan, blocker: ownerBlocker(row, state) ?? whyNotDue(repair, plan, row, inputs) }];
 }

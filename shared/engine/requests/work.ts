@@ -1,4 +1,5 @@
 // Summarizes a node's pods in its request, so that admission never has to read a pod.
+
 import { compareText, groupBy, sameData } from '../../model/collections.ts';
 import { keyOf } from '../../model/kinds.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
@@ -8,8 +9,8 @@ import type { GangOnNode, JobOnNode, NodeWork, PdbOnNode } from '../../model/wor
 import type { NodeState } from '../fleet-view.ts';
 import { countAccelerators } from '../kube/accelerators.ts';
 import { countGpus } from '../kube/gpu-pods.ts';
-import { isLeaving } from '../kube/pods.ts';
-import { staying, workPods } from '../operation/drain.ts';
+import { isLeaving, namePods } from '../kube/pods.ts';
+import { podsToDrain, staying, workPods } from '../operation/drain.ts';
 import type { Plan } from '../operation/request.ts';
 import { gangKey, workloadKeyOf } from '../workloads/names.ts';
 import { budgetsOver, podsByJob, retriesFor, type Workloads } from '../workloads/workloads.ts';
@@ -17,6 +18,8 @@ import { budgetsOver, podsByJob, retriesFor, type Workloads } from '../workloads
 /** Sorted, as the table and the API server list pods in different orders. */
 const listed = <T extends { key: string; gang?: string }>(entries: T[]) =>
   entries.length > 0 ? entries.sort((a, b) => compareText(a.key + a.gang, b.key + b.gang)) : undefined;
+
+const sortByKey = (pods: StoredPod[]) => pods.toSorted((a, b) => compareText(keyOf(a), keyOf(b)));
 
 type PodsByGang = [gang: string | undefined, pods: StoredPod[]][];
 
@@ -48,13 +51,27 @@ function summarizePdbs(groups: PodsByGang, workloads: Workloads | undefined, kno
   );
 }
 
+/** The pods that may finish while there is time. A ReplicaSet's pod never would, and is replaced at no loss. */
+export const awaitedPods = (plan: Pick<Plan, 'drains' | 'gpuPods'>): StoredPod[] =>
+  staying(podsToDrain(plan)?.pods ?? []).filter((pod) => pod.gang || pod.controller?.kind !== 'ReplicaSet');
+
+export function freeGpus(
+  { gpuPods }: Plan,
+  { node, claims, devices = [] }: NodeState,
+  names: AcceleratorNames,
+): number {
+  const capacity = Math.max(devices.length, countAccelerators(node.allocatable, names) ?? 0);
+  return gpuPods.reduce((left, pod) => left - countGpus(pod, claims, names), capacity);
+}
+
 export function workOf(
   plan: Plan,
-  { node, pods, claims, devices = [], workloads }: NodeState,
+  state: NodeState,
   names: AcceleratorNames,
   known: NodeWork | undefined,
   now: Instant,
 ): NodeWork {
+  const { pods, claims, workloads } = state;
   const gpusOf = (pod: StoredPod) => countGpus(pod, claims, names);
   const leaving = staying(workPods(plan));
   const members = plan.gangs ? pods.filter((pod) => pod.gang && !isLeaving(pod)) : [];
@@ -67,10 +84,10 @@ export function workOf(
     };
   });
   const groups = [...groupBy(leaving, (pod) => (plan.gangs ? gangKey(pod) : undefined))];
-  const capacity = Math.max(devices.length, countAccelerators(node.allocatable, names) ?? 0);
-  const free = leaving.length > 0 ? plan.gpuPods.reduce((left, pod) => left - gpusOf(pod), capacity) : 0;
+  const free = leaving.length > 0 ? freeGpus(plan, state, names) : 0;
   return {
     idle: (plan.gpuPods.length === 0 && leaving.length === 0) || undefined,
+    awaited: plan.awaited.length > 0 ? namePods(sortByKey(plan.awaited)) : undefined,
     room: free > 0 ? free : undefined,
     gangs: listed(gangs),
     jobs: plan.protectJobs ? listed(jobsOn(groups, workloads, known?.jobs ?? [], now)) : undefined,

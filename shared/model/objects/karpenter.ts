@@ -10,6 +10,8 @@ export interface NodePool extends Identity {
   nodeClass?: string;
   /** The keys of the taints that its nodes start with and then lose. */
   startupTaints: string[];
+  /** It keeps a number of nodes, whether or not pods wait for them. */
+  static?: boolean;
 }
 
 export interface NodeClaim extends Identity {
@@ -17,6 +19,7 @@ export interface NodeClaim extends Identity {
   nodeClass?: string;
   /** Absent until the instance is launched. */
   providerID?: string;
+  nodeName?: string;
   capacity: ResourceList;
   deleting: boolean;
   drifted: boolean;
@@ -28,20 +31,25 @@ const nodeClassRef = optional(z.object({ group: optional(text), kind: optional(t
 
 const template = optional(z.object({ spec: optional(z.object({ nodeClassRef, startupTaints: listOf(nodeTaint) })) }));
 
-export const nodePool = z.object({ metadata, spec: optional(z.object({ template })) }).transform(
-  ({ metadata, spec }): NodePool => ({
-    name: metadata.name,
-    uid: uidOf(metadata),
-    nodeClass: spec?.template?.spec?.nodeClassRef,
-    startupTaints: spec?.template?.spec?.startupTaints.map(({ key }) => key) ?? [],
-  }),
-);
+export const nodePool = z
+  .object({ metadata, spec: optional(z.object({ template, replicas: optional(z.unknown()) })) })
+  .transform(
+    ({ metadata, spec }): NodePool => ({
+      name: metadata.name,
+      uid: uidOf(metadata),
+      nodeClass: spec?.template?.spec?.nodeClassRef,
+      startupTaints: spec?.template?.spec?.startupTaints.map(({ key }) => key) ?? [],
+      static: spec?.replicas !== undefined || undefined,
+    }),
+  );
 
 export const nodeClaim = z
   .object({
     metadata,
     spec: optional(z.object({ nodeClassRef })),
-    status: optional(z.object({ providerID: optional(text), capacity: resourceList, conditions })),
+    status: optional(
+      z.object({ providerID: optional(text), nodeName: optional(text), capacity: resourceList, conditions }),
+    ),
   })
   .transform(({ metadata, spec, status }): NodeClaim => {
     const has = (type: string) => status?.conditions.some((each) => each.type === type && isTrue(each)) ?? false;
@@ -51,6 +59,7 @@ export const nodeClaim = z
       nodePool: metadata.labels[NODE_POOL_LABEL] || undefined,
       nodeClass: spec?.nodeClassRef,
       providerID: status?.providerID || undefined,
+      nodeName: status?.nodeName || undefined,
       capacity: status?.capacity ?? {},
       deleting: metadata.deletionTimestamp !== undefined || has('InstanceTerminating'),
       drifted: has('Drifted'),

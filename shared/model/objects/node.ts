@@ -23,6 +23,9 @@ export interface Node extends Identity {
   /** The firmware's name for the machine. */
   systemUUID?: string;
   bootID?: string;
+  kernelVersion?: string;
+  osImage?: string;
+  kubeletVersion?: string;
   unschedulable: boolean;
   taints: NodeTaint[];
   capacity: ResourceList;
@@ -38,6 +41,7 @@ export interface Node extends Identity {
 
 const isKept = (key: string) =>
   key.startsWith('upgrade.drover/') ||
+  key.startsWith('once.drover/') ||
   key.startsWith('nvidia.com/gpu-driver-upgrade') ||
   key === REPAIR_HOLD ||
   key === QUARANTINE_TAINTS_ANNOTATION ||
@@ -62,7 +66,15 @@ const nodeStatus = z.object({
   capacity: resourceList,
   allocatable: resourceList,
   conditions: listOf(condition.extend({ reason: words, message: words })),
-  nodeInfo: optional(z.object({ bootID: optional(text), systemUUID: optional(text) })),
+  nodeInfo: optional(
+    z.object({
+      bootID: optional(text),
+      systemUUID: optional(text),
+      kernelVersion: optional(text),
+      osImage: optional(text),
+      kubeletVersion: optional(text),
+    }),
+  ),
 });
 
 const READINESS = ['Ready', 'DiskPressure', 'NetworkUnavailable'];
@@ -91,6 +103,9 @@ export const node = z
       providerID: spec?.providerID || undefined,
       systemUUID: status?.nodeInfo?.systemUUID || undefined,
       bootID: status?.nodeInfo?.bootID || undefined,
+      kernelVersion: status?.nodeInfo?.kernelVersion || undefined,
+      osImage: status?.nodeInfo?.osImage || undefined,
+      kubeletVersion: status?.nodeInfo?.kubeletVersion || undefined,
       unschedulable: spec?.unschedulable ?? false,
       taints: spec?.taints ?? [],
       capacity: status?.capacity ?? {},

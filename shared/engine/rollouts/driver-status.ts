@@ -1,22 +1,15 @@
-// Whether a node's driver is up to date, for each rollout that concerns the node.
-import { entryOf } from '../../model/collections.ts';
 import { keyOf } from '../../model/kinds.ts';
 import { REVISION_LABEL } from '../../model/labels.ts';
-import { type NodeRow, operationOf } from '../../model/node-row.ts';
+import type { NodeRow } from '../../model/node-row.ts';
 import type { Operation } from '../../model/operation.ts';
-import { rolloutSource } from '../../model/request.ts';
-import { type Instant, minutes } from '../../model/time.ts';
+import type { Instant } from '../../model/time.ts';
 import type { DriverStatus } from '../../model/upgrade.ts';
-import { freezeOf } from '../disruption/gate.ts';
 import type { DriversView, NodeState } from '../fleet-view.ts';
 import { cordonOwner } from '../operation/cordon.ts';
 import { placementOf } from '../placement/should-run.ts';
-import { type DriverFacts, driverFactsOf } from './facts.ts';
-import { isBroken, whyUnready } from './readiness.ts';
+import { type DriverFacts, driverFactsOf } from './driver-facts.ts';
+import { isBroken, whyUnready } from './driver-readiness.ts';
 import { rolloutsIn } from './setup.ts';
-
-/** A validator that is not a DaemonSet's pod raises no events, so it is looked for. */
-const IDLE_VALIDATOR_POLL = minutes(2);
 
 /** Why the node must be emptied, whatever its driver's revision. */
 export function whyForced(status: DriverStatus, { pod, ready, requested, safeLoad }: DriverFacts): string | undefined {
@@ -102,34 +95,6 @@ export function judgeDriver(
     unready: operation ? undefined : unreadinessOf(status, facts, now),
     requested: status.requested || (isStarting && facts.requested && !frozen) || undefined,
   };
-}
-
-export const afterUpgrade = (status: DriverStatus, now: Instant): DriverStatus => ({
-  ...status,
-  upToDate: true,
-  since: now,
-  requested: undefined,
-  replacePod: undefined,
-});
-
-/** The node's status in each rollout that is on. One that is off, or gone from the policy, keeps it only for its operation. */
-export function judgeDrivers(row: NodeRow, state: NodeState, view: DriversView, now: Instant) {
-  const drivers: NodeRow['drivers'] = {};
-  let recheckAt: Instant | undefined;
-  for (const rollout of rolloutsIn(view).filter(({ off }) => !off)) {
-    const operation = operationOf(row, rolloutSource(rollout.name));
-    const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
-    if (!facts.driver && !facts.pod && !operation) continue;
-    const frozen = !!freezeOf(view.controls, now, rollout.name);
-    const status = judgeDriver(entryOf(row.drivers, rollout.name), facts, { operation, frozen }, now);
-    drivers[rollout.name] = status;
-    if (status.unready && facts.ready && !facts.validators.some(({ agent }) => agent))
-      recheckAt = now + IDLE_VALIDATOR_POLL;
-  }
-  const source = row.operation?.source;
-  if (source?.kind === 'rollout' && !entryOf(drivers, source.name))
-    drivers[source.name] = { since: now, reason: '', ...entryOf(row.drivers, source.name), upToDate: false, off: true };
-  return { drivers, recheckAt };
 }
 
 /**

@@ -1,9 +1,12 @@
 import { keyOf } from '../../model/kinds.ts';
+import type { NodesPolicy } from '../../model/nodes-policy.ts';
 import type { ControllerRevision, DaemonSet } from '../../model/objects/daemonset.ts';
 import type { Snapshot } from '../../model/objects/parse.ts';
 import type { Requirement } from '../../model/objects/pod-spec.ts';
 import type { RolloutPolicy } from '../../model/rollout-policy.ts';
 import { parseSelector } from '../../model/selector.ts';
+import type { Instant } from '../../model/time.ts';
+import { parseTime } from '../../model/time.ts';
 import { type DriversView, derived } from '../fleet-view.ts';
 import { isOwner } from '../kube/owners.ts';
 import { matchesLabels } from '../kube/selectors.ts';
@@ -14,13 +17,17 @@ export interface Driver {
   revision?: string;
 }
 
-/** A rollout's policy, joined with what the cluster has. */
-export interface Rollout {
+interface RolloutBase {
   name: string;
   policy: RolloutPolicy;
   /** An optional selector that is absent or empty is undefined here. */
-  selectors: { driver: Requirement[] } & Partial<Record<'validator' | 'gpuPods' | 'jobs' | 'drain', Requirement[]>>;
+  selectors: Partial<Record<'driver' | 'nodes' | 'validator' | 'gpuPods' | 'jobs' | 'drain', Requirement[]>>;
+  /** Empty in a rollout of nodes. */
   drivers: Driver[];
+  /** What a canary vouches for: `nodes.until`, or the revisions of all the DaemonSets once they are known. */
+  target?: string;
+  /** 0 if the policy gives no time. */
+  notBefore: Instant;
   /** The GPU Operator's settings and annotations apply, as no other operator owns the DaemonSets. */
   nvidia: boolean;
   /** Why the rollout is switched off. */
@@ -29,9 +36,15 @@ export interface Rollout {
   blocker?: string;
 }
 
+export type NodeRollout = RolloutBase & { nodes: NodesPolicy; target: string };
+
+/** A rollout's policy, joined with what the cluster has. */
+export type Rollout = NodeRollout | (RolloutBase & { nodes?: undefined });
+
 export type RolloutInputs = Pick<Snapshot, 'DaemonSet' | 'ControllerRevision' | 'ClusterPolicy' | 'NVIDIADriver'>;
 
 export function daemonSetsOf(policy: RolloutPolicy, all: readonly DaemonSet[]): DaemonSet[] {
+  if (!policy.selector) return [];
   const selector = parseSelector(policy.selector);
   const { nvidiaDriver } = policy;
   return all.filter(
@@ -109,30 +122,45 @@ function blockerOf({ daemonSet, revision }: Driver, nvidia: boolean, inputs: Rol
   return `${name} has no ControllerRevision to compare its pods with; to a dump, add "kubectl get controllerrevisions -n ${daemonSet.namespace} -o yaml"`;
 }
 
+/** `kernelVersion=6.8.0, once=january` */
+const describeTarget = ({ until }: NodesPolicy): string =>
+  Object.entries(until)
+    .map(([key, value]) => `${key}=${value}`)
+    .sort()
+    .join(', ');
+
 export function resolveRollout(policy: RolloutPolicy, inputs: RolloutInputs): Rollout {
   const optional = (text?: string) => (text?.trim() ? parseSelector(text) : undefined);
-  const { upgradePolicy } = policy;
+  const { upgradePolicy, nodes } = policy;
+  const shared = {
+    name: policy.name,
+    policy,
+    selectors: {
+      driver: optional(policy.selector),
+      nodes: optional(nodes?.selector),
+      validator: optional(policy.validatorSelector),
+      gpuPods: optional(policy.gpuPodSelector),
+      jobs: optional(upgradePolicy.waitForCompletion.podSelector),
+      drain: optional(upgradePolicy.drain.podSelector),
+    },
+    notBefore: parseTime(policy.notBefore ?? '') ?? 0,
+    off: upgradePolicy.autoUpgrade ? undefined : 'upgradePolicy.autoUpgrade is false',
+  };
+  if (nodes) return { ...shared, nodes, target: describeTarget(nodes), drivers: [], nvidia: false };
+
   const drivers = daemonSetsOf(policy, inputs.DaemonSet).map((daemonSet) => driverOf(daemonSet, inputs));
+  const revisions = drivers.map(({ revision }) => revision).sort();
   const nvidia = drivers.every(
     ({ daemonSet: { controller } }) => !controller || ['ClusterPolicy', 'NVIDIADriver'].includes(controller.kind),
   );
   const sandbox = nvidia ? inputs.ClusterPolicy.find(({ sandboxWorkloads }) => sandboxWorkloads) : undefined;
   const blockers = drivers.flatMap((driver) => blockerOf(driver, nvidia, inputs) ?? []);
   return {
-    name: policy.name,
-    policy,
-    selectors: {
-      driver: parseSelector(policy.selector),
-      validator: optional(policy.validatorSelector),
-      gpuPods: optional(policy.gpuPodSelector),
-      jobs: optional(upgradePolicy.waitForCompletion.podSelector),
-      drain: optional(upgradePolicy.drain.podSelector),
-    },
+    ...shared,
     drivers,
+    target: (revisions.every(Boolean) && revisions.join()) || undefined,
     nvidia,
-    off: upgradePolicy.autoUpgrade
-      ? sandbox && `ClusterPolicy ${sandbox.name} enables sandboxWorkloads`
-      : 'upgradePolicy.autoUpgrade is false',
+    off: shared.off ?? (sandbox && `ClusterPolicy ${sandbox.name} enables sandboxWorkloads`),
     blocker: drivers.length > 0 ? blockers[0] : `no DaemonSet in ${policy.namespace} matches ${policy.selector}`,
   };
 }

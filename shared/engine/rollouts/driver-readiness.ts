@@ -2,7 +2,7 @@
 import { keyOf } from '../../model/kinds.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import { namePods } from '../kube/pods.ts';
-import type { DriverFacts } from './facts.ts';
+import type { DriverFacts } from './driver-facts.ts';
 
 /** Why a node does not pass validation, if it does not. `validators` are its pods that match `selector`. */
 export function whyUnvalidated(validators: Pod[], selector: string | undefined): string | undefined {
@@ -22,7 +22,7 @@ export function describeUnready({ pod }: DriverFacts): string {
 }
 
 /** Why the node does not show its driver to be good, if it does not. */
-export function whyCanaryUnhealthy(facts: DriverFacts): string | undefined {
+export function whyDriverUnhealthy(facts: DriverFacts): string | undefined {
   if (facts.node.notReady) return 'the node is not Ready';
   return facts.ready ? unvalidated(facts) : describeUnready(facts);
 }

@@ -7,7 +7,7 @@ import { NVIDIA_KEYS } from '../../model/upgrade.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { holdsGpu } from '../kube/gpu-pods.ts';
 import { isOwner } from '../kube/owners.ts';
-import { belongsToNode, isFinished, isSelected } from '../kube/pods.ts';
+import { belongsToNode, isFinished, isOwnPod, isSelected } from '../kube/pods.ts';
 import { placementOf } from '../placement/should-run.ts';
 import type { Driver, Rollout } from './setup.ts';
 
@@ -26,8 +26,6 @@ export interface DriverFacts {
   old: boolean;
   ready: boolean;
   gpuPods: StoredPod[];
-  /** The pods that `waitForCompletion` waits for. */
-  jobs: StoredPod[];
   validators: Pod[];
   requested: boolean;
   safeLoad: boolean;
@@ -62,7 +60,7 @@ export function driverFactsOf(
   const current = !!owner?.revision && pod?.labels[REVISION_LABEL] === owner.revision;
   const validators = whole.filter((each) => isSelected(selectors.validator, each));
   const own = new Set<StoredPod>([...driverPods, ...validators]);
-  const others = active.filter((each) => !own.has(each));
+  const others = active.filter((each) => !own.has(each) && !isOwnPod(each));
   return {
     rollout,
     node,
@@ -79,7 +77,6 @@ export function driverFactsOf(
     old: !!pod && (!owner || (!!owner.revision && !current)),
     ready: !!pod?.ready && !pod.terminating,
     gpuPods: others.filter((each) => holdsGpu(each, claims, accelerators) || isSelected(selectors.gpuPods, each)),
-    jobs: active.filter((each) => isSelected(selectors.jobs, each)),
     validators,
     requested: nvidia && node.annotations[NVIDIA_KEYS.requested] === 'true',
     safeLoad: nvidia && !!node.annotations[NVIDIA_KEYS.safeLoad],

@@ -1,0 +1,29 @@
+import { groupBy } from '../../model/collections.ts';
+import { isBeforeDrain } from '../../model/operation.ts';
+import { type BudgetNode, groupMembers, isQueued, waitsForGroup } from './budget-nodes.ts';
+import type { Order } from './count.ts';
+
+const isGathering = (node: BudgetNode) => waitsForGroup(node) === 'group-gathering';
+
+const hasGathered = ({ operation }: BudgetNode) =>
+  !!operation && operation.phase.kind !== 'releasing' && (!!operation.drain.gathered || !isBeforeDrain(operation));
+
+const isThrough = (node: BudgetNode) => {
+  const { phase } = node.operation ?? {};
+  return waitsForGroup(node) === 'group-return' || (phase?.kind === 'releasing' && phase.outcome === 'done');
+};
+
+/** Lets a group's nodes go on once all are ready. If one of them will not come, the others give their slots back. */
+export function groupOrders(nodes: readonly BudgetNode[], admitted: BudgetNode[]): Order[] {
+  const toUpgrade = groupMembers(nodes);
+  const waiting = groupBy(nodes.filter(waitsForGroup), ({ driver }) => driver?.group ?? '');
+  return [...waiting].flatMap(([group, waiters]) => {
+    const members = toUpgrade.get(group) ?? [];
+    const mayDrain = members.some(hasGathered) || members.every(isGathering);
+    const isIncomplete = members.some((node) => isQueued(node) && !admitted.includes(node));
+    return waiters.flatMap((budgetNode): Order[] => {
+      if (isGathering(budgetNode) ? mayDrain : members.every(isThrough)) return [{ kind: 'proceed', budgetNode }];
+      return isGathering(budgetNode) && isIncomplete ? [{ kind: 'preempt', budgetNode }] : [];
+    });
+  });
+}

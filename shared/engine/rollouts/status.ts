@@ -1,0 +1,80 @@
+// A node's status in each rollout that concerns it.
+import { entryOf } from '../../model/collections.ts';
+import { type NodeRow, operationOf } from '../../model/node-row.ts';
+import type { Node } from '../../model/objects/node.ts';
+import { activePhase, type Outcome } from '../../model/operation.ts';
+import { rolloutSource } from '../../model/request.ts';
+import { type Instant, minutes } from '../../model/time.ts';
+import type { DriverStatus } from '../../model/upgrade.ts';
+import { freezeOf } from '../disruption/gate.ts';
+import type { DriversView, NodeState } from '../fleet-view.ts';
+import { driverFactsOf, driverFor } from './driver-facts.ts';
+import { whyDriverUnhealthy } from './driver-readiness.ts';
+import { isDriverRestarting, judgeDriver } from './driver-status.ts';
+import { judgeNode, selectsNode, whyNodeUnhealthy } from './node-target.ts';
+import { type Rollout, rolloutsIn } from './setup.ts';
+
+/** A validator that is not a DaemonSet's pod raises no events, so it is looked for. */
+const IDLE_VALIDATOR_POLL = minutes(2);
+
+export const concernsNode = (rollout: Rollout, node: Node, row: NodeRow | undefined): boolean =>
+  rollout.nodes ? selectsNode(rollout, node, row) : !!driverFor(rollout, node);
+
+export const whyCanaryUnhealthy = (rollout: Rollout, state: NodeState, { controls }: DriversView) =>
+  rollout.nodes
+    ? whyNodeUnhealthy(rollout, state)
+    : whyDriverUnhealthy(driverFactsOf(rollout, state, controls.policy.accelerators));
+
+/** The stored group stands while the label is missing, as it is whenever the fabric restarts. */
+export function groupOf({ policy: { groupBy } }: Rollout, { labels }: Node, known?: DriverStatus): string | undefined {
+  if (!groupBy) return undefined;
+  const value = entryOf(labels, groupBy);
+  // OKE writes this value where it knows none.
+  if (value && value !== 'no-imds-data') return `${groupBy}=${value}`;
+  return known?.group?.startsWith(`${groupBy}=`) ? known.group : undefined;
+}
+
+/** Undefined if the rollout does not concern the node. */
+export function judgeRollout(rollout: Rollout, row: NodeRow, state: NodeState, view: DriversView, now: Instant) {
+  const known = entryOf(row.drivers, rollout.name);
+  const operation = operationOf(row, rolloutSource(rollout.name));
+  const group = (operation && known?.group) || groupOf(rollout, state.node, known);
+  if (rollout.nodes) {
+    if (!operation && !selectsNode(rollout, state.node, row)) return undefined;
+    return { status: { ...judgeNode(rollout, row, state, { view, isUnderWay: !!operation, now }), group } };
+  }
+  const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
+  if (!facts.driver && !facts.pod && !operation) return undefined;
+  const frozen = !!freezeOf(view.controls, now, rollout.name);
+  const status: DriverStatus = { ...judgeDriver(known, facts, { operation, frozen }, now), group, machine: undefined };
+  return { status, polls: status.unready && facts.ready && !facts.validators.some(({ agent }) => agent) };
+}
+
+/** A rollout that is off, or gone from the policy, keeps the node's status only for its operation. */
+export function judgeRollouts(row: NodeRow, state: NodeState, view: DriversView, now: Instant) {
+  const drivers: NodeRow['drivers'] = {};
+  let recheckAt: Instant | undefined;
+  for (const rollout of rolloutsIn(view).filter(({ off }) => !off)) {
+    const { status, polls } = judgeRollout(rollout, row, state, view, now) ?? {};
+    if (status) drivers[rollout.name] = status;
+    if (polls) recheckAt = now + IDLE_VALIDATOR_POLL;
+  }
+  const source = row.operation?.source;
+  if (source?.kind === 'rollout' && !entryOf(drivers, source.name))
+    drivers[source.name] = { since: now, reason: '', ...entryOf(row.drivers, source.name), upToDate: false, off: true };
+  return { drivers, recheckAt };
+}
+
+export function afterUpgrade(status: DriverStatus, outcome: Outcome, now: Instant): DriverStatus {
+  const ended = { ...status, upToDate: true, since: now, requested: undefined, replacePod: undefined };
+  if (!status.machine || outcome === 'cancelled') return ended;
+  return outcome === 'done' ? { ...ended, doneFor: status.revision } : { ...status, releasedFor: status.revision };
+}
+
+/** Whether to ignore the node's health signals, because a rollout is restarting its driver or its machine. */
+export function isRestarting(row: NodeRow, state: NodeState, view: DriversView): boolean {
+  const { operation } = row;
+  if (operation?.source.kind !== 'rollout') return false;
+  if (!entryOf(row.drivers, operation.source.name)?.machine) return isDriverRestarting(row, state, view);
+  return state.node.unschedulable && ['acting', 'checking'].includes(activePhase(operation).kind);
+}
