@@ -21,7 +21,7 @@ import { loadNodeRows, nodeRows, readRolloutRecords, repairRecords } from '../..
 import type { Table } from '../../shared/projection/table.ts';
 import { heldFirst } from '../output/faults.ts';
 
-const rolloutsWithoutDriver = (row: NodeRow) => Object.keys(row.drivers).filter((name) => lacksReadyDriver(row, name));
+const rolloutsWithoutDriver = (row: NodeRow) => Object.keys(row.upgrades).filter((name) => lacksReadyDriver(row, name));
 
 /** Reads every node. Their own marks are what counts: a new table knows nothing of the cordons of the one before. */
 export async function surveyNodes(table: Table) {
@@ -110,7 +110,7 @@ export async function loadNodeStatus(
       (isStray(row.name) ? rolloutsWithoutDriver(row) : []).map((rollout) => ({
         name: row.name,
         rollout,
-        reason: entryOf(row.drivers, rollout)?.reason ?? '',
+        reason: entryOf(row.upgrades, rollout)?.reason ?? '',
       })),
     ),
   };

@@ -68,7 +68,7 @@ function explainStanding(source: RequestSource, row: NodeRow, scene: Scene): Sta
 }
 
 function upgradesOf(row: NodeRow, scene: Scene): NodeAnswer['upgrades'] {
-  return Object.entries(row.drivers).flatMap(([rollout, { off }]) => {
+  return Object.entries(row.upgrades).flatMap(([rollout, { off }]) => {
     const answer = explainStanding(rolloutSource(rollout), row, scene);
     if (answer && isHeldState(answer.state) && !off)
       answer.blockedBy.push(

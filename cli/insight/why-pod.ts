@@ -94,7 +94,7 @@ function nodeNotes(pod: StoredPod, scene: Scene): string[] {
   const holdsDevices = !pod.agent && pod.claims.length + pod.extendedResources.length > 0;
   const upgrades = ((holdsDevices && row && standings.get(row.name)) || []).filter(
     ({ source, standing: { state } }) =>
-      source.kind === 'rollout' && state !== UPGRADE_DONE && state !== 'unknown' && !row?.drivers[source.name]?.off,
+      source.kind === 'rollout' && state !== UPGRADE_DONE && state !== 'unknown' && !row?.upgrades[source.name]?.off,
   );
   return [
     ...(faults.length > 0 ? [`its node has ${faults.join(', ')}; see "drover why node/${row?.name}"`] : []),

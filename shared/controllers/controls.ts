@@ -120,21 +120,25 @@ export async function resetBreaker(ports: ControlPorts, who: Who): Promise<boole
 export async function retryNode(ports: ControlPorts, node: string, who: Who): Promise<string> {
   const failedIn = (row?: NodeRow) => {
     const { source, phase } = (row?.deletedAt === undefined && row?.operation) || {};
-    return source?.kind === 'rollout' && phase?.kind === 'held' && !row?.drivers[source.name]?.off ? source : undefined;
+    return source?.kind === 'rollout' && phase?.kind === 'held' && !row?.upgrades[source.name]?.off
+      ? source
+      : undefined;
   };
   const releasedIn = (row?: NodeRow) => row?.requests.find(({ blocker }) => blocker?.code === 'released')?.source.name;
   const { before, after } = await nodeRows.update(ports.table, node, (row) => {
     const source = failedIn(row);
     if (source) return withOperation(row, source, () => ({ command: { kind: 'retry' } }));
     const name = releasedIn(row) ?? '';
-    const status = entryOf(row?.drivers, name);
-    return row && status ? { ...row, drivers: { ...row.drivers, [name]: { ...status, releasedFor: undefined } } } : row;
+    const status = entryOf(row?.upgrades, name);
+    return row && status
+      ? { ...row, upgrades: { ...row.upgrades, [name]: { ...status, releasedFor: undefined } } }
+      : row;
   });
   if (after?.deletedAt !== undefined)
     throw new InputError(`node ${node} is gone; "drover release" gives up waiting for its successor`);
   const rollout = failedIn(after)?.name ?? releasedIn(before);
   if (!rollout) {
-    const states = Object.entries(after?.drivers ?? {}).map(([name, status]) => {
+    const states = Object.entries(after?.upgrades ?? {}).map(([name, status]) => {
       const operation = operationOf(after, rolloutSource(name));
       const state = operation ? stateName(operation) : idleState(status);
       return status.off ? `${name} is switched off` : `it is ${state ?? 'not judged yet'} in ${name}`;

@@ -1,6 +1,6 @@
 // Loads a view from the table: the whole fleet, or as little as one kind of decision needs.
 
-import type { DriversView, FleetView, NodesView, PodsView } from '../engine/fleet-view.ts';
+import type { FleetView, NodesView, PodsView, RolloutsView } from '../engine/fleet-view.ts';
 import { daemonSetsOf } from '../engine/rollouts/setup.ts';
 import { unique } from '../model/collections.ts';
 import { devicePoolKey } from '../model/eviction.ts';
@@ -48,7 +48,7 @@ export async function loadViewOfPods(table: Table, pods: StoredPod[], idlePools:
 }
 
 /** What decides a step on any node, beside the node itself: the switches, and the drivers of the policy's rollouts. */
-export async function loadViewOfDrivers(table: Table): Promise<DriversView> {
+export async function loadViewOfRollouts(table: Table): Promise<RolloutsView> {
   const controls = await loadControls(table);
   const { rollouts } = controls.policy;
   if (rollouts.every(({ nodes }) => nodes))
@@ -72,7 +72,7 @@ export async function loadViewAround(table: Table, focus: { pod: Key } | { node:
   const [[host], rows, drivers, DaemonSet, records, repairs] = await Promise.all([
     loadNodeViews(table, names),
     nodeRows.readAll(table, names),
-    loadViewOfDrivers(table),
+    loadViewOfRollouts(table),
     loadCatalog(table, 'DaemonSet'),
     readRolloutRecords(table),
     repairRecords.read(table, 'budget'),

@@ -42,7 +42,7 @@ type DriverKind = 'DaemonSet' | 'ControllerRevision' | 'ClusterPolicy' | 'NVIDIA
 type TaintKind = 'Pod' | 'ResourceClaim' | 'ResourceSlice' | 'DeviceTaintRule';
 
 /** What a node's step needs beside the node. */
-export type DriversView = ViewOf<DriverKind>;
+export type RolloutsView = ViewOf<DriverKind>;
 /** What decides the eviction of some pods for device taints. */
 export type PodsView = ViewOf<TaintKind, 'firstSeen' | 'rows'>;
 /** What tells whether a replaced node needs a successor at all. */

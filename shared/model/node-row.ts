@@ -5,7 +5,7 @@ import type { Node } from './objects/node.ts';
 import { isPastDrain, type Operation } from './operation.ts';
 import { isBinding, isSameSource, type RequestSource, rolloutSource, type StoredRequest } from './request.ts';
 import type { Instant } from './time.ts';
-import type { DriverStatus } from './upgrade.ts';
+import type { UpgradeStatus } from './upgrade.ts';
 
 /** What a budget needs to know of a node. */
 export interface NodeSummary {
@@ -22,7 +22,7 @@ export interface NodeRow {
   summary: NodeSummary;
   health?: NodeHealth;
   /** By rollout. */
-  drivers: Record<string, DriverStatus>;
+  upgrades: Record<string, UpgradeStatus>;
   /** At most one for each source. */
   requests: StoredRequest[];
   operation?: Operation;
@@ -86,7 +86,7 @@ export function occupiedBy(row: NodeRow, { source, urgency, faults }: StoredRequ
     return occupied(
       held
         ? `its upgrade in ${occupant.name} has failed; "drover repair" takes it over`
-        : `the rollout ${occupant.name} has ${row.drivers[occupant.name]?.machine ? 'drained it' : 'restarted its driver'}, and finishes first`,
+        : `the rollout ${occupant.name} has ${row.upgrades[occupant.name]?.machine ? 'drained it' : 'restarted its driver'}, and finishes first`,
     );
   }
   const mayTakeOver = held || urgency.kind === 'now' || isBinding(urgency);
@@ -95,11 +95,11 @@ export function occupiedBy(row: NodeRow, { source, urgency, faults }: StoredRequ
 
 /** Whether the node has no working driver, and no upgrade is requested that would fix that. */
 export const lacksReadyDriver = (row: NodeRow, rollout: string): boolean =>
-  !!row.drivers[rollout]?.unready && !requestOf(row, rolloutSource(rollout));
+  !!row.upgrades[rollout]?.unready && !requestOf(row, rolloutSource(rollout));
 
 /** The names of the nodes that a rollout has yet to finish with. */
 export function outOfDateNodes(rows: readonly NodeRow[]): Set<string> {
-  const isOutOfDate = ({ drivers, requests }: NodeRow) =>
-    requests.some(({ source }) => source.kind === 'rollout' && !drivers[source.name]?.off);
+  const isOutOfDate = ({ upgrades, requests }: NodeRow) =>
+    requests.some(({ source }) => source.kind === 'rollout' && !upgrades[source.name]?.off);
   return new Set(rows.filter(isOutOfDate).map(({ name }) => name));
 }

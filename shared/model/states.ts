@@ -1,7 +1,7 @@
 // The names that labels, notices and JSON give to the phases of an operation.
 import type { ActivePhase, Operation, Phase } from './operation.ts';
 import type { RequestSource } from './request.ts';
-import type { DriverStatus } from './upgrade.ts';
+import type { UpgradeStatus } from './upgrade.ts';
 
 export const REPAIR_LABEL = 'repair.drover/state';
 /** Followed by a rollout's name, this is its state label. */
@@ -44,7 +44,7 @@ export const isQueuedState = (state: string): boolean =>
 export const isHeldState = (state: string): boolean => state === STATES.rollout.held || state === STATES.repair.held;
 
 /** The state of a node that has no operation in a rollout. */
-export function idleState({ upToDate }: Partial<DriverStatus> = {}): string | undefined {
+export function idleState({ upToDate }: Partial<UpgradeStatus> = {}): string | undefined {
   if (upToDate === undefined) return undefined;
   return upToDate ? UPGRADE_DONE : STATES.rollout.queued;
 }

@@ -17,7 +17,7 @@ export const NVIDIA_KEYS = {
 export const ONCE_ANNOTATION = 'once.drover/';
 
 /** How one node compares with one rollout's DaemonSet, or with its target. */
-export interface DriverStatus {
+export interface UpgradeStatus {
   /** Absent until the node has had a driver pod to judge. */
   upToDate?: boolean;
   /** When `upToDate` last changed. */

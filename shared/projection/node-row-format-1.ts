@@ -7,7 +7,7 @@ import type { MachineRecord } from '../model/repair.ts';
 import { REPAIR, type RequestSource, rolloutSource, type StoredRequest, type Urgency } from '../model/request.ts';
 import { phaseOfState } from '../model/states.ts';
 import type { Instant } from '../model/time.ts';
-import type { DriverStatus } from '../model/upgrade.ts';
+import type { UpgradeStatus } from '../model/upgrade.ts';
 import type { NodeWork } from '../model/work.ts';
 
 interface OldOperation extends Pick<DrainRecord, 'recorded' | 'evicted' | 'warned' | 'refusal' | 'waitingSince'> {
@@ -21,7 +21,7 @@ interface OldOperation extends Pick<DrainRecord, 'recorded' | 'evicted' | 'warne
   retry?: boolean;
 }
 
-interface OldUpgrade extends OldOperation, Omit<DriverStatus, 'upToDate'> {
+interface OldUpgrade extends OldOperation, Omit<UpgradeStatus, 'upToDate'> {
   awaitsDriver?: boolean;
   restarting?: boolean;
   restarted?: boolean;
@@ -47,7 +47,7 @@ interface OldRepair extends OldOperation, MachineProgress {
   released?: { by: string; at: Instant };
 }
 
-interface OldRow extends Omit<NodeRow, 'drivers' | 'requests' | 'operation'> {
+interface OldRow extends Omit<NodeRow, 'upgrades' | 'requests' | 'operation'> {
   rollouts: Record<string, OldUpgrade>;
   repair?: OldRepair;
 }
@@ -163,7 +163,7 @@ function upgradeRequest(name: string, old: OldUpgrade): StoredRequest[] {
   return [{ source: rolloutSource(name), ticket, since, urgency: { kind: 'whenever' }, blocker, work }];
 }
 
-function driverStatus(old: OldUpgrade): DriverStatus {
+function driverStatus(old: OldUpgrade): UpgradeStatus {
   const { state, since, reason, daemonSet, revision, absent, readySince, unready } = old;
   const { requested, replacePod, crashLoopRevision, off } = old;
   const upToDate = state === undefined ? undefined : state === 'upgrade-done';
@@ -197,7 +197,7 @@ export function migrateRow(stored: NodeRow | OldRow): NodeRow {
   return {
     ...rest,
     summary: { cordoned: summary.cordoned, notReady: summary.notReady },
-    drivers: Object.fromEntries(upgrades.map(([name, old]) => [name, driverStatus(old)])),
+    upgrades: Object.fromEntries(upgrades.map(([name, old]) => [name, driverStatus(old)])),
     requests,
     operation,
     driverRestarting:

@@ -231,8 +231,8 @@ export class Oracle {
     const was = before?.uid === row.uid ? upgradeOf(before) : undefined;
     if (!was || !['acting', 'checking', 'held'].includes(was.phase.kind)) return;
     const { name } = was.source;
-    const { upToDate, off } = row.drivers[name] ?? {};
-    const released = !off && ((upToDate && !before.drivers[name]?.off) || upgradeOf(row)?.phase.outcome === 'done');
+    const { upToDate, off } = row.upgrades[name] ?? {};
+    const released = !off && ((upToDate && !before.upgrades[name]?.off) || upgradeOf(row)?.phase.outcome === 'done');
     if (!released || !this.history.rollout.validated || DRIVERS[name] !== 'driver') return;
     const isValid = (each) => isOf('validator', each) && each.spec.nodeName === row.name && isReady(each);
     if (!this.#lately(LONGEST_STEP).some(({ objects }) => this.#all('Pod', objects).some(isValid)))

@@ -268,7 +268,7 @@ function isMirrored(stored, { live, now }, { second, validated }) {
     const decision = decideNode(row, stateOf(node, { ...stored, snapshot: live }), stored, now);
     // Of a rollout that is off, a dump cannot tell which of several DaemonSets was the driver.
     const unknown =
-      row?.liftedCordon || Object.values(row?.drivers ?? {}).some(({ off }) => off && (second || validated));
+      row?.liftedCordon || Object.values(row?.upgrades ?? {}).some(({ off }) => off && (second || validated));
     return !unknown && !decision.patch && sameData(decision.row, row);
   });
 }

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { memoryTable } from '../../cli/local/table/memory.ts';
-import { loadViewOfDrivers } from '../../shared/controllers/load-view.ts';
+import { loadViewOfRollouts } from '../../shared/controllers/load-view.ts';
 import { patchNode } from '../../shared/controllers/operation/act.ts';
 import { readNode } from '../../shared/controllers/operation/live-node.ts';
 import { decideNode } from '../../shared/engine/node/decide.ts';
@@ -28,7 +28,7 @@ describeWithControlPlane('a node that Drover has cordoned', () => {
 
     // A cordon of its own that the table does not know of is taken up, and anyone else's is not.
     const { live } = await readNode(ports, name, DEFAULT_POLICY);
-    const { row } = decideNode(undefined, live, await loadViewOfDrivers(ports.table), Date.now());
+    const { row } = decideNode(undefined, live, await loadViewOfRollouts(ports.table), Date.now());
     expect(Object.keys(row?.rollouts ?? {})).toEqual(own ? ['gpu-driver'] : []);
   });
 });

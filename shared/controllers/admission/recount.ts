@@ -30,7 +30,7 @@ import {
 import { countFaultsAgainstBreaker } from '../disruption/breaker.ts';
 import { countOnceListed } from '../fleet/listed.ts';
 import { measureRepairs, measureRollout } from '../gauges.ts';
-import { loadViewOfDrivers } from '../load-view.ts';
+import { loadViewOfRollouts } from '../load-view.ts';
 import { notify } from '../notify.ts';
 import { liveNode } from '../operation/live-node.ts';
 import { readPdbs } from '../operation/live-workloads.ts';
@@ -54,7 +54,7 @@ async function readDisruptionBudgets({ cluster, log }: ClusterPorts, rows: NodeR
 async function readDemand({ table, cluster, log }: ClusterPorts, rows: NodeRow[], { accelerators }: Policy) {
   const pools = rows
     .filter(isVacancy)
-    .flatMap(({ drivers }) => Object.values(drivers).map(({ machine }) => machine?.pool));
+    .flatMap(({ upgrades }) => Object.values(upgrades).map(({ machine }) => machine?.pool));
   const nodePools = pools.length > 0 ? await loadCatalog(table, 'NodePool') : [];
   const onDemandPools = nodePools.filter((pool) => !pool.static && pools.includes(pool.name)).map(({ name }) => name);
   if (onDemandPools.length === 0) return undefined;
@@ -136,7 +136,7 @@ export async function recountBudgets(ports: ClusterPorts): Promise<void> {
       policy.rollouts.map(({ name }) => name),
     ),
   ]);
-  const [drivers, rows] = await Promise.all([loadViewOfDrivers(table), loadNodeRows(table)]);
+  const [drivers, rows] = await Promise.all([loadViewOfRollouts(table), loadNodeRows(table)]);
   const snapshot = { ...drivers.snapshot, PodDisruptionBudget: await readDisruptionBudgets(ports, rows) };
   const controls = await countFaultsAgainstBreaker(ports, drivers.controls, rows);
   const demand = await readDemand(ports, rows, controls.policy);

@@ -2,7 +2,7 @@
 
 import { type Cluster, listAll } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
-import { type DriversView, devicesByNode, type NodeState } from '../../engine/fleet-view.ts';
+import { devicesByNode, type NodeState, type RolloutsView } from '../../engine/fleet-view.ts';
 import { isNewNode } from '../../engine/health/machine-record.ts';
 import { isFinished } from '../../engine/kube/pods.ts';
 import { hasForeignCordon } from '../../engine/operation/cordon.ts';
@@ -102,8 +102,8 @@ async function liveDriver(cluster: Cluster, { namespace, name, matchLabels }: Da
 /** The same objects, with the DaemonSets and their revisions as the API server has them now. */
 export async function withLiveDrivers(
   cluster: Cluster,
-  snapshot: DriversView['snapshot'],
-): Promise<DriversView['snapshot']> {
+  snapshot: RolloutsView['snapshot'],
+): Promise<RolloutsView['snapshot']> {
   const drivers = await Promise.all(snapshot.DaemonSet.map((each) => liveDriver(cluster, each)));
   return {
     ...snapshot,

@@ -2,7 +2,7 @@
 
 import { type Cluster, listAll } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
-import type { DriversView } from '../../engine/fleet-view.ts';
+import type { RolloutsView } from '../../engine/fleet-view.ts';
 import { workloadsToRead } from '../../engine/node/reads.ts';
 import { gangKey } from '../../engine/workloads/names.ts';
 import { retriesOf } from '../../engine/workloads/retries.ts';
@@ -121,7 +121,7 @@ async function readWorkloads(
 }
 
 /** A node's row, and the node with all that decides whether its pods may go. */
-export async function readForStep(ports: ClusterPorts, name: string, view: DriversView) {
+export async function readForStep(ports: ClusterPorts, name: string, view: RolloutsView) {
   const { was, live } = await readNode(ports, name, view.controls.policy);
   if (!live) return { was };
   const wanted = workloadsToRead(was.data, live, view, ports.clock.now());

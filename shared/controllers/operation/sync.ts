@@ -23,7 +23,7 @@ import {
   trimGangRecords,
 } from '../../projection/operations.ts';
 import type { Versioned } from '../../projection/table.ts';
-import { loadViewOfDrivers } from '../load-view.ts';
+import { loadViewOfRollouts } from '../load-view.ts';
 import type { Ports } from '../ports.ts';
 import { requestRecount } from '../recounts.ts';
 import { loadMachines } from '../repair/memory.ts';
@@ -49,7 +49,7 @@ export async function reviseNodeRows(ports: Ports, rows: Versioned<NodeRow>[], a
   await nodeRows.revise(table, rows, {
     async load(names, again) {
       const [view, { slices, firstSeen }, sparse, full] = await Promise.all([
-        loadViewOfDrivers(table),
+        loadViewOfRollouts(table),
         loadNodeSlices(table, names),
         again || !agents ? loadAgentViews(table, names) : agents,
         loadNodeViews(

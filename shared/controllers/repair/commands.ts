@@ -60,13 +60,13 @@ function withRepairReleased(row: NodeRow, release: Signature): NodeRow | undefin
 }
 
 /** What `drover release` does to a rollout's operation: it ends a `hold`, and lets off a node that has failed or waits. */
-export function rolloutCommandOf({ operation, drivers }: NodeRow, release: Signature): Command | undefined {
+export function rolloutCommandOf({ operation, upgrades }: NodeRow, release: Signature): Command | undefined {
   if (operation?.source.kind !== 'rollout') return undefined;
   const { phase, blocker, source, test } = operation;
   if (blocker?.code === 'awaits-release') return { kind: 'proceed', reason: `released by ${release.by}` };
   const waits = phase.kind === 'held' || ['awaits-person', 'awaits-successor'].includes(blocker?.code ?? '');
   // A driver that is out of date would only be queued again.
-  return waits && (drivers[source.name]?.machine || test) ? { kind: 'release', ...release } : undefined;
+  return waits && (upgrades[source.name]?.machine || test) ? { kind: 'release', ...release } : undefined;
 }
 
 /**

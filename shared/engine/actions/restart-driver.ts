@@ -1,7 +1,7 @@
 // Deletes the driver pod, and waits until its DaemonSet has made a ready one.
 import { keyOf } from '../../model/kinds.ts';
 import { activePhase, type Operation } from '../../model/operation.ts';
-import { type DriverStatus, NVIDIA_KEYS } from '../../model/upgrade.ts';
+import { NVIDIA_KEYS, type UpgradeStatus } from '../../model/upgrade.ts';
 import type { Action } from '../operation/request.ts';
 import { hold, type Step, wait } from '../operation/step.ts';
 import type { DriverFacts } from '../rollouts/driver-facts.ts';
@@ -9,7 +9,7 @@ import { describeUnready } from '../rollouts/driver-readiness.ts';
 import { whyForced } from '../rollouts/driver-status.ts';
 
 /** A requested upgrade drains the node even if the driver is up to date, unless the node is held. */
-function whyDone(operation: Operation | undefined, status: DriverStatus, facts: DriverFacts): string | undefined {
+function whyDone(operation: Operation | undefined, status: UpgradeStatus, facts: DriverFacts): string | undefined {
   if (!operation || !facts.current || !facts.ready || facts.safeLoad) return undefined;
   const { kind } = activePhase(operation);
   const isHeld = operation.phase.kind === 'held';
@@ -19,7 +19,7 @@ function whyDone(operation: Operation | undefined, status: DriverStatus, facts: 
   return isHeld ? 'the request is given up, as the driver is up to date and ready' : undefined;
 }
 
-export function restartDriver(operation: Operation | undefined, status: DriverStatus, facts: DriverFacts): Action {
+export function restartDriver(operation: Operation | undefined, status: UpgradeStatus, facts: DriverFacts): Action {
   const { pod, old, current, ready, safeLoad, rollout } = facts;
   const running = pod?.terminating ? undefined : pod;
   const toReplace = running && (old || (running.uid === status.replacePod && !ready)) ? running : undefined;

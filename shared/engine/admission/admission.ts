@@ -50,7 +50,7 @@ function doubtAboutCanary(
 
 /** The nodes that have come or gone since the rows were written. */
 function uncountedNodes(rollout: Rollout, rows: readonly NodeRow[], nodes: Node[]): string[] {
-  const counted = rows.filter((row) => entryOf(row.drivers, rollout.name));
+  const counted = rows.filter((row) => entryOf(row.upgrades, rollout.name));
   const countedUids = new Set(counted.map(({ uid }) => uid));
   const presentUids = new Set(nodes.map(({ uid }) => uid));
   const byUid = new Map(rows.map((row) => [row.uid, row]));

@@ -82,7 +82,7 @@ export function capacityCalculator(
   };
 }
 
-const groupLink = ({ driver }: BudgetNode) => (driver?.group ? [driver.group] : []);
+const groupLink = ({ upgrade }: BudgetNode) => (upgrade?.group ? [upgrade.group] : []);
 
 /**
  * `nodes` are those that could start or are starting, and `ahead` those that have gone on without a node of their group.
@@ -124,7 +124,7 @@ export function formBatches(
   const byGroup = (members: BudgetNode[]): Batch[] => {
     const batch = batchOf(members);
     if (batch.way !== 'parts' || !batch.group) return [batch];
-    const links = (node: BudgetNode) => (node.driver?.group ? groupLink(node) : gangLinks(interruptedGangs)(node));
+    const links = (node: BudgetNode) => (node.upgrade?.group ? groupLink(node) : gangLinks(interruptedGangs)(node));
     return connected(members, links).map((part) => batchOf(part));
   };
   const batches = connected([...nodes, ...ahead], withGroup(gangLinks(gangsOn))).flatMap((members) => {

@@ -5,7 +5,7 @@ import { entryOf, groupBy } from '../../model/collections.ts';
 import { type NodeRow, occupiedBy, operationOf, requestOf } from '../../model/node-row.ts';
 import { isBeforeDrain, type Operation } from '../../model/operation.ts';
 import { type BudgetRecord, isStartable, type RequestSource, type StoredRequest } from '../../model/request.ts';
-import type { DriverStatus } from '../../model/upgrade.ts';
+import type { UpgradeStatus } from '../../model/upgrade.ts';
 import type { GangOnNode } from '../../model/work.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { canGiveWay } from '../operation/lifecycle.ts';
@@ -16,7 +16,7 @@ export interface BudgetNode {
   /** Set if the node's operation serves this source. */
   operation?: Operation;
   /** Set in a rollout. */
-  driver?: DriverStatus;
+  upgrade?: UpgradeStatus;
   holdsSlot: boolean;
   /** The node's driver does not work, and the operation may fix that. */
   unready: boolean;
@@ -33,15 +33,15 @@ export function budgetNodesOf(
   const nodes = rows.flatMap((row): BudgetNode | [] => {
     const request = requestOf(row, source);
     const operation = operationOf(row, source);
-    const driver = source.kind === 'rollout' ? entryOf(row.drivers, source.name) : undefined;
-    if (!request && !driver) return [];
+    const upgrade = source.kind === 'rollout' ? entryOf(row.upgrades, source.name) : undefined;
+    if (!request && !upgrade) return [];
     const holdsSlot =
       !!request && (!!operation || !!request.admitted || entryOf(slots, row.uid)?.ticket === request.ticket);
-    return { row, request, operation, driver, holdsSlot, unready: !holdsSlot && !!driver?.unready };
+    return { row, request, operation, upgrade, holdsSlot, unready: !holdsSlot && !!upgrade?.unready };
   });
   const groups = groupMembers(nodes);
   for (const node of nodes.filter(waitsForGroup))
-    node.hasStuckGroup = groups.get(node.driver?.group ?? '')?.some(holdsUpGroup);
+    node.hasStuckGroup = groups.get(node.upgrade?.group ?? '')?.some(holdsUpGroup);
   return nodes;
 }
 
@@ -51,8 +51,8 @@ export function groupMembers(nodes: readonly BudgetNode[]): Map<string, BudgetNo
     const code = holdsSlot ? undefined : request?.blocker?.code;
     return code === 'released' || (code === 'node-skipped' && row.summary.cordoned);
   };
-  const members = nodes.filter((node) => node.driver?.group && node.request && !isLeftOut(node));
-  return groupBy(members, ({ driver }) => driver?.group ?? '');
+  const members = nodes.filter((node) => node.upgrade?.group && node.request && !isLeftOut(node));
+  return groupBy(members, ({ upgrade }) => upgrade?.group ?? '');
 }
 
 /** Says for what the node waits with its group, if it does. Its operation may be a repair's. */
@@ -79,8 +79,8 @@ export const slotsOf = (holders: BudgetNode[]): BudgetRecord['slots'] =>
   Object.fromEntries(holders.map(({ row, request }) => [row.uid, { node: row.name, ticket: request?.ticket ?? 0 }]));
 
 /** In a rollout, a node with no driver pod counts only while it holds a slot, or should have a pod. */
-export const isCounted = ({ driver, holdsSlot, unready }: BudgetNode): boolean =>
-  holdsSlot || unready || (driver?.upToDate !== undefined && !driver.absent);
+export const isCounted = ({ upgrade, holdsSlot, unready }: BudgetNode): boolean =>
+  holdsSlot || unready || (upgrade?.upToDate !== undefined && !upgrade.absent);
 
 export const isQueued = ({ request, holdsSlot }: BudgetNode): boolean => !!request && !holdsSlot;
 

@@ -16,7 +16,7 @@ export interface CanaryVerdict {
 const names = (budgetNodes: BudgetNode[]) => budgetNodes.map(({ row }) => row.name).join(', ');
 
 /** The node finished its upgrade, and then its driver began to crash-loop. */
-const hasRelapsed = ({ driver, operation }: BudgetNode) => !operation && driver?.replacePod !== undefined;
+const hasRelapsed = ({ upgrade, operation }: BudgetNode) => !operation && upgrade?.replacePod !== undefined;
 
 /** Until a revision's canaries have passed, every node that holds a slot is a canary. */
 export function judgeCanary(
@@ -30,7 +30,7 @@ export function judgeCanary(
   if (known?.passed) return { canary: known, room: Number.POSITIVE_INFINITY };
   const chosen = new Set(known?.nodes);
   const canaries = budgetNodes.filter(
-    (each) => each.holdsSlot || (chosen.has(each.row.uid) && (each.driver?.upToDate || hasRelapsed(each))),
+    (each) => each.holdsSlot || (chosen.has(each.row.uid) && (each.upgrade?.upToDate || hasRelapsed(each))),
   );
   const canary = { target, nodes: canaries.map(({ row }) => row.uid).sort() };
   const finished = canaries.filter(({ holdsSlot }) => !holdsSlot);
@@ -50,12 +50,14 @@ export function judgeCanary(
   const working = canaries.filter(({ holdsSlot }) => holdsSlot);
   if (room > 0 || working.length > 0)
     return waitFor(`the canary must finish first${working.length > 0 ? `: ${names(working)}` : ''}`);
-  const unready = canaries.filter(({ driver }) => driver?.readySince === undefined);
+  const unready = canaries.filter(({ upgrade }) => upgrade?.readySince === undefined);
   if (unready.length > 0)
     return waitFor(
-      `${unready[0]?.driver?.machine ? 'a GPU' : 'the driver'} or a validator on the canary ${names(unready)} is not ready`,
+      `${unready[0]?.upgrade?.machine ? 'a GPU' : 'the driver'} or a validator on the canary ${names(unready)} is not ready`,
     );
-  const readySince = Math.max(...canaries.flatMap(({ driver }) => [driver?.since ?? now, driver?.readySince ?? now]));
+  const readySince = Math.max(
+    ...canaries.flatMap(({ upgrade }) => [upgrade?.since ?? now, upgrade?.readySince ?? now]),
+  );
   const until = readySince + seconds(policy.soakSeconds);
   if (now < until) return { canary, room, blocker: { code: 'canary-soak', until } };
   // Passing is final, so wait until the rows can be trusted.

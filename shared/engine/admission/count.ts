@@ -56,7 +56,7 @@ export function applyOrder(row: NodeRow | undefined, source: RequestSource, orde
   const { kind, budgetNode, emptyBy, reason } = order;
   if (row?.uid !== budgetNode.row.uid) return row;
   if (kind === 'inherit')
-    return row.operation ? row : { ...row, operation: successorOperation(source, budgetNode.driver?.revision, now) };
+    return row.operation ? row : { ...row, operation: successorOperation(source, budgetNode.upgrade?.revision, now) };
   if (kind === 'proceed') {
     const { operation } = row;
     const stillWaits =

@@ -75,7 +75,7 @@ const wholeGroups: Filter = (candidate, { queue }) => {
     return { code: 'group-too-large', forGroup, size: nodesOf(batch).length, capacity: batch.capacity };
   if (kind === 'waiter') return { code: 'group-busy', forGroup };
   if (batch.admitted.some(({ operation }) => operation && !isBeforeDrain(operation))) return undefined;
-  return nodes.map(({ driver }) => queue.blockedGroups.get(driver?.group ?? '')).find(Boolean);
+  return nodes.map(({ upgrade }) => queue.blockedGroups.get(upgrade?.group ?? '')).find(Boolean);
 };
 
 export function faultyCanaryBlocker(nodes: readonly BudgetNode[]): Blocker | undefined {

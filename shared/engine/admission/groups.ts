@@ -16,7 +16,7 @@ const isThrough = (node: BudgetNode) => {
 /** Lets a group's nodes go on once all are ready. If one of them will not come, the others give their slots back. */
 export function groupOrders(nodes: readonly BudgetNode[], admitted: BudgetNode[]): Order[] {
   const toUpgrade = groupMembers(nodes);
-  const waiting = groupBy(nodes.filter(waitsForGroup), ({ driver }) => driver?.group ?? '');
+  const waiting = groupBy(nodes.filter(waitsForGroup), ({ upgrade }) => upgrade?.group ?? '');
   return [...waiting].flatMap(([group, waiters]) => {
     const members = toUpgrade.get(group) ?? [];
     const mayDrain = members.some(hasGathered) || members.every(isGathering);

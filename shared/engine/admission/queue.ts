@@ -137,13 +137,13 @@ export function buildQueue(
     [...budgetNodes.filter((each) => isStarting(each) || isProgressing(each)), ...startable],
     budgets,
   );
-  const queuedGroups = new Set(startable.flatMap(({ driver }) => driver?.group ?? []));
+  const queuedGroups = new Set(startable.flatMap(({ upgrade }) => upgrade?.group ?? []));
   const ahead = budgetNodes.filter(
     (node) =>
       node.operation &&
       isPastDrain(node.operation) &&
       node.operation.phase.kind !== 'releasing' &&
-      queuedGroups.has(node.driver?.group ?? ''),
+      queuedGroups.has(node.upgrade?.group ?? ''),
   );
   const batches = formBatches(limits.gangs, toEmpty, ahead, pdbLimited, capacityFor);
   const gangParts = countParts(toEmpty, batches, pdbLimited);

@@ -115,7 +115,7 @@ function whyEmpty({ nodes }: Rollout, all: BudgetNode[], { doubt }: CountInputs)
 function describeUnready([first, ...others]: BudgetNode[]): string | undefined {
   const more =
     others.length > 0 ? `, and ${others.length} more ${others.length > 1 ? 'nodes are' : 'node is'} not ready` : '';
-  return first && `on ${first.row.name}, ${first.driver?.unready?.reason}${more}`;
+  return first && `on ${first.row.name}, ${first.upgrade?.unready?.reason}${more}`;
 }
 
 function describeFailed([first, ...others]: BudgetNode[]): string | undefined {
@@ -136,8 +136,8 @@ function phaseOf(
 }
 
 /** The driver or a validator reports an error, or has not been ready for as long as a restart may take. */
-function needsAttention({ driver }: BudgetNode, { restartTimeoutSeconds }: RolloutPolicy, now: Instant): boolean {
-  const { since = now, broken } = driver?.unready ?? {};
+function needsAttention({ upgrade }: BudgetNode, { restartTimeoutSeconds }: RolloutPolicy, now: Instant): boolean {
+  const { since = now, broken } = upgrade?.unready ?? {};
   return !!broken || (restartTimeoutSeconds > 0 && now >= since + seconds(restartTimeoutSeconds));
 }
 
@@ -149,8 +149,8 @@ function compareRevisions({ drivers, nodes, target }: Rollout, budgetNodes: Budg
   const revisions = Object.fromEntries(
     drivers.flatMap(({ daemonSet, revision }) => (revision ? [[keyOf(daemonSet), revision]] : [])),
   );
-  const isStale = ({ driver, holdsSlot }: BudgetNode) =>
-    !holdsSlot && ((nodes ? target : revisions[driver?.daemonSet ?? '']) ?? driver?.revision) !== driver?.revision;
+  const isStale = ({ upgrade, holdsSlot }: BudgetNode) =>
+    !holdsSlot && ((nodes ? target : revisions[upgrade?.daemonSet ?? '']) ?? upgrade?.revision) !== upgrade?.revision;
   return { revisions, stale: new Set(budgetNodes.filter(isStale)) };
 }
 
@@ -184,7 +184,7 @@ export function countRollout(
   const admitted = isOpen ? result.admitted : [];
   const holders = [...budgetNodes.filter(({ holdsSlot }) => holdsSlot), ...admitted];
 
-  const done = countNodes(judged, ({ driver, holdsSlot }) => !!driver?.upToDate && !driver.unready && !holdsSlot);
+  const done = countNodes(judged, ({ upgrade, holdsSlot }) => !!upgrade?.upToDate && !upgrade.unready && !holdsSlot);
   const open = judged.length - done + stale.size;
   const failed = budgetNodes.filter(isHeld);
   const unready = budgetNodes

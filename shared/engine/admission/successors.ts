@@ -27,29 +27,29 @@ export const isVacancy = ({ deletedAt, operation }: NodeRow): boolean =>
 
 const gpusOf = ({ row }: BudgetNode) => (row.health ? inventorySize(row.health.inventory) : 0);
 
-const hasJoinedSince = ({ driver }: BudgetNode, { operation }: BudgetNode) =>
-  (driver?.machine?.firstSeenAt ?? 0) > (operation?.startedAt ?? Infinity);
+const hasJoinedSince = ({ upgrade }: BudgetNode, { operation }: BudgetNode) =>
+  (upgrade?.machine?.firstSeenAt ?? 0) > (operation?.startedAt ?? Infinity);
 
 /** When the node will have been well for the whole soak. With tests, the node's own operation does the soak. */
 function passesAt(node: BudgetNode, vacancy: BudgetNode, { nodes, policy }: NodeRollout): Instant {
-  const { row, driver } = node;
+  const { row, upgrade } = node;
   const lacksGpus = gpusOf(vacancy) > 0 && gpusOf(node) === 0;
-  if (!driver?.upToDate || lacksGpus || hasFault(node) || row.operation || row.summary.cordoned) return Infinity;
-  return (driver.readySince ?? Infinity) + (policy.tests.length > 0 ? 0 : seconds(nodes.soakSeconds));
+  if (!upgrade?.upToDate || lacksGpus || hasFault(node) || row.operation || row.summary.cordoned) return Infinity;
+  return (upgrade.readySince ?? Infinity) + (policy.tests.length > 0 ? 0 : seconds(nodes.soakSeconds));
 }
 
 function handOver(successor: BudgetNode, vacancy: BudgetNode, { policy, target }: NodeRollout): Order {
-  const { row, operation, driver } = successor;
-  const isToBeTested = policy.tests.length > 0 && ![driver?.doneFor, driver?.releasedFor].includes(target);
+  const { row, operation, upgrade } = successor;
+  const isToBeTested = policy.tests.length > 0 && ![upgrade?.doneFor, upgrade?.releasedFor].includes(target);
   if (isToBeTested && !operation) return { kind: 'inherit', budgetNode: successor };
   const reason = `its successor ${row.name} ${isToBeTested ? 'has taken its slot' : 'has passed the checks'}`;
   return { kind: 'proceed', budgetNode: vacancy, reason };
 }
 
-function isUnwanted({ driver, operation }: BudgetNode, demand: Demand | undefined): boolean {
+function isUnwanted({ upgrade, operation }: BudgetNode, demand: Demand | undefined): boolean {
   // A pod's time of creation is rounded down to the second.
   const isAwaited = (demand?.newestPendingAt ?? 0) + seconds(1) > (operation?.startedAt ?? 0);
-  return !!demand?.onDemandPools.includes(driver?.machine?.pool ?? '') && !isAwaited;
+  return !!demand?.onDemandPools.includes(upgrade?.machine?.pool ?? '') && !isAwaited;
 }
 
 export function matchSuccessors(
@@ -71,7 +71,7 @@ export function matchSuccessors(
     const { uid, name, deletedAt = now } = vacancy.row;
     const newNodes = joined.filter(
       (node) =>
-        node.driver?.machine?.pool === vacancy.driver?.machine?.pool &&
+        node.upgrade?.machine?.pool === vacancy.upgrade?.machine?.pool &&
         hasJoinedSince(node, vacancy) &&
         (entryOf(successors, node.row.uid) ?? uid) === uid,
     );
@@ -86,8 +86,8 @@ export function matchSuccessors(
     } else {
       times.push(deletedAt + DEMAND_GRACE, ...newNodes.map((node) => passesAt(node, vacancy, rollout)));
       // If new nodes are out of date too, the rollout would replace machines for ever.
-      const { row, driver } = newNodes.find(({ driver }) => driver?.upToDate === false) ?? {};
-      const cause = row && `${row.name} has joined in place of ${name}, but ${driver?.reason}`;
+      const { row, upgrade } = newNodes.find(({ upgrade }) => upgrade?.upToDate === false) ?? {};
+      const cause = row && `${row.name} has joined in place of ${name}, but ${upgrade?.reason}`;
       if (isHeld(vacancy)) blocker = { code: 'no-successor', detail: cause ?? `${name}: ${vacancy.operation?.reason}` };
       else if (cause) blocker ??= { code: 'awaits-successor', detail: cause };
     }

@@ -8,7 +8,7 @@ import type { Operation, Phase } from '../../model/operation.ts';
 import { isSameSource, REPAIR, type RequestSource, rolloutSource } from '../../model/request.ts';
 import { labelKeyOf, labelValueOf, phaseOfState, REPAIR_LABEL, ROLLOUT_LABEL } from '../../model/states.ts';
 import type { Instant } from '../../model/time.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
+import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { rivalOf } from '../leadership.ts';
 import { cordonOwner } from '../operation/cordon.ts';
 import { newOperation } from '../operation/lifecycle.ts';
@@ -64,7 +64,7 @@ function agreesWithMarks(operation: Operation, marked: RequestSource | undefined
 
 /** With no record of the DaemonSet, the labels tell: the new rollout has yet to label the node, or has done so already. */
 function isRenamedFrom(rollout: Rollout, former: RequestSource, row: NodeRow, node: Node): boolean {
-  const { daemonSet, machine, revision } = entryOf(row.drivers, former.name) ?? {};
+  const { daemonSet, machine, revision } = entryOf(row.upgrades, former.name) ?? {};
   if (machine || rollout.nodes) return !!machine && revision === rollout.target;
   if (daemonSet) return rollout.drivers.some((driver) => keyOf(driver.daemonSet) === daemonSet);
   const source = rolloutSource(rollout.name);
@@ -82,12 +82,12 @@ function afterRenaming(row: NodeRow, node: Node, rollouts: Rollout[]): NodeRow {
   const renamed = rollouts.find((each) => !each.off && isRenamedFrom(each, former, row, node));
   if (!renamed) return row;
   const source = rolloutSource(renamed.name);
-  const status = entryOf(row.drivers, former.name);
+  const status = entryOf(row.upgrades, former.name);
   const phase =
     status?.daemonSet || status?.machine ? operation.phase : (labelledPhase(node, source) ?? operation.phase);
   return {
     ...row,
-    drivers: { ...row.drivers, ...(status && { [source.name]: status }) },
+    upgrades: { ...row.upgrades, ...(status && { [source.name]: status }) },
     requests: row.requests
       .filter((request) => !isSameSource(request.source, source))
       .map((request) => (isSameSource(request.source, former) ? { ...request, source } : request)),
@@ -96,7 +96,7 @@ function afterRenaming(row: NodeRow, node: Node, rollouts: Rollout[]): NodeRow {
 }
 
 /** Adopts an operation that the node's marks show and the table lacks, as after a move to another stack. */
-export function adoptMarks(stored: NodeRow, state: NodeState, view: DriversView, now: Instant): NodeRow {
+export function adoptMarks(stored: NodeRow, state: NodeState, view: RolloutsView, now: Instant): NodeRow {
   const marked = markedSource(stored, state);
   const isStandingBy = !!rivalOf(view.controls.leadership, now);
   let { operation } = stored;

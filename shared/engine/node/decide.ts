@@ -14,7 +14,7 @@ import { NVIDIA_KEYS, ONCE_ANNOTATION } from '../../model/upgrade.ts';
 import type { DisruptionCause } from '../disruption/disruption.ts';
 import { disruptionOf, warningEventOf } from '../disruption/disruption.ts';
 import { freezeOf } from '../disruption/gate.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
+import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { decideHealth } from '../health/faults.ts';
 import { isOwnPod } from '../kube/pods.ts';
 import { rivalOf } from '../leadership.ts';
@@ -54,16 +54,16 @@ export function rowFor(stored: NodeRow | undefined, node: Node, foreignCordon = 
   const known = stored?.uid === node.uid ? stored : undefined;
   const lifted = node.unschedulable && !foreignCordon ? undefined : node.annotations[CORDON_ANNOTATION];
   return {
-    ...(known ?? { name: node.name, uid: node.uid, drivers: {}, requests: [] }),
+    ...(known ?? { name: node.name, uid: node.uid, upgrades: {}, requests: [] }),
     summary: summaryOf(node),
     liftedCordon: lifted || known?.liftedCordon,
     leftoverMarks: node.unschedulable ? known?.leftoverMarks : quarantineMarks(node),
   };
 }
 
-function marksOf(source: RequestSource, { row, requests }: Served, view: DriversView, now: Instant): SourceMarks {
+function marksOf(source: RequestSource, { row, requests }: Served, view: RolloutsView, now: Instant): SourceMarks {
   const operation = operationOf(row, source);
-  const status = source.kind === 'rollout' ? entryOf(row.drivers, source.name) : undefined;
+  const status = source.kind === 'rollout' ? entryOf(row.upgrades, source.name) : undefined;
   const label = operation ? labelValueOf(operation) : idleState(status);
   const isStarting = !operation || operation.phase.kind === 'cordoning';
   const once =
@@ -80,10 +80,10 @@ function marksOf(source: RequestSource, { row, requests }: Served, view: Drivers
   };
 }
 
-function patchFor(served: Served, node: Node, view: DriversView, now: Instant): NodePatch | undefined {
+function patchFor(served: Served, node: Node, view: RolloutsView, now: Instant): NodePatch | undefined {
   if (freezeOf(view.controls, now)) return undefined;
   const { row } = served;
-  const rollouts = unique([...Object.keys(row.drivers), ...labelledRollouts(node)]).map(rolloutSource);
+  const rollouts = unique([...Object.keys(row.upgrades), ...labelledRollouts(node)]).map(rolloutSource);
   const marks = [REPAIR, ...rollouts].map((source) => marksOf(source, served, view, now));
   return nodePatch(row, node, marks, now);
 }
@@ -132,7 +132,12 @@ function deleteStrayPod({ operation }: NodeRow, inputs: NodeInputs): Effect | un
 }
 
 /** A Node that takes the name of one that a rollout is replacing is its successor, and has its slot. */
-function rowOfSuccessor(stored: NodeRow | undefined, node: Node, view: DriversView, now: Instant): NodeRow | undefined {
+function rowOfSuccessor(
+  stored: NodeRow | undefined,
+  node: Node,
+  view: RolloutsView,
+  now: Instant,
+): NodeRow | undefined {
   const rollout = stored && stored.uid !== node.uid ? replacingRollout(stored, view) : undefined;
   const operation = rollout && successorOperation(rolloutSource(rollout.name), rollout.target, now);
   return operation && { ...rowFor(undefined, node), operation };
@@ -161,7 +166,7 @@ function causeOf({ row, requests }: Served): OperationEffect['cause'] {
 export function decideNode(
   stored: NodeRow | undefined,
   state: (NodeState & { foreignCordon?: boolean }) | undefined,
-  view: DriversView,
+  view: RolloutsView,
   now: Instant,
 ): NodeDecision {
   const registering = stored && !state && awaitRegistration(stored, now);
@@ -200,7 +205,7 @@ export function decideNode(
   );
   const polls = !operation && requests.some(({ work, blocker }) => work?.budgets && !blocker);
   return {
-    row: health || operation || Object.keys(row.drivers).length > 0 ? row : undefined,
+    row: health || operation || Object.keys(row.upgrades).length > 0 ? row : undefined,
     notices: [...ended, ...faultNotices, ...usageNotices(known, row.inUse, now), ...notices],
     events: [...nodeEvents, ...told.events],
     patch: patchFor({ ...served, row }, node, view, now),

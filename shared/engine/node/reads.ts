@@ -5,7 +5,7 @@ import { groupBy, unique } from '../../model/collections.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { Instant } from '../../model/time.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
+import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { staying, workPods } from '../operation/drain.ts';
 import { planOf } from '../operation/request.ts';
 import { requestsOf } from '../requests/sources.ts';
@@ -16,9 +16,9 @@ import { rowFor } from './decide.ts';
 const oneOfEachGang = (pods: StoredPod[]) => [...groupBy(pods, gangKey)].flatMap(([key, [pod]]) => (key && pod) || []);
 
 /** Undefined if nothing is to be read: the node has no request, or an urgent one that must first cordon it. */
-export function workloadsToRead(stored: NodeRow | undefined, state: NodeState, view: DriversView, now: Instant) {
+export function workloadsToRead(stored: NodeRow | undefined, state: NodeState, view: RolloutsView, now: Instant) {
   const known = rowFor(stored, state.node);
-  const row = { ...known, drivers: judgeRollouts(known, state, view, now).drivers };
+  const row = { ...known, upgrades: judgeRollouts(known, state, view, now).upgrades };
   const requests = requestsOf(row, { state, view, now });
   const { unschedulable } = state.node;
   const isUrgent = requests.some(({ urgency }) => urgency.kind === 'now');

@@ -3,7 +3,7 @@ import { sameData } from '../../model/collections.ts';
 import { type NodeRow, requestOf } from '../../model/node-row.ts';
 import { REPAIR } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
+import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { SHORTFALL } from '../health/sources/device-plugin.ts';
 import { decideNode, rowFor } from './decide.ts';
@@ -12,7 +12,12 @@ import { decideNode, rowFor } from './decide.ts';
  * The row with its summary up to date and, once it is, whether the node needs a step. Phases change only in that step,
  * which reads the node live: the projection can lag behind Drover's own writes.
  */
-export function reviewNode(stored: NodeRow | undefined, state: NodeState | undefined, view: DriversView, now: Instant) {
+export function reviewNode(
+  stored: NodeRow | undefined,
+  state: NodeState | undefined,
+  view: RolloutsView,
+  now: Instant,
+) {
   if (!state || (stored && stored.uid !== state.node.uid)) return { data: stored, needsStep: !!stored };
   const row = stored && rowFor(stored, state.node);
   if (!sameData(row, stored)) return { data: row, needsStep: false };
@@ -25,10 +30,10 @@ export function reviewNode(stored: NodeRow | undefined, state: NodeState | undef
 }
 
 /** Pods that hold devices matter only to a node that has a request, is short of GPUs or has no ready driver. */
-export const needsPodEvents = ({ requests, drivers, health }: NodeRow): boolean =>
+export const needsPodEvents = ({ requests, upgrades, health }: NodeRow): boolean =>
   requests.length > 0 ||
   !!health?.faults.some(({ code }) => code === SHORTFALL) ||
-  Object.values(drivers).some(
+  Object.values(upgrades).some(
     ({ upToDate, readySince, machine }) => !machine && (!upToDate || readySince === undefined),
   );
 
@@ -43,8 +48,8 @@ export function hasRepairBecomeDue(before: NodeRow | undefined, after: NodeRow |
 /** The part of a row that a recount reads. */
 export function countedPart(row: NodeRow | undefined) {
   if (!row) return undefined;
-  const { uid, summary, health, requests, drivers, operation, driverRestarting } = row;
-  const statuses = Object.entries(drivers).map(([name, { reason, ...status }]) => [name, status]);
+  const { uid, summary, health, requests, upgrades, operation, driverRestarting } = row;
+  const statuses = Object.entries(upgrades).map(([name, { reason, ...status }]) => [name, status]);
   const progress = operation && [operation.source, operation.phase, operation.blocker?.code, operation.drain.overdue];
   return [
     uid,

@@ -48,14 +48,14 @@ export const isFrozen = ({ kind, name }: RequestSource, { view, now }: Omit<Node
 /** Judges the node in each rollout, and gathers its requests. */
 function gatherRequests(before: NodeRow, inputs: NodeInputs): Served {
   const { state, view, now } = inputs;
-  const { drivers, recheckAt } = judgeRollouts(before, state, view, now);
-  const judged = { ...before, drivers };
+  const { upgrades, recheckAt } = judgeRollouts(before, state, view, now);
+  const judged = { ...before, upgrades };
   const requests = requestsOf(judged, inputs);
   const row = { ...judged, requests: requests.map((request) => storedForm(request, judged, inputs)) };
 
-  const notices = Object.entries(drivers).flatMap(([name, status]) => {
+  const notices = Object.entries(upgrades).flatMap(([name, status]) => {
     const source = rolloutSource(name);
-    const from = idleState(entryOf(before.drivers, name));
+    const from = idleState(entryOf(before.upgrades, name));
     const to = idleState(status);
     // A node that is up to date when first seen gets no notice.
     if (!to || to === from || (!from && status.upToDate) || isSameSource(row.operation?.source, source)) return [];
@@ -96,12 +96,12 @@ function endOperation(
   if (source.kind === 'repair') return { row: next, notice: repairEndNotice(row, outcome, now, cordon) };
 
   const from = stateName(operation);
-  const status = entryOf(row.drivers, source.name);
+  const status = entryOf(row.upgrades, source.name);
   if (outcome === 'postponed' || !status) {
     const reason = successor ? 'a repair has taken the node' : operation.reason;
     return { row: next, notice: transitionNotice(row, source, { from, to: queuedState(source), reason }) };
   }
-  next = { ...next, drivers: { ...next.drivers, [source.name]: afterUpgrade(status, outcome, now) } };
+  next = { ...next, upgrades: { ...next.upgrades, [source.name]: afterUpgrade(status, outcome, now) } };
   const [fault] = seriousFaults(row).map(nameFault);
   const uncordoned = fault ? `uncordoned, but it has the fault ${fault}` : 'back in service';
   // A rollout that is off upgrades nothing.

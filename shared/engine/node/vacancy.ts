@@ -5,13 +5,13 @@ import type { Notice } from '../../model/notices.ts';
 import type { Operation } from '../../model/operation.ts';
 import { stateName, UPGRADE_DONE } from '../../model/states.ts';
 import { formatDuration, type Instant, seconds } from '../../model/time.ts';
-import type { DriversView } from '../fleet-view.ts';
+import type { RolloutsView } from '../fleet-view.ts';
 import { transitionNotice } from '../operation/notices.ts';
 import { type NodeRollout, rolloutsIn } from '../rollouts/setup.ts';
 import { noticesForDeletedNode } from './gone.ts';
 
 /** The rollout whose operation is replacing the node, if one is. */
-export function replacingRollout({ operation }: NodeRow, view: DriversView): NodeRollout | undefined {
+export function replacingRollout({ operation }: NodeRow, view: RolloutsView): NodeRollout | undefined {
   if (operation?.source.kind !== 'rollout' || operation.phase.kind === 'releasing') return undefined;
   const rollout = rolloutsIn(view).find(({ name }) => name === operation.source.name);
   return rollout?.nodes && rollout.nodes.action === 'replace' && !rollout.off ? rollout : undefined;
@@ -47,7 +47,7 @@ function awaitSuccessor(
 }
 
 /** Undefined unless a rollout is replacing the node, whose Node is gone. */
-export function decideVacancy(stored: NodeRow, view: DriversView, now: Instant) {
+export function decideVacancy(stored: NodeRow, view: RolloutsView, now: Instant) {
   const rollout = replacingRollout(stored, view);
   const { operation: before, deletedAt = now } = stored;
   if (!rollout || !before) return undefined;
@@ -59,14 +59,14 @@ export function decideVacancy(stored: NodeRow, view: DriversView, now: Instant) 
     return { notices: [transitionNotice(stored, source, { from, to: UPGRADE_DONE, reason })] };
   }
 
-  const status = stored.drivers[rollout.name];
+  const status = stored.upgrades[rollout.name];
   const operation = awaitSuccessor(before, status?.machine?.pool, deletedAt, rollout, now);
   const row: NodeRow = {
     ...stored,
     deletedAt,
     operation,
     health: stored.health && { inventory: stored.health.inventory, faults: [] },
-    drivers: status ? { [rollout.name]: status } : {},
+    upgrades: status ? { [rollout.name]: status } : {},
     requests: stored.requests.filter(
       (request) => request.source.kind === 'rollout' && request.source.name === rollout.name,
     ),

@@ -11,9 +11,9 @@ import { inventorySize } from '../health/inventory.ts';
 import type { Transition } from './lifecycle.ts';
 import { describeTest } from './tests.ts';
 
-function eventReason({ drivers }: NodeRow, { kind, name }: RequestSource): string {
+function eventReason({ upgrades }: NodeRow, { kind, name }: RequestSource): string {
   if (kind === 'repair') return 'GPUNodeRepair';
-  return entryOf(drivers, name)?.machine ? 'GPUNodeUpgrade' : 'GPUDriverUpgrade';
+  return entryOf(upgrades, name)?.machine ? 'GPUNodeUpgrade' : 'GPUDriverUpgrade';
 }
 
 /** Adds the node's GPU counts. Costs are summed from notices, when the node may no longer exist. */

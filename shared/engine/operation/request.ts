@@ -8,7 +8,7 @@ import type { StoredPod } from '../../model/objects/pod.ts';
 import type { MachineProgress, Operation } from '../../model/operation.ts';
 import type { StoredRequest } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
+import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import type { Workloads } from '../workloads/workloads.ts';
 import type { DrainSettings, Protections, Step } from './step.ts';
 
@@ -94,7 +94,7 @@ export interface Upgrade extends Pick<Request, 'blocker' | 'withdrawn'> {
 /** What a node's requests are made from, beside its row. */
 export interface NodeInputs {
   state: NodeState;
-  view: DriversView;
+  view: RolloutsView;
   now: Instant;
 }
 

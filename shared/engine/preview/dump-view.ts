@@ -9,7 +9,7 @@ import type { Policy } from '../../model/policy.ts';
 import { rolloutSource } from '../../model/request.ts';
 import { phaseOfState, queuedState, ROLLOUT_LABEL, UPGRADE_DONE } from '../../model/states.ts';
 import type { Instant } from '../../model/time.ts';
-import type { DriverStatus, RolloutRecord } from '../../model/upgrade.ts';
+import type { RolloutRecord, UpgradeStatus } from '../../model/upgrade.ts';
 import { budgetNodesOf, hasFault } from '../admission/budget-nodes.ts';
 import { judgeCanary } from '../admission/canary.ts';
 import { type FleetView, inMode, type NodeState, stateOf } from '../fleet-view.ts';
@@ -20,7 +20,7 @@ import { driverFactsOf } from '../rollouts/driver-facts.ts';
 import { type Rollout, rolloutsIn } from '../rollouts/setup.ts';
 import { judgeRollout, whyCanaryUnhealthy } from '../rollouts/status.ts';
 
-function statusFromLabel({ labels }: Node, rollout: string, since: Instant): DriverStatus {
+function statusFromLabel({ labels }: Node, rollout: string, since: Instant): UpgradeStatus {
   const state = labels[ROLLOUT_LABEL + rollout];
   const isKnown = state === UPGRADE_DONE || state === queuedState(rolloutSource(rollout)) || phaseOfState(state);
   return { upToDate: isKnown ? state === UPGRADE_DONE : undefined, since, reason: '' };
@@ -48,12 +48,12 @@ function withNextStep(row: NodeRow, state: NodeState, enforcing: FleetView, now:
 /** The handlers store nothing for a rollout that is off, but the plan for a dump shows what it would do. */
 function withIdleRollouts(row: NodeRow, state: NodeState, view: FleetView, now: Instant): NodeRow {
   const idle = rolloutsIn(view).flatMap((rollout) => {
-    if (!rollout.off || entryOf(row.drivers, rollout.name)) return [];
-    const labelled = { ...row, drivers: { [rollout.name]: statusFromLabel(state.node, rollout.name, now) } };
+    if (!rollout.off || entryOf(row.upgrades, rollout.name)) return [];
+    const labelled = { ...row, upgrades: { [rollout.name]: statusFromLabel(state.node, rollout.name, now) } };
     const { status } = judgeRollout(rollout, { ...labelled, operation: undefined }, state, view, now) ?? {};
     return status && !status.absent ? [[rollout.name, { ...status, off: true }]] : [];
   });
-  return { ...row, drivers: { ...row.drivers, ...Object.fromEntries(idle) } };
+  return { ...row, upgrades: { ...row.upgrades, ...Object.fromEntries(idle) } };
 }
 
 /** The canaries are the nodes that this rollout has labelled done on the present revision of a DaemonSet that is changing. */
@@ -61,19 +61,19 @@ function recordOf(rollout: Rollout, view: FleetView, now: Instant): RolloutRecor
   const { name, policy } = rollout;
   if (!policy.canary) return { name, slots: {} };
   const budgetNodes = budgetNodesOf(rolloutSource(name), view.rows);
-  const changing = new Set(budgetNodes.flatMap(({ driver }) => (driver?.upToDate ? [] : driver?.daemonSet)));
+  const changing = new Set(budgetNodes.flatMap(({ upgrade }) => (upgrade?.upToDate ? [] : upgrade?.daemonSet)));
   const nodes = new Map(view.snapshot.Node.map((node) => [node.name, node]));
   const finished = budgetNodes.flatMap((budgetNode) => {
-    const { driver, row } = budgetNode;
+    const { upgrade, row } = budgetNode;
     const node = nodes.get(row.name);
-    if (!node || !statusFromLabel(node, name, now).upToDate || !driver?.upToDate) return [];
+    if (!node || !statusFromLabel(node, name, now).upToDate || !upgrade?.upToDate) return [];
     const state = stateOf(node, view);
-    Object.assign(driver, { since: 0, readySince: whyCanaryUnhealthy(rollout, state, view) ? undefined : 0 });
+    Object.assign(upgrade, { since: 0, readySince: whyCanaryUnhealthy(rollout, state, view) ? undefined : 0 });
     const isCurrent = rollout.nodes || driverFactsOf(rollout, state, view.controls.policy.accelerators).current;
-    return isCurrent && !hasFault(budgetNode) && changing.has(driver.daemonSet) ? [budgetNode] : [];
+    return isCurrent && !hasFault(budgetNode) && changing.has(upgrade.daemonSet) ? [budgetNode] : [];
   });
   const canary = { target: rollout.target ?? '', nodes: finished.map(({ row }) => row.uid) };
-  const healthy = finished.filter(({ driver }) => driver?.readySince !== undefined);
+  const healthy = finished.filter(({ upgrade }) => upgrade?.readySince !== undefined);
   const verdict = judgeCanary(policy.canary, canary, { target: canary.target, budgetNodes: healthy }, now).canary;
   return { name, slots: {}, canary: verdict?.passed ? verdict : canary };
 }
@@ -92,10 +92,10 @@ export function viewOfDump(snapshot: Snapshot, policy: Policy, now: Instant, fir
       alerts: alerts?.get(given.name),
       fromDump: true,
     };
-    const drivers = Object.fromEntries(
+    const upgrades = Object.fromEntries(
       labelledRollouts(given).map((name) => [name, statusFromLabel(given, name, now)]),
     );
-    return { state, row: decideNode({ ...rowFor(undefined, state.node), drivers }, state, observing, now).row };
+    return { state, row: decideNode({ ...rowFor(undefined, state.node), upgrades }, state, observing, now).row };
   });
   // Whether a node's pods may go depends on the other nodes of their Jobs.
   const peers = new Map(judged.flatMap(({ row }) => (row ? [[row.name, row]] : [])));
@@ -103,7 +103,7 @@ export function viewOfDump(snapshot: Snapshot, policy: Policy, now: Instant, fir
     const state = { ...alone, workloads: alone.workloads && { ...alone.workloads, rows: peers } };
     const stepped = row ? withNextStep(row, state, enforcing, now) : rowFor(undefined, state.node);
     const shown = withIdleRollouts(stepped, state, observing, now);
-    return shown.health || Object.keys(shown.drivers).length > 0 ? shown : [];
+    return shown.health || Object.keys(shown.upgrades).length > 0 ? shown : [];
   });
   const view = { ...bare, rows };
   return { ...view, rolloutRecords: rolloutsIn(observing).map((rollout) => recordOf(rollout, view, now)) };

@@ -68,8 +68,8 @@ type ToEmpty = BudgetNode & { request: StoredRequest; plan: Plan };
 
 const nodesIn = derived(({ snapshot }: NodesView) => new Map(snapshot.Node.map((node) => [node.name, node])));
 
-const isYetToEmpty = ({ request, operation, driver }: BudgetNode) =>
-  !!request && !driver?.off && (!operation || (!isPastDrain(operation) && operation.blocker?.code !== 'no-record'));
+const isYetToEmpty = ({ request, operation, upgrade }: BudgetNode) =>
+  !!request && !upgrade?.off && (!operation || (!isPastDrain(operation) && operation.blocker?.code !== 'no-record'));
 
 /** With `nextRun`, the plan is that of the rollout's next run, whether or not the node is out of date now. */
 function withPlan(
@@ -87,7 +87,7 @@ function withPlan(
     ? rolloutRequest(
         nextRun,
         row,
-        { ...budgetNode.driver, upToDate: false, requested: true, since: now, reason: '' },
+        { ...budgetNode.upgrade, upToDate: false, requested: true, since: now, reason: '' },
         { state, view, now },
       )
     : requestsOf(row, { state, view, now }).find((each) => isSameSource(each.source, source));
@@ -97,7 +97,7 @@ function withPlan(
   const work = workOf({ ...plan, protectJobs: true }, state, view.controls.policy.accelerators, stored?.work, now);
   const request = { ticket: 0, since: now, source, urgency: live.urgency, ...stored, work };
   return nextRun
-    ? { row, request, plan, driver: budgetNode.driver, holdsSlot: false, unready: false }
+    ? { row, request, plan, upgrade: budgetNode.upgrade, holdsSlot: false, unready: false }
     : { ...budgetNode, request, plan };
 }
 

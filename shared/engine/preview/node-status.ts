@@ -43,8 +43,8 @@ export function repairQueueState({ limit, blocker, wouldAdmit }: Partial<RepairS
   return { admit: wouldAdmit, waiting: limit && `${WAITING_FOR_SLOT}: ${limit}`, blocker };
 }
 
-function whyQueued({ row, request, driver }: BudgetNode, { admit, waiting, blocker }: QueueState) {
-  if (!request) return { words: driver?.off && driver.upToDate === false ? waiting : undefined };
+function whyQueued({ row, request, upgrade }: BudgetNode, { admit, waiting, blocker }: QueueState) {
+  if (!request) return { words: upgrade?.off && upgrade.upToDate === false ? waiting : undefined };
   const own = (isStartable(request) && patienceBlocker(request)) || (request.blocker ?? occupiedBy(row, request));
   if (request.admitted) return { words: 'it has a slot' };
   if (admit?.includes(row.name)) return { words: 'would start now' };
@@ -52,18 +52,18 @@ function whyQueued({ row, request, driver }: BudgetNode, { admit, waiting, block
 }
 
 function nodeStatusOf(budgetNode: BudgetNode, queue: QueueState = {}): NodeStatus {
-  const { row, request, operation, driver } = budgetNode;
-  const shared = { name: row.name, codes: request?.faults?.codes, group: driver?.group };
+  const { row, request, operation, upgrade } = budgetNode;
+  const shared = { name: row.name, codes: request?.faults?.codes, group: upgrade?.group };
   if (!operation) {
     const { words, code } = whyQueued(budgetNode, queue);
     const dueAt =
       request?.blocker?.code === 'not-due' ? request.blocker.until : request?.work?.awaited && request.patientUntil;
     return {
       ...shared,
-      state: (request ? queuedState(request.source) : idleState(driver)) ?? 'unknown',
-      reason: row.trouble?.message ?? [driver?.reason, words].filter(Boolean).join('; '),
+      state: (request ? queuedState(request.source) : idleState(upgrade)) ?? 'unknown',
+      reason: row.trouble?.message ?? [upgrade?.reason, words].filter(Boolean).join('; '),
       blocker: code,
-      since: formatTime(driver?.since ?? request?.since ?? 0),
+      since: formatTime(upgrade?.since ?? request?.since ?? 0),
       deadline: dueAt ? formatTime(dueAt) : undefined,
     };
   }

@@ -64,7 +64,7 @@ export const storedPicture = (stored: Stored): Picture => ({
   rollouts: stored.rolloutRecords.map((record) => pictureRollout(record, stored)),
 });
 
-const hasDriverPod = (budgetNode: BudgetNode) => isCounted(budgetNode) || !budgetNode.driver?.absent;
+const hasDriverPod = (budgetNode: BudgetNode) => isCounted(budgetNode) || !budgetNode.upgrade?.absent;
 
 function planRollout(count: RolloutAdmission, view: BudgetsView, now: Instant): RolloutPicture {
   const { source, rollout, rows, record } = count;

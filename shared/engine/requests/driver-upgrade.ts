@@ -1,7 +1,7 @@
 // What a driver's rollout does to a node whose driver is out of date.
 
 import { isWhole } from '../../model/pod-links.ts';
-import type { DriverStatus } from '../../model/upgrade.ts';
+import type { UpgradeStatus } from '../../model/upgrade.ts';
 import { restartDriver } from '../actions/restart-driver.ts';
 import { driverReady } from '../checks/driver.ts';
 import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
@@ -12,7 +12,7 @@ import { type DriverFacts, driverFactsOf } from '../rollouts/driver-facts.ts';
 import { whyForced, whyUpgradeNeeded } from '../rollouts/driver-status.ts';
 import type { Rollout } from '../rollouts/setup.ts';
 
-function drainsOf(status: DriverStatus, facts: DriverFacts): Drain[] {
+function drainsOf(status: UpgradeStatus, facts: DriverFacts): Drain[] {
   const { pod, driver, rollout, gpuPods, drainable } = facts;
   const digest = pod?.agent?.orphan ? undefined : pod?.agent?.configDigest;
   // The new pod will find the same modules loaded and keep them, so nothing has to leave the GPUs.
@@ -23,12 +23,12 @@ function drainsOf(status: DriverStatus, facts: DriverFacts): Drain[] {
 }
 
 /** Emptying the node would not help a driver that is missing, or that is current and has yet to turn ready. */
-export function awaitsDriver(rollout: Rollout, status: DriverStatus, { state, view }: NodeInputs): boolean {
+export function awaitsDriver(rollout: Rollout, status: UpgradeStatus, { state, view }: NodeInputs): boolean {
   const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
   return !facts.pod || (facts.current && !whyUpgradeNeeded(status, facts));
 }
 
-export function driverUpgrade(rollout: Rollout, status: DriverStatus, { state, view }: NodeInputs): Upgrade {
+export function driverUpgrade(rollout: Rollout, status: UpgradeStatus, { state, view }: NodeInputs): Upgrade {
   const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
   const { driver, pod, gpuPods, validators } = facts;
   const { validatorSelector, validationTimeoutSeconds, tests } = rollout.policy;
@@ -55,7 +55,7 @@ export function driverUpgrade(rollout: Rollout, status: DriverStatus, { state, v
 }
 
 /** Why a node cannot be given back when its rollout is switched off, if it cannot. */
-export function whyDriverStaysOut({ daemonSet }: DriverStatus, { pods }: NodeState): string | undefined {
+export function whyDriverStaysOut({ daemonSet }: UpgradeStatus, { pods }: NodeState): string | undefined {
   // With no record of which DaemonSet is the driver, any of them may be.
   const drivers = pods
     .filter(isWhole)

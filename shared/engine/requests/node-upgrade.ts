@@ -4,7 +4,7 @@ import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import { isCallPending, isPastDrain, type Operation } from '../../model/operation.ts';
 import { DRIFTED } from '../../model/repair.ts';
 import { rolloutSource } from '../../model/request.ts';
-import type { DriverStatus } from '../../model/upgrade.ts';
+import type { UpgradeStatus } from '../../model/upgrade.ts';
 import { whyProviderCannot } from '../actions/calls.ts';
 import { awaitManualWork, awaitRelease } from '../actions/keep-empty.ts';
 import { reboot } from '../actions/reboot.ts';
@@ -39,7 +39,7 @@ function whyNotPossible({ nodes }: NodeRollout, { node }: NodeState): Blocker | 
   return detail ? { code: 'misconfigured', detail } : undefined;
 }
 
-export function nodeUpgrade(rollout: NodeRollout, row: NodeRow, status: DriverStatus, inputs: NodeInputs): Upgrade {
+export function nodeUpgrade(rollout: NodeRollout, row: NodeRow, status: UpgradeStatus, inputs: NodeInputs): Upgrade {
   const { state, view, now } = inputs;
   const { node, claims } = state;
   const { nodes, selectors, target, policy } = rollout;

@@ -85,7 +85,8 @@ interface Repair {
 /** The node's group in a rollout whose target this repair has brought it to. It must not return before the others. */
 function upgradedGroup(row: NodeRow): string | undefined {
   const { startedAt = Infinity } = operationOf(row, REPAIR) ?? {};
-  return Object.values(row.drivers).find(({ group, upToDate, since }) => group && upToDate && since > startedAt)?.group;
+  return Object.values(row.upgrades).find(({ group, upToDate, since }) => group && upToDate && since > startedAt)
+    ?.group;
 }
 
 function planRepair(
@@ -162,7 +163,7 @@ function whyNotDue(
   // Waiting cordoned would keep out a rollout, whose drain serves the repair too.
   const mayWaitCordoned =
     !faults.some(isStated) &&
-    !Object.values(row.drivers).some(({ upToDate }) => upToDate === false) &&
+    !Object.values(row.upgrades).some(({ upToDate }) => upToDate === false) &&
     freeGpus(plan, state, view.controls.policy.accelerators) <= 0;
   return isFree || mayWaitCordoned ? undefined : { code: 'not-due', until: urgency.at - LONGEST_CORDON };
 }

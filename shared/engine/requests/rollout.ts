@@ -6,7 +6,7 @@ import type { Operation } from '../../model/operation.ts';
 import { rolloutSource } from '../../model/request.ts';
 import { phaseOfState } from '../../model/states.ts';
 import { seconds } from '../../model/time.ts';
-import { type DriverStatus, NVIDIA_KEYS } from '../../model/upgrade.ts';
+import { NVIDIA_KEYS, type UpgradeStatus } from '../../model/upgrade.ts';
 import { freezeOf } from '../disruption/gate.ts';
 import { isFinished, isSelected } from '../kube/pods.ts';
 import { cordonOwner } from '../operation/cordon.ts';
@@ -32,7 +32,7 @@ function whyNotStartable(rollout: Rollout, node: Node, row: NodeRow): Blocker | 
 }
 
 /** `letJobsFinishSeconds` counts from when the rollout could first act on its present target. */
-function patienceOf(rollout: Rollout, row: NodeRow, status: DriverStatus, { view, now }: NodeInputs) {
+function patienceOf(rollout: Rollout, row: NodeRow, status: UpgradeStatus, { view, now }: NodeInputs) {
   const { name, policy, notBefore, blocker } = rollout;
   if (policy.letJobsFinishSeconds === 0) return {};
   const target = status.revision ?? '';
@@ -46,7 +46,7 @@ function patienceOf(rollout: Rollout, row: NodeRow, status: DriverStatus, { view
 const requestFor = (name: string) =>
   ({ source: rolloutSource(name), urgency: { kind: 'whenever' }, purpose: `for the rollout ${name}` }) as const;
 
-export function rolloutRequest(rollout: Rollout, row: NodeRow, status: DriverStatus, inputs: NodeInputs): Request {
+export function rolloutRequest(rollout: Rollout, row: NodeRow, status: UpgradeStatus, inputs: NodeInputs): Request {
   const { state, view } = inputs;
   const { protectJobs, gangs, noticeSeconds, maxHoldSeconds, upgradePolicy, steer } = rollout.policy;
   const upgrade = rollout.nodes ? nodeUpgrade(rollout, row, status, inputs) : driverUpgrade(rollout, status, inputs);
@@ -78,7 +78,7 @@ export function rolloutRequest(rollout: Rollout, row: NodeRow, status: DriverSta
 }
 
 /** The rollout is off, or gone from the policy. All that is left to do is to lift its cordon, once that is safe. */
-function switchedOff(operation: Operation, status: DriverStatus, row: NodeRow, { state }: NodeInputs): Request {
+function switchedOff(operation: Operation, status: UpgradeStatus, row: NodeRow, { state }: NodeInputs): Request {
   const unsafe = status.machine ? whyNodeStaysOut(operation, state) : whyDriverStaysOut(status, state);
   const cause = unsafe ?? (operation.test?.last?.verdict === 'failed' && 'it has failed a test');
   const detail = `the rollout is switched off, but ${cause}, so ${row.name} stays cordoned`;
@@ -90,7 +90,7 @@ function switchedOff(operation: Operation, status: DriverStatus, row: NodeRow, {
 }
 
 export function rolloutRequests(row: NodeRow, inputs: NodeInputs): Request[] {
-  return Object.entries(row.drivers).flatMap(([name, status]) => {
+  return Object.entries(row.upgrades).flatMap(([name, status]) => {
     const operation = operationOf(row, rolloutSource(name));
     const rollout = rolloutsIn(inputs.view).find((each) => each.name === name);
     if (!rollout || rollout.off) return operation ? switchedOff(operation, status, row, inputs) : [];

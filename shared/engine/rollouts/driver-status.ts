@@ -3,8 +3,8 @@ import { REVISION_LABEL } from '../../model/labels.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import type { Operation } from '../../model/operation.ts';
 import type { Instant } from '../../model/time.ts';
-import type { DriverStatus } from '../../model/upgrade.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
+import type { UpgradeStatus } from '../../model/upgrade.ts';
+import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { cordonOwner } from '../operation/cordon.ts';
 import { placementOf } from '../placement/should-run.ts';
 import { type DriverFacts, driverFactsOf } from './driver-facts.ts';
@@ -12,7 +12,7 @@ import { isBroken, whyUnready } from './driver-readiness.ts';
 import { rolloutsIn } from './setup.ts';
 
 /** Why the node must be emptied, whatever its driver's revision. */
-export function whyForced(status: DriverStatus, { pod, ready, requested, safeLoad }: DriverFacts): string | undefined {
+export function whyForced(status: UpgradeStatus, { pod, ready, requested, safeLoad }: DriverFacts): string | undefined {
   if (status.requested || requested) return 'an upgrade was requested';
   if (safeLoad) return 'the driver is waiting for a safe load';
   return pod && pod.uid === status.replacePod && !ready ? 'the driver pod is crash-looping' : undefined;
@@ -24,10 +24,10 @@ function whyOutdated({ pod, old, driver }: DriverFacts): string | undefined {
   return `the driver pod is revision ${pod.labels[REVISION_LABEL] ?? 'unknown'}, not ${driver?.revision}`;
 }
 
-export const whyUpgradeNeeded = (status: DriverStatus, facts: DriverFacts): string | undefined =>
+export const whyUpgradeNeeded = (status: UpgradeStatus, facts: DriverFacts): string | undefined =>
   whyOutdated(facts) ?? whyForced(status, facts);
 
-function compare(known: DriverStatus, facts: DriverFacts): DriverStatus {
+function compare(known: UpgradeStatus, facts: DriverFacts): UpgradeStatus {
   const { pod, current, old, driver, gpuPods } = facts;
   if (!pod || pod.terminating) return { ...known, reason: 'no driver pod is running on it' };
   if (!current && !old) return { ...known, reason: 'the revision of its DaemonSet is not known yet' };
@@ -60,7 +60,7 @@ function compare(known: DriverStatus, facts: DriverFacts): DriverStatus {
 const isHealthy = ({ ready, node, validators }: DriverFacts) =>
   ready && !node.notReady && validators.every((each) => each.ready || !each.agent);
 
-function unreadinessOf(status: DriverStatus, facts: DriverFacts, now: Instant): DriverStatus['unready'] {
+function unreadinessOf(status: UpgradeStatus, facts: DriverFacts, now: Instant): UpgradeStatus['unready'] {
   const { pod, driver, node } = facts;
   // A node that has lost its driver pod lacks one, unless the DaemonSet would give it none.
   const wanted =
@@ -70,18 +70,18 @@ function unreadinessOf(status: DriverStatus, facts: DriverFacts, now: Instant): 
 }
 
 /** While an operation upgrades the node, the driver stays out of date. A retry also replaces a broken driver pod. */
-function duringUpgrade(known: DriverStatus, { phase, command }: Operation, { pod, current, ready }: DriverFacts) {
+function duringUpgrade(known: UpgradeStatus, { phase, command }: Operation, { pod, current, ready }: DriverFacts) {
   const isRetried = phase.kind === 'held' && command?.kind === 'retry';
   const replacePod = isRetried ? (current && !ready ? pod?.uid : undefined) : known.replacePod;
   return { ...known, upToDate: false, replacePod };
 }
 
 export function judgeDriver(
-  stored: DriverStatus | undefined,
+  stored: UpgradeStatus | undefined,
   facts: DriverFacts,
   { operation, frozen }: { operation?: Operation; frozen: boolean },
   now: Instant,
-): DriverStatus {
+): UpgradeStatus {
   const known = { since: now, reason: '', ...stored, off: undefined };
   const status = operation ? duringUpgrade(known, operation, facts) : compare(known, facts);
   const isStarting = status.upToDate === false && (!operation || operation.phase.kind === 'cordoning');
@@ -101,7 +101,7 @@ export function judgeDriver(
  * Whether to ignore the node's health signals: from its driver's restart until validation ends, and while it is under
  * the rollout's cordon with a new driver that is not ready. An old driver that is not ready may be so because a GPU died.
  */
-export function isDriverRestarting(row: NodeRow, state: NodeState, view: DriversView): boolean {
+export function isDriverRestarting(row: NodeRow, state: NodeState, view: RolloutsView): boolean {
   const { source, phase, frozenAt } = row.operation ?? {};
   if (source?.kind !== 'rollout' || !phase) return false;
   const rollout = rolloutsIn(view).find(({ name }) => name === source.name);

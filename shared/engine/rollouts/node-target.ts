@@ -6,8 +6,8 @@ import type { Node } from '../../model/objects/node.ts';
 import { isWhole } from '../../model/pod-links.ts';
 import { parseSelector } from '../../model/selector.ts';
 import type { Instant } from '../../model/time.ts';
-import { type DriverStatus, ONCE_ANNOTATION } from '../../model/upgrade.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
+import { ONCE_ANNOTATION, type UpgradeStatus } from '../../model/upgrade.ts';
+import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { whyShort } from '../health/inventory.ts';
 import { nodePoolOf } from '../health/machine-record.ts';
 import { isFinished, isSelected } from '../kube/pods.ts';
@@ -45,7 +45,12 @@ export function whyOffTarget(nodes: NodesPolicy, { node, nodeClaim }: NodeState)
 }
 
 /** The node's annotation outlives the table, and is all that a dump has. */
-function whyOwed({ name, nodes, target }: NodeRollout, known: DriverStatus | undefined, node: Node, view: DriversView) {
+function whyOwed(
+  { name, nodes, target }: NodeRollout,
+  known: UpgradeStatus | undefined,
+  node: Node,
+  view: RolloutsView,
+) {
   const { once } = nodes.until;
   if (!once || known?.doneFor === target || node.annotations[ONCE_ANNOTATION + name] === once) return undefined;
   const set = entryOf(view.controls.onceWords, name);
@@ -69,11 +74,11 @@ export function judgeNode(
   rollout: NodeRollout,
   row: NodeRow,
   state: NodeState,
-  { view, isUnderWay, now }: { view: DriversView; isUnderWay: boolean; now: Instant },
-): DriverStatus {
+  { view, isUnderWay, now }: { view: RolloutsView; isUnderWay: boolean; now: Instant },
+): UpgradeStatus {
   const { node, nodeClaim } = state;
   const { policy } = view.controls;
-  const known = entryOf(row.drivers, rollout.name);
+  const known = entryOf(row.upgrades, rollout.name);
   const need = whyOffTarget(rollout.nodes, state) ?? whyOwed(rollout, known, node, view);
   const hasNoClaim = rollout.nodes.until.undrifted && !nodeClaim && !isUnderWay;
   const upToDate = hasNoClaim ? undefined : !need && !isUnderWay;

@@ -7,7 +7,7 @@ import type { RolloutPolicy } from '../../model/rollout-policy.ts';
 import { parseSelector } from '../../model/selector.ts';
 import type { Instant } from '../../model/time.ts';
 import { parseTime } from '../../model/time.ts';
-import { type DriversView, derived } from '../fleet-view.ts';
+import { derived, type RolloutsView } from '../fleet-view.ts';
 import { isOwner } from '../kube/owners.ts';
 import { matchesLabels } from '../kube/selectors.ts';
 
@@ -166,6 +166,6 @@ export function resolveRollout(policy: RolloutPolicy, inputs: RolloutInputs): Ro
 }
 
 /** The policy's rollouts, joined with what the cluster has. */
-export const rolloutsIn = derived(({ controls, snapshot }: DriversView) =>
+export const rolloutsIn = derived(({ controls, snapshot }: RolloutsView) =>
   controls.policy.rollouts.map((policy) => resolveRollout(policy, snapshot)),
 );

@@ -5,9 +5,9 @@ import type { Node } from '../../model/objects/node.ts';
 import { activePhase, type Outcome } from '../../model/operation.ts';
 import { rolloutSource } from '../../model/request.ts';
 import { type Instant, minutes } from '../../model/time.ts';
-import type { DriverStatus } from '../../model/upgrade.ts';
+import type { UpgradeStatus } from '../../model/upgrade.ts';
 import { freezeOf } from '../disruption/gate.ts';
-import type { DriversView, NodeState } from '../fleet-view.ts';
+import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { driverFactsOf, driverFor } from './driver-facts.ts';
 import { whyDriverUnhealthy } from './driver-readiness.ts';
 import { isDriverRestarting, judgeDriver } from './driver-status.ts';
@@ -20,13 +20,13 @@ const IDLE_VALIDATOR_POLL = minutes(2);
 export const concernsNode = (rollout: Rollout, node: Node, row: NodeRow | undefined): boolean =>
   rollout.nodes ? selectsNode(rollout, node, row) : !!driverFor(rollout, node);
 
-export const whyCanaryUnhealthy = (rollout: Rollout, state: NodeState, { controls }: DriversView) =>
+export const whyCanaryUnhealthy = (rollout: Rollout, state: NodeState, { controls }: RolloutsView) =>
   rollout.nodes
     ? whyNodeUnhealthy(rollout, state)
     : whyDriverUnhealthy(driverFactsOf(rollout, state, controls.policy.accelerators));
 
 /** The stored group stands while the label is missing, as it is whenever the fabric restarts. */
-export function groupOf({ policy: { groupBy } }: Rollout, { labels }: Node, known?: DriverStatus): string | undefined {
+export function groupOf({ policy: { groupBy } }: Rollout, { labels }: Node, known?: UpgradeStatus): string | undefined {
   if (!groupBy) return undefined;
   const value = entryOf(labels, groupBy);
   // OKE writes this value where it knows none.
@@ -35,8 +35,8 @@ export function groupOf({ policy: { groupBy } }: Rollout, { labels }: Node, know
 }
 
 /** Undefined if the rollout does not concern the node. */
-export function judgeRollout(rollout: Rollout, row: NodeRow, state: NodeState, view: DriversView, now: Instant) {
-  const known = entryOf(row.drivers, rollout.name);
+export function judgeRollout(rollout: Rollout, row: NodeRow, state: NodeState, view: RolloutsView, now: Instant) {
+  const known = entryOf(row.upgrades, rollout.name);
   const operation = operationOf(row, rolloutSource(rollout.name));
   const group = (operation && known?.group) || groupOf(rollout, state.node, known);
   if (rollout.nodes) {
@@ -46,35 +46,41 @@ export function judgeRollout(rollout: Rollout, row: NodeRow, state: NodeState, v
   const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
   if (!facts.driver && !facts.pod && !operation) return undefined;
   const frozen = !!freezeOf(view.controls, now, rollout.name);
-  const status: DriverStatus = { ...judgeDriver(known, facts, { operation, frozen }, now), group, machine: undefined };
+  const status: UpgradeStatus = { ...judgeDriver(known, facts, { operation, frozen }, now), group, machine: undefined };
   return { status, polls: status.unready && facts.ready && !facts.validators.some(({ agent }) => agent) };
 }
 
 /** A rollout that is off, or gone from the policy, keeps the node's status only for its operation. */
-export function judgeRollouts(row: NodeRow, state: NodeState, view: DriversView, now: Instant) {
-  const drivers: NodeRow['drivers'] = {};
+export function judgeRollouts(row: NodeRow, state: NodeState, view: RolloutsView, now: Instant) {
+  const upgrades: NodeRow['upgrades'] = {};
   let recheckAt: Instant | undefined;
   for (const rollout of rolloutsIn(view).filter(({ off }) => !off)) {
     const { status, polls } = judgeRollout(rollout, row, state, view, now) ?? {};
-    if (status) drivers[rollout.name] = status;
+    if (status) upgrades[rollout.name] = status;
     if (polls) recheckAt = now + IDLE_VALIDATOR_POLL;
   }
   const source = row.operation?.source;
-  if (source?.kind === 'rollout' && !entryOf(drivers, source.name))
-    drivers[source.name] = { since: now, reason: '', ...entryOf(row.drivers, source.name), upToDate: false, off: true };
-  return { drivers, recheckAt };
+  if (source?.kind === 'rollout' && !entryOf(upgrades, source.name))
+    upgrades[source.name] = {
+      since: now,
+      reason: '',
+      ...entryOf(row.upgrades, source.name),
+      upToDate: false,
+      off: true,
+    };
+  return { upgrades, recheckAt };
 }
 
-export function afterUpgrade(status: DriverStatus, outcome: Outcome, now: Instant): DriverStatus {
+export function afterUpgrade(status: UpgradeStatus, outcome: Outcome, now: Instant): UpgradeStatus {
   const ended = { ...status, upToDate: true, since: now, requested: undefined, replacePod: undefined };
   if (!status.machine || outcome === 'cancelled') return ended;
   return outcome === 'done' ? { ...ended, doneFor: status.revision } : { ...status, releasedFor: status.revision };
 }
 
 /** Whether to ignore the node's health signals, because a rollout is restarting its driver or its machine. */
-export function isRestarting(row: NodeRow, state: NodeState, view: DriversView): boolean {
+export function isRestarting(row: NodeRow, state: NodeState, view: RolloutsView): boolean {
   const { operation } = row;
   if (operation?.source.kind !== 'rollout') return false;
-  if (!entryOf(row.drivers, operation.source.name)?.machine) return isDriverRestarting(row, state, view);
+  if (!entryOf(row.upgrades, operation.source.name)?.machine) return isDriverRestarting(row, state, view);
   return state.node.unschedulable && ['acting', 'checking'].includes(activePhase(operation).kind);
 }
