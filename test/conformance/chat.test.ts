@@ -2,8 +2,10 @@ import { expect, it, onTestFinished } from 'vitest';
 import { pause, resetBreaker, resume } from '../../shared/controllers/controls.ts';
 import { chatMessage, isForChat } from '../../shared/engine/chat.ts';
 import { webhookAt } from '../../shared/lambda/webhook.ts';
+import { hours } from '../../shared/model/time.ts';
 import { serve } from '../support/aws/loopback.ts';
 import { job, rule, slice, T0 } from '../support/builders.ts';
+import { kernelFleet, NEW_KERNEL, OLD_KERNEL } from '../support/kernel-fleet.ts';
 import { eksXid, pluginNode, withRepairs } from '../support/repair-builders.ts';
 import { fleet } from '../support/rollout-builders.ts';
 import { policy, world } from '../support/world.ts';
@@ -37,6 +39,29 @@ it('folds a burst into one message that names every pod and the breaker, and the
   drover.calls.length = 0;
   await drover.wait(600);
   expect(drover.calls.filter(({ fn }) => fn === 'chat')).toEqual([]);
+});
+
+it('tells of a canary that comes back with the old kernel, and of the halt', async () => {
+  const { drover, posts } = await chatting({ nodes: 3, boots: () => OLD_KERNEL }, kernelFleet);
+  await drover.start({ canary: {} });
+  await drover.minutes(30);
+  expect([drover.machineCalls().length, typesIn(posts).sort()]).toEqual([1, ['NodeUpgradeFailed', 'RolloutChanged']]);
+  const text = posts.map((post) => post.text).join('\n');
+  expect(text).toMatch(new RegExp(`node/node-01: .*its kernel is ${OLD_KERNEL}, not ${NEW_KERNEL}`));
+  expect(text).toMatch(/rollout\/kernel: .*halted.*canary/);
+});
+
+it("tells of successors that never come, and of the halt after one budget's worth", async () => {
+  const { drover, posts } = await chatting({ nodes: 5, behaviour: { replace: hours(1000) } }, kernelFleet);
+  await drover.start({ nodes: { action: 'replace' }, budget: 2 });
+  await drover.minutes(120);
+  expect([drover.machineCalls().length, typesIn(posts).sort()]).toEqual([
+    2,
+    ['NodeUpgradeFailed', 'NodeUpgradeFailed', 'RolloutChanged'],
+  ]);
+  const text = posts.map((post) => post.text).join('\n');
+  expect(text).toMatch(/node\/node-02: .*successor.*drover release/);
+  expect(text).toMatch(/rollout\/kernel: .*halted.*successor/);
 });
 
 it('backs off, keeps the notice across a restart, and delivers it once', async () => {

@@ -1,7 +1,7 @@
 // What may come between the steps of a repair, each in its smallest form.
 import { expect, it } from 'vitest';
 import { pause, resume } from '../../shared/controllers/controls.ts';
-import { releaseNode } from '../../shared/controllers/repair/commands.ts';
+import { releaseNode, requestRepair } from '../../shared/controllers/repair/commands.ts';
 import { MachineRefusal } from '../../shared/model/ports.ts';
 import { days, seconds } from '../../shared/model/time.ts';
 import { machineRecords, nodeRows } from '../../shared/projection/operations.ts';
@@ -48,6 +48,17 @@ it('does not return a node that reboots while its instance is being terminated',
   await drover.reboot();
   await drover.wait(600);
   expect([callsOf(drover), drover.repairState()]).toEqual([['terminate'], 'replacing']);
+});
+
+it('does not return a node whose late reboot ends while it is being terminated for not coming back', async () => {
+  const drover = await sickBay({ repair: { ...AWS, replace: true, rebootTimeoutSeconds: 60 } });
+  await requestRepair(drover.runtime.ports, 'node-01', { remedy: 'reboot' }, ME);
+  await drover.wait(20);
+  await drover.report('node-01', { conditions: [{ type: 'Ready', status: 'Unknown' }] });
+  await drover.wait(90);
+  await drover.reboot();
+  await drover.wait(600);
+  expect([callsOf(drover), drover.repairState()]).toEqual([['reboot', 'terminate'], 'replacing']);
 });
 
 it('counts a reboot that forestalls a replacement as a reboot', async () => {

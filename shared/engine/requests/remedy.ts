@@ -112,8 +112,8 @@ export function chooseAction(operation: Operation | undefined, facts: RemedyFact
   const { remedy, reason } = chooseRemedy(operation, facts);
   const { attempt } = operation?.machine ?? {};
   // Keep the action that the provider was asked for, unless a reboot failed and the machine may be replaced.
-  if (attempt?.call && !attempt.done && !(afterFailedReboot && remedy === 'replace'))
-    return ACTIONS[attempt.remedy](context);
+  const escalates = attempt?.remedy === 'reboot' && afterFailedReboot && remedy === 'replace';
+  if (attempt?.call && !attempt.done && !escalates) return ACTIONS[attempt.remedy](context);
   if (holdsIn(facts).length > 0) return keepOnHold(holdsIn(facts), facts.stuck, context);
   if (needsOnlyTests(facts)) return goToTests(context);
   if (faults.every(isProviderMaintenance)) return awaitCloud(faults, context);
