@@ -13,6 +13,7 @@ import { register as manifests } from './commands/manifests.ts';
 import { register as pause } from './commands/pause.ts';
 import { register as plan } from './commands/plan.ts';
 import { register as policy } from './commands/policy.ts';
+import { register as release } from './commands/release.ts';
 import { register as repair } from './commands/repair.ts';
 import { register as report } from './commands/report.ts';
 import { register as retry } from './commands/retry.ts';
@@ -41,6 +42,7 @@ const COMMANDS = [
   breaker,
   retry,
   repair,
+  release,
   report,
   doctor,
   init,

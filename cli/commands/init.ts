@@ -2,8 +2,10 @@ import { load } from 'js-yaml';
 import { alertsBlock } from '../init/alerts-block.ts';
 import { firstPolicyYaml } from '../init/first-policy.ts';
 import { handOverSteps } from '../init/hand-over.ts';
+import { imageRollout, withRacks } from '../init/node-rollout.ts';
 import { repairBlock } from '../init/repair-block.ts';
 import { takeOvers } from '../init/take-over.ts';
+import { TEST_TEMPLATES, testsBlock } from '../init/tests-block.ts';
 import { loadCluster } from '../input/cluster.ts';
 import { formatJson } from '../output/print.ts';
 import { plain, printWarning } from '../output/terminal.ts';
@@ -11,21 +13,27 @@ import type { DroverCommand } from './command.ts';
 import { contextOption, filesOption, type InputOptions, kubeconfigOption, outputOption } from './options.ts';
 
 async function init({ output, ...sources }: InputOptions & { output: string }): Promise<void> {
-  const cluster = await loadCluster(sources);
+  const cluster = await loadCluster({ ...sources, podTemplates: TEST_TEMPLATES });
   const found = takeOvers(cluster, printWarning);
-  const rollouts = found.map(({ rollout }) => rollout);
-  const repair = repairBlock(cluster.snapshot);
-  const alerts = alertsBlock(cluster.snapshot);
+  const drivers = found.map(({ rollout }) => rollout);
+  const images = imageRollout(
+    cluster.snapshot,
+    drivers.map(({ name }) => name),
+    printWarning,
+  );
+  const rollouts = [...drivers, ...images].map((rollout) => withRacks(rollout, cluster.snapshot, printWarning));
+  const tests = testsBlock(cluster);
+  const repair = repairBlock(cluster.snapshot, tests);
+  const alerts = alertsBlock(cluster.snapshot, !!tests);
   const yaml = firstPolicyYaml(cluster.snapshot, repair.yaml + alerts.yaml, rollouts);
   process.stdout.write(output === 'json' ? `${formatJson(load(yaml))}\n` : yaml);
   for (const warning of [...repair.warnings, ...alerts.warnings]) printWarning(warning);
 
-  if (found.length === 0) {
+  if (rollouts.length === 0)
     printWarning(
       'the policy has no rollout, as no ClusterPolicy, NVIDIADriver or DaemonSet installs NVIDIA\'s driver; a dump needs the output of "kubectl get clusterpolicies.nvidia.com,nvidiadrivers,daemonsets -A -o yaml"',
     );
-    return;
-  }
+  if (found.length === 0) return;
   for (const { rollout, from } of found) {
     if (!from)
       printWarning(`the rollout ${rollout.name} has the default limits, as no ClusterPolicy or NVIDIADriver gives any`);
@@ -40,7 +48,9 @@ async function init({ output, ...sources }: InputOptions & { output: string }): 
 export function register(program: DroverCommand): void {
   program
     .command('init')
-    .description("write a first policy, with repair, rules for NVIDIA's health taints and a rollout for its driver")
+    .description(
+      "write a first policy, with repair, rules for NVIDIA's health taints and rollouts for drivers or node images",
+    )
     .addOption(filesOption())
     .addOption(kubeconfigOption())
     .addOption(contextOption())

@@ -6,7 +6,7 @@ import { printSwitch, type SwitchOptions, switchOptions, whoOf } from './signatu
 
 export function register(program: DroverCommand): void {
   switchOptions(program.command('retry'))
-    .description('send a node whose upgrade failed round again, in the slot that it holds')
+    .description('send a node round again whose upgrade has failed, or that was let off a rollout')
     .argument('<node>', 'NAME or node/NAME', parseNodeName)
     .examples({ 'After the pod that blocked it has been moved': 'drover retry gpu-17 --stage prod' })
     .action((node: string, options: SwitchOptions) =>

@@ -82,7 +82,9 @@ async function why(words: string[], options: Options): Promise<void> {
     return print(options.output, answer, () => describePod(answer));
   }
   const { names, explain } = nodeExplainer(scene);
-  if (!names.includes(key)) return explainAbsent(named, scene, options);
+  // A node that is gone may still have its slot.
+  if (!names.includes(key) && !scene.rows.some(({ name, operation }) => name === key && operation))
+    return explainAbsent(named, scene, options);
   const answer = explain(key);
   print(options.output, answer, () => describeNode(answer));
 }

@@ -1,8 +1,8 @@
-import { ACCESS, type Access, NOTICE_ACCESS } from '../../shared/cluster/rbac.ts';
+import { ACCESS, type Access, NOTICE_ACCESS, POD_ACCESS, providersOf, templatesOf } from '../../shared/cluster/rbac.ts';
 import { unique } from '../../shared/model/collections.ts';
 import { mapLimited } from '../../shared/model/concurrency.ts';
 import { valueAt } from '../../shared/model/json.ts';
-import { API, type ApiKind } from '../../shared/model/kinds.ts';
+import { API, type ApiKind, refOf } from '../../shared/model/kinds.ts';
 import { EVICT_AT_ANNOTATION } from '../../shared/model/objects/eviction-terms.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { someOf } from '../../shared/model/text.ts';
@@ -11,7 +11,7 @@ import type { Probe } from './probe.ts';
 
 const rbac = findingsOf('rbac');
 
-const needsOf = (by: string, access: Access) =>
+const needsOf = (by: string, access: Access, template?: { namespace: string; name: string }) =>
   (['read', 'act'] as const).flatMap((part) =>
     Object.entries<string[]>(access[part] ?? {}).flatMap(([path, verbs]) => {
       const [kind, subresource] = path.split('/');
@@ -21,7 +21,14 @@ const needsOf = (by: string, access: Access) =>
         part,
         kind,
         holder: access.group,
-        resourceAttributes: { verb, group, resource, subresource },
+        resourceAttributes: {
+          verb,
+          group,
+          resource,
+          subresource,
+          namespace: template?.namespace,
+          name: kind === 'PodTemplate' ? template?.name : undefined,
+        },
       }));
     }),
   );
@@ -34,7 +41,7 @@ const NEEDS = Object.entries(ACCESS).flatMap(([by, access]) => needsOf(by, acces
 const FEATURES: { needs: Need[]; isOn(policy: Policy): boolean; so: string; flag?: string }[] = [
   {
     needs: NEEDS.filter(({ by }) => by === 'repair-machine'),
-    isOn: ({ repair }) => repair?.provider === 'aws',
+    isOn: (policy) => providersOf(policy).includes('aws'),
     so: 'as the provider aws needs to',
   },
   {
@@ -49,6 +56,21 @@ const FEATURES: { needs: Need[]; isOn(policy: Policy): boolean; so: string; flag
     flag: '--notices',
   },
 ];
+
+/** The policy says in which namespaces pods are made. */
+function podFeature(policy: Policy): (typeof FEATURES)[number] {
+  const { podTemplates } = templatesOf(policy);
+  return {
+    needs: podTemplates.flatMap((key) =>
+      Object.entries(POD_ACCESS).flatMap(([by, act]) =>
+        needsOf(by, { group: ACCESS[by]?.group, read: {}, act } as Access, refOf(key)),
+      ),
+    ),
+    isOn: () => podTemplates.length > 0,
+    so: `so no pod can be made from ${someOf(podTemplates)}`,
+    flag: '--policy FILE',
+  };
+}
 
 const basic = (part: Need['part']) =>
   NEEDS.filter((need) => need.part === part && !FEATURES.some(({ needs }) => needs.includes(need)));
@@ -103,7 +125,7 @@ async function featureAccess(probe: Probe, { needs, so, flag }: (typeof FEATURES
 
 export async function checkAccess(probe: Probe, isEks: boolean, policy?: Policy): Promise<Finding[]> {
   const features = await Promise.all(
-    FEATURES.filter(({ isOn }) => policy && isOn(policy)).flatMap((feature) =>
+    (policy ? [...FEATURES, podFeature(policy)].filter(({ isOn }) => isOn(policy)) : []).flatMap((feature) =>
       [false, ...(isEks ? [true] : [])].map((asGroups) => featureAccess(probe, feature, asGroups)),
     ),
   );

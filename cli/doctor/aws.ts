@@ -4,12 +4,14 @@ import { regionOf } from '../../shared/aws/regions.ts';
 import { instanceOf, isAutoMode } from '../../shared/engine/actions/calls.ts';
 import { repairPolicyFor } from '../../shared/engine/health/faults.ts';
 import { groupBy } from '../../shared/model/collections.ts';
+import type { MachineRemedy } from '../../shared/model/fault.ts';
 import { NODE_POOL_LABEL } from '../../shared/model/labels.ts';
 import type { Node } from '../../shared/model/objects/node.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { type InstanceRef, MachineRefusal } from '../../shared/model/ports.ts';
 import { type Finding, findingsOf } from './finding.ts';
 import { findHealthSources, type HealthObjects } from './health.ts';
+import { nodesOfRollout } from './rollout-nodes.ts';
 
 const { ok, warn, fail } = findingsOf('provider aws');
 
@@ -19,6 +21,8 @@ const SIGN_IN = `give "drover run" working credentials of the cluster's AWS acco
 interface Machine {
   node: Node;
   instance: InstanceRef;
+  /** What the policy may ask of AWS for it. */
+  remedies: MachineRemedy[];
 }
 
 /** Undefined if the call went through. */
@@ -33,10 +37,10 @@ async function problemOf(call: Promise<void>, refused: (why: string) => Finding)
   }
 }
 
-const unusable = (why: string) => fail(`no node could be repaired: ${why}`, SIGN_IN);
+const unusable = (why: string) => fail(`no node could be rebooted or replaced: ${why}`, SIGN_IN);
 
 /** One instance stands for the others of its region. A Ready node's is sure to be running. */
-async function checkRegion(machines: Machine[], policy: Policy): Promise<Finding[]> {
+async function checkRegion(machines: Machine[]): Promise<Finding[]> {
   const running = machines.filter(({ node }) => !node.notReady);
   const [first] = running;
   const aws = awsMachines();
@@ -44,17 +48,21 @@ async function checkRegion(machines: Machine[], policy: Policy): Promise<Finding
   const denied = await problemOf(read, unusable);
   if (denied) return [denied];
 
-  const rebootable = running.find(({ node }) => !isAutoMode(node));
-  const inGroup = running.find(({ node }) => !(NODE_POOL_LABEL in node.labels) && !isAutoMode(node));
+  const rebootable = running.find(({ node, remedies }) => remedies.includes('reboot') && !isAutoMode(node));
+  const inGroup = running.find(
+    ({ node, remedies }) => remedies.includes('replace') && !(NODE_POOL_LABEL in node.labels) && !isAutoMode(node),
+  );
   const problems = [
     rebootable &&
       (await problemOf(dryRunReboot(rebootable.instance), (why) =>
         fail(`${rebootable.node.name} could not be rebooted: ${why}`, `allow ec2:RebootInstances; ${STACK}`),
       )),
     inGroup &&
-      policy.repair?.replace &&
       (await problemOf(aws.prepare(inGroup.instance, 'replace'), (why) =>
-        warn(`${inGroup.node.name} could not be replaced: ${why}`, 'see to that, or turn repair.replace off'),
+        warn(
+          `${inGroup.node.name} could not be replaced: ${why}`,
+          'see to that, or leave the node out of what replaces machines',
+        ),
       )),
   ];
   const found = problems.filter((each) => !!each);
@@ -64,12 +72,29 @@ async function checkRegion(machines: Machine[], policy: Policy): Promise<Finding
   ];
 }
 
+/** Each node with each remedy that repairs or rollouts leave to the provider aws. */
+function remediesByAws(seen: HealthObjects, policy: Policy): { node: Node; remedy: MachineRemedy }[] {
+  const { repair, rollouts, accelerators } = policy;
+  const remedies: MachineRemedy[] = repair?.replace ? ['reboot', 'replace'] : ['reboot'];
+  const repaired = findHealthSources(seen, accelerators).nodes.filter(
+    (node) => repairPolicyFor(policy, node)?.provider === 'aws',
+  );
+  return [
+    ...repaired.flatMap((node) => remedies.map((remedy) => ({ node, remedy }))),
+    ...rollouts.flatMap((rollout) => {
+      const { provider, action: remedy = 'hold' } = rollout.nodes ?? {};
+      if (provider !== 'aws' || remedy === 'hold') return [];
+      return nodesOfRollout(rollout, seen, accelerators).map((node) => ({ node, remedy }));
+    }),
+  ];
+}
+
 export async function checkAws(seen: HealthObjects, policy: Policy): Promise<Finding[]> {
-  const machines = findHealthSources(seen, policy.accelerators).nodes.flatMap((node) => {
+  const machines = [...groupBy(remediesByAws(seen, policy), ({ node }) => node)].flatMap(([node, uses]) => {
     const instance = instanceOf(node);
-    return typeof instance !== 'string' && repairPolicyFor(policy, node) ? { node, instance } : [];
+    return typeof instance === 'string' ? [] : { node, instance, remedies: uses.map(({ remedy }) => remedy) };
   });
   const regions = [...groupBy(machines, ({ instance }) => regionOf(instance.zone)).values()];
-  const findings = await Promise.all((regions.length > 0 ? regions : [[]]).map((each) => checkRegion(each, policy)));
+  const findings = await Promise.all((regions.length > 0 ? regions : [[]]).map((each) => checkRegion(each)));
   return findings.flat();
 }

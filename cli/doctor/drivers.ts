@@ -1,4 +1,3 @@
-import { placementOf } from '../../shared/engine/placement/should-run.ts';
 import { nvidiaUpgraders, resolveRollout } from '../../shared/engine/rollouts/setup.ts';
 import { unique } from '../../shared/model/collections.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
@@ -6,9 +5,11 @@ import type { Snapshot } from '../../shared/model/objects/parse.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { NVIDIA_KEYS } from '../../shared/model/upgrade.ts';
-import { driverSelectorOf } from '../init/driver-daemonsets.ts';
+import { driverSelectorOf, hasImageDriver } from '../init/driver-daemonsets.ts';
 import { counted } from '../output/terminal.ts';
 import { type Finding, findingsOf } from './finding.ts';
+import { named } from './health.ts';
+import { nodesOfRollout } from './rollout-nodes.ts';
 
 export const INSPECTED = [
   'Node',
@@ -53,17 +54,22 @@ function imageDrivers(seen: Inspected, policy: Policy): Finding[] {
     resolveRollout(each, seen).drivers.map(({ daemonSet }) => daemonSet),
   );
   const drivers = [...chosen, ...seen.DaemonSet.filter((each) => driverSelectorOf([each]))];
-  const baked = gpuNodes.filter(
-    (node) =>
-      node.labels['nvidia.com/gpu.deploy.driver'] === 'pre-installed' ||
-      !drivers.some(({ template }) => placementOf(template, node).shouldKeepRunning),
-  );
+  const baked = gpuNodes.filter((node) => hasImageDriver(node, drivers));
   if (baked.length === 0) return [ok(`a DaemonSet runs the driver on ${counted(gpuNodes.length, 'GPU node')}`)];
-  const names = someOf(baked.map(({ name }) => name));
+  const covered = new Set(
+    policy.rollouts.flatMap((each) => (each.nodes ? nodesOfRollout(each, seen, policy.accelerators) : [])),
+  );
+  const left = baked.filter((node) => !covered.has(node));
+  if (left.length === 0)
+    return [
+      ok(
+        `the driver of ${counted(baked.length, 'GPU node')} comes with the node image, and a rollout of nodes covers that`,
+      ),
+    ];
   return [
     warn(
-      `no driver DaemonSet runs on ${baked.length} of ${counted(gpuNodes.length, 'GPU node')} (${names}), so their driver comes with the node image, and no rollout can upgrade it`,
-      'upgrade them by replacing them with a newer image; evictions and pool counts work on them as they are',
+      `no driver DaemonSet runs on ${left.length} of ${counted(gpuNodes.length, 'GPU node')} (${named(left)}), so their driver comes with the node image, and no rollout of the policy upgrades it`,
+      'add a rollout of nodes; "drover init" writes one',
     ),
   ];
 }

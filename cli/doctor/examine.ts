@@ -1,6 +1,7 @@
 import { connectCluster } from '../../shared/cluster/api-client.ts';
 import { type Cluster, listAll } from '../../shared/cluster/cluster.ts';
 import { loadKubeconfig } from '../../shared/cluster/kubeconfig.ts';
+import { providersOf } from '../../shared/cluster/rbac.ts';
 import { messageOf } from '../../shared/model/errors.ts';
 import { valueAt } from '../../shared/model/json.ts';
 import { KINDS, type Kind, type RawObject } from '../../shared/model/kinds.ts';
@@ -11,6 +12,7 @@ import { snapshotOf } from '../input/snapshot.ts';
 import { checkAccess } from './access.ts';
 import { checkAlerts } from './alerts.ts';
 import { checkDevices, WITHOUT_DRA } from './devices.ts';
+import { checkDrift } from './drift.ts';
 import { checkDrivers, INSPECTED } from './drivers.ts';
 import { checkEscalation } from './escalation.ts';
 import { type Finding, findingsOf } from './finding.ts';
@@ -19,6 +21,7 @@ import { checkLease } from './lease.ts';
 import { connectProbe, type Probe } from './probe.ts';
 import { checkRollouts } from './rollouts.ts';
 import { checkSteering } from './steering.ts';
+import { checkTemplates } from './templates.ts';
 
 /** The server's minor version comes with the finding, if it answered. */
 async function checkConnection(
@@ -104,18 +107,23 @@ export async function examine(target: { file?: string; context?: string }, polic
       guarded('health sources', async () => checkHealth(await trimmed(INSPECTED), policy)),
       guarded('alerts', async () => checkAlerts(await trimmed(INSPECTED), policy)),
       guarded('provider aws', async () => {
-        if (policy.repair?.provider !== 'aws') return [];
+        if (!providersOf(policy).includes('aws')) return [];
         // EC2's client is large, and its notice about Node 20 is no finding.
         process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
         const { checkAws } = await import('./aws.ts');
         return checkAws(await trimmed(INSPECTED), policy);
       }),
+      guarded('templates', () => checkTemplates(cluster, probe, policy)),
       guarded('drivers', async () => checkDrivers(await trimmed(INSPECTED), policy)),
       guarded('jobs', async () => {
         if (policy.rollouts.length === 0) return [];
         const [watched, Pod, NodePool] = await Promise.all([trimmed(KINDS), raw('Pod'), raw('NodePool')]);
         const snapshot = { ...snapshotOf(await readWorkloads(cluster, Pod)), ...watched };
-        return [...checkRollouts(snapshot, policy, Date.now()), ...checkSteering(snapshot, { Pod, NodePool }, policy)];
+        return [
+          ...checkRollouts(snapshot, policy, Date.now()),
+          ...checkDrift(snapshot, NodePool, policy),
+          ...checkSteering(snapshot, { Pod, NodePool }, policy),
+        ];
       }),
     ]);
     return [finding, ...others.flat()];

@@ -109,7 +109,7 @@ export function otherRepairers({ DaemonSet: daemonSets }: HealthObjects, nodes: 
   });
 }
 
-const named = (nodes: Node[]) =>
+export const named = (nodes: Node[]) =>
   someOf(
     nodes.map(({ name }) => name),
     3,

@@ -17,6 +17,8 @@ import type { Instant } from '../../shared/model/time.ts';
 import { counted } from '../output/terminal.ts';
 import { type Finding, findingsOf } from './finding.ts';
 import { checkJobs } from './jobs.ts';
+import { checkRacks } from './racks.ts';
+import { checkNodeRollout, nodesOfRollout } from './rollout-nodes.ts';
 
 const MAX_OBSTACLES = 10;
 
@@ -38,7 +40,7 @@ function obstacleOf({ refusal, risk, nodes }: Impact, pods: Pod[], workloads: Wo
 }
 
 function checkEvictions(rollout: Rollout, impacts: Impact[], snapshot: Snapshot): Finding[] {
-  const { ok, warn } = findingsOf(`rollout ${rollout.name}`);
+  const { warn } = findingsOf(`rollout ${rollout.name}`);
   const workloads = workloadsIn(snapshot);
   const podsOf = groupBy(snapshot.Pod, workloadKeyOf);
   const stuck = impacts.flatMap((impact) => {
@@ -46,7 +48,6 @@ function checkEvictions(rollout: Rollout, impacts: Impact[], snapshot: Snapshot)
     const message = `cannot empty ${someOf(impact.nodes, 3)}, as ${impact.workload} cannot be evicted`;
     return obstacle ? warn(message, obstacle) : [];
   });
-  if (stuck.length === 0) return rollout.blocker || rollout.off ? [] : [ok('ready')];
   if (stuck.length <= MAX_OBSTACLES) return stuck;
   const more = `${counted(stuck.length - MAX_OBSTACLES, 'more workload')} cannot be evicted`;
   return [...stuck.slice(0, MAX_OBSTACLES), warn(more, 'see to those above, and run "drover doctor" again')];
@@ -57,9 +58,15 @@ export function checkRollouts(snapshot: Snapshot, policy: Policy, now: Instant):
   const view = viewOfDump(snapshot, policy, now);
   return previewSources(view, now).rollouts.flatMap((preview, i) => {
     const rollout = rolloutsIn(view)[i];
+    if (!rollout || (!rollout.nodes && rollout.drivers.length === 0)) return [];
     const impacts = impactOf(preview);
-    return rollout?.drivers.length
-      ? [...checkEvictions(rollout, impacts, snapshot), ...checkJobs(rollout.name, impacts)]
-      : [];
+    const problems = [
+      ...checkNodeRollout(rollout.policy, snapshot, policy),
+      ...checkRacks(rollout.policy, nodesOfRollout(rollout.policy, snapshot, policy.accelerators), snapshot.Node),
+      ...checkEvictions(rollout, impacts, snapshot),
+    ];
+    const isReady = problems.length === 0 && !rollout.blocker && !rollout.off;
+    const verdict = isReady ? [findingsOf(`rollout ${rollout.name}`).ok('ready')] : problems;
+    return [...verdict, ...checkJobs(rollout.name, impacts)];
   });
 }

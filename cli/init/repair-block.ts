@@ -10,7 +10,7 @@ const VALIDATOR = 'nvidia-operator-validator';
  * The `repair` block for a cluster, as YAML, and who else may repair its nodes. The provider is always manual: to have
  * machines rebooted must be somebody's decision, and not come along with `mode: enforce`.
  */
-export function repairBlock(seen: HealthObjects): { yaml: string; warnings: string[] } {
+export function repairBlock(seen: HealthObjects, tests: string): { yaml: string; warnings: string[] } {
   const { nodes, sources } = findHealthSources(seen, DEFAULT_POLICY.accelerators);
   if (nodes.length === 0)
     return { yaml: '# No GPU node was found. To have those with a fault repaired, add "repair: {}".', warnings: [] };
@@ -28,6 +28,7 @@ export function repairBlock(seen: HealthObjects): { yaml: string; warnings: stri
     '  provider: manual',
     `  maxUnavailable: ${DEFAULT_REPAIR.maxUnavailable}`,
     validated && `  validatorSelector: app=${VALIDATOR}`,
+    tests,
   ]);
   return { yaml, warnings: otherRepairers(seen, nodes).map(({ message, remedy }) => `${message}. ${remedy}`) };
 }

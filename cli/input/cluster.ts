@@ -1,3 +1,4 @@
+import type { Ref } from '../../shared/model/kinds.ts';
 import type { Snapshot } from '../../shared/model/objects/parse.ts';
 import { AWS } from './dump/aws.ts';
 import type { InputObject } from './dump/unpack.ts';
@@ -9,6 +10,8 @@ export interface ClusterSources {
   filename?: readonly string[];
   kubeconfig?: string;
   context?: string;
+  /** Also read from a live cluster. */
+  podTemplates?: Ref[];
 }
 
 export interface LoadedCluster {
@@ -23,7 +26,7 @@ export interface LoadedCluster {
  * `gaps` says what files alone lack for the command's purpose.
  */
 export async function loadCluster(
-  { filename: files = [], kubeconfig, context }: ClusterSources,
+  { filename: files = [], kubeconfig, context, podTemplates }: ClusterSources,
   gaps = gapsIn,
 ): Promise<LoadedCluster> {
   const warnings: string[] = [];
@@ -40,7 +43,7 @@ export async function loadCluster(
     warnings.push('the files hold no object that Drover reads, so they change nothing');
   // The Kubernetes client is slow to import, and files alone do not need it.
   const { readLive } = await import('./live.ts');
-  const live = await readLive({ file: kubeconfig, context });
+  const live = await readLive({ file: kubeconfig, context }, podTemplates);
   const objects = latest([...live.objects, ...saved]);
   return loaded(snapshotOf(objects), objects, live.warnings);
 }

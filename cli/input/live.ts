@@ -4,7 +4,7 @@ import { hasStatus } from '../../shared/cluster/errors.ts';
 import { loadKubeconfig } from '../../shared/cluster/kubeconfig.ts';
 import { uniqueData } from '../../shared/model/collections.ts';
 import { mapLimited } from '../../shared/model/concurrency.ts';
-import { type ApiKind, KINDS, type RawObject, type WorkloadKind } from '../../shared/model/kinds.ts';
+import { type ApiKind, KINDS, type RawObject, type Ref, type WorkloadKind } from '../../shared/model/kinds.ts';
 import type { Owner } from '../../shared/model/objects/fields.ts';
 import type { InputObject } from './dump/unpack.ts';
 
@@ -62,14 +62,26 @@ export function contextNamespace(target: Target): string | undefined {
   return config.getContextObject(config.getCurrentContext())?.namespace || undefined;
 }
 
-/** Lists every kind that the engine reads and the cluster serves. */
-export async function readLive(target: Target): Promise<{ objects: InputObject[]; warnings: string[] }> {
+async function readPodTemplates(cluster: Cluster, refs: Ref[]): Promise<InputObject[]> {
+  const found = await Promise.all(refs.map((ref) => cluster.get('PodTemplate', ref).catch(unlessForbidden)));
+  return found.flatMap((raw) => (raw ? inputOf(raw, 'v1', 'PodTemplate') : []));
+}
+
+/** Lists every kind that the engine reads and the cluster serves, and gets those of `podTemplates` that it may. */
+export async function readLive(
+  target: Target,
+  podTemplates: Ref[] = [],
+): Promise<{ objects: InputObject[]; warnings: string[] }> {
   const cluster = connectCluster(loadKubeconfig(target));
   try {
     const lists = await Promise.all(KINDS.map((kind) => readKind(cluster, kind)));
     const pods = (lists[KINDS.indexOf('Pod')] ?? []).map(({ raw }) => raw);
     return {
-      objects: [...lists.flatMap((list) => list ?? []), ...(await readWorkloads(cluster, pods))],
+      objects: [
+        ...lists.flatMap((list) => list ?? []),
+        ...(await readWorkloads(cluster, pods)),
+        ...(await readPodTemplates(cluster, podTemplates)),
+      ],
       warnings: lists[KINDS.indexOf('ResourceClaim')] ? [] : [NO_CLAIMS],
     };
   } finally {

@@ -2,8 +2,11 @@ import { planEvictions } from '../../shared/engine/disruption/judge.ts';
 import { stateOf } from '../../shared/engine/fleet-view.ts';
 import { isAcceleratorDriver } from '../../shared/engine/kube/accelerators.ts';
 import { poolsIn } from '../../shared/engine/pools/plan.ts';
+import { rolloutsIn } from '../../shared/engine/rollouts/setup.ts';
+import { groupOf } from '../../shared/engine/rollouts/status.ts';
 import { deviceKey, type Eviction } from '../../shared/model/eviction.ts';
 import { poolId } from '../../shared/model/fleet.ts';
+import type { Node } from '../../shared/model/objects/node.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { isSerious } from '../output/faults.ts';
 import { pluginDevices } from './plugin-devices.ts';
@@ -16,6 +19,8 @@ export type DeviceState = 'free' | 'busy' | 'tainted' | 'evicting' | 'missing' |
 export interface NodeTile {
   name: string;
   pool?: string;
+  /** `label=value`, by a rollout's `groupBy`. */
+  group?: string;
   state: 'fine' | 'cordoned' | 'upgrading' | 'failed' | 'down' | 'faulty' | 'repairing' | 'held';
   label?: string;
   reason?: string;
@@ -51,7 +56,7 @@ function conditionOf({
   return { state: 'fine', label: open[0]?.state, reason: open[0]?.reason };
 }
 
-/** Every node with its devices, by pool and name, and every eviction, soonest first. */
+/** Every node with its devices, by group, pool and name, and every eviction, soonest first. */
 export function surveyFleet(scene: WholeScene): { nodes: NodeTile[]; evictions: Eviction[] } {
   const { snapshot, controls, now } = scene;
   const evictions = planEvictions(scene, now);
@@ -63,6 +68,11 @@ export function surveyFleet(scene: WholeScene): { nodes: NodeTile[]; evictions: 
   const { accelerators } = controls.policy;
   const isAccelerator = ({ driver }: { driver: string }) => isAcceleratorDriver(driver, accelerators);
   const inventories = new Map(scene.rows.map(({ name, health }) => [name, health?.inventory]));
+  // A rollout that is off stores no group.
+  const labelledGroup = (node: Node) =>
+    rolloutsIn(scene)
+      .map((rollout) => groupOf(rollout, node))
+      .find(Boolean);
   const tiles = names.map((name): NodeTile => {
     const [answer, node] = [explain(name), nodes.get(name)];
     // Any device's taint can evict a pod, so a tainted one is shown whatever it is.
@@ -81,6 +91,7 @@ export function surveyFleet(scene: WholeScene): { nodes: NodeTile[]; evictions: 
     return {
       name,
       pool: pools.get(name),
+      group: answer.upgrades.find(({ group }) => group)?.group ?? (node && labelledGroup(node)),
       ...conditionOf(answer),
       devices:
         !node || shown.some(isAccelerator)
@@ -89,10 +100,9 @@ export function surveyFleet(scene: WholeScene): { nodes: NodeTile[]; evictions: 
     };
   });
   const byName = new Intl.Collator('en', { numeric: true }).compare;
+  const absentLast = (a = '', b = '') => Number(!a) - Number(!b) || byName(a, b);
   return {
     evictions,
-    nodes: tiles.sort(
-      (a, b) => Number(!a.pool) - Number(!b.pool) || byName(a.pool ?? '', b.pool ?? '') || byName(a.name, b.name),
-    ),
+    nodes: tiles.sort((a, b) => absentLast(a.group, b.group) || absentLast(a.pool, b.pool) || byName(a.name, b.name)),
   };
 }

@@ -11,7 +11,7 @@ import { entryOf, unique } from '../../shared/model/collections.ts';
 import { type Controls, pauseOf, publicSignature } from '../../shared/model/controls.ts';
 import { lacksReadyDriver, type NodeRow, requestOf } from '../../shared/model/node-row.ts';
 import type { Node } from '../../shared/model/objects/node.ts';
-import { REPAIR } from '../../shared/model/request.ts';
+import { patienceBlocker, REPAIR } from '../../shared/model/request.ts';
 import { isHeldState, isQueuedState, phaseOfState } from '../../shared/model/states.ts';
 import { formatTime, type Instant, seconds } from '../../shared/model/time.ts';
 import type { RolloutRecord } from '../../shared/model/upgrade.ts';
@@ -34,8 +34,8 @@ export async function surveyNodes(table: Table) {
     troubled: troubled.map(({ name }) => name),
     // A node whose steps fail may not even have joined a queue, so no other line would show why.
     stepErrors: unique(rows.flatMap(({ trouble }) => trouble?.message ?? [])),
-    // A broken monitor can give every node a harmless fault, so these are not read again.
-    faulty: rows.filter(({ health }) => health?.faults.length),
+    // Every node may have a harmless fault, or a job that may finish, so these are not read again.
+    calm: rows.filter(({ health, requests }) => health?.faults.length || requests.some(patienceBlocker)),
   };
 }
 
@@ -61,6 +61,7 @@ function rolloutStatus(
 ) {
   const { admit, ...counts } = picture;
   const nodes = heldFirst(picture.nodes.filter(({ state }) => phaseOfState(state))).map(inNamespace(namespace));
+  const patient = picture.nodes.filter(({ state, blocker }) => isQueuedState(state) && blocker === 'jobs-finishing');
   const paused = publicSignature(pauseOf(pauses, picture.name));
   const end = record && !paused && !pauses.all ? estimateEnd(record, now) : undefined;
   return {
@@ -73,13 +74,14 @@ function rolloutStatus(
     estimatedEnd: end === undefined ? undefined : formatTime(end - (end % seconds(1))),
     paused,
     nodes,
+    lettingJobsFinish: patient.length > 0 ? patient : undefined,
   };
 }
 
 export async function loadNodeStatus(
   table: Table,
   controls: Controls,
-  { cordoned, troubled, faulty }: Awaited<ReturnType<typeof surveyNodes>>,
+  { cordoned, troubled, calm }: Awaited<ReturnType<typeof surveyNodes>>,
   now: Instant,
   namespace?: string,
 ) {
@@ -93,7 +95,7 @@ export async function loadNodeStatus(
     ...(repairRecord?.status.refused ?? []),
   ]);
   const fresh = new Map(dataOf(await nodeRows.readAll(table, moving.sort())).map((row) => [row.name, row]));
-  const rows = [...fresh.values(), ...faulty.filter(({ name }) => !moving.includes(name))];
+  const rows = [...fresh.values(), ...calm.filter(({ name }) => !moving.includes(name))];
   const picture = storedPicture({ controls, rows, rolloutRecords, repairRecord });
 
   const repairs = picture.repairs && { ...picture.repairs, nodes: picture.repairs.nodes.map(inNamespace(namespace)) };

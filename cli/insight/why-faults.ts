@@ -22,5 +22,5 @@ export function whyUnrepaired(row: NodeRow, scene: Scene): string | undefined {
     return `the fault is confirmed only once it has stood for ${formatDuration(seconds(waiting.afterSeconds ?? policy.repair.afterSeconds))}`;
   if (faults.every(({ carried, withdrawn }) => carried || withdrawn))
     return `the fault is from before the last reboot, or before repair was enforced; use "drover repair ${row.name}" or "drover release ${row.name}"`;
-  return 'no fault is confirmed while its driver restarts';
+  return 'no fault is confirmed while a rollout restarts it';
 }

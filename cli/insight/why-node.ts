@@ -17,6 +17,7 @@ import { nodeOf } from '../../shared/model/pod-links.ts';
 import { REPAIR, type RequestSource, rolloutSource } from '../../shared/model/request.ts';
 import { isHeldState, UPGRADE_DONE } from '../../shared/model/states.ts';
 import { formatTime } from '../../shared/model/time.ts';
+import type { UpgradeStatus } from '../../shared/model/upgrade.ts';
 import { indexOf, type Scene } from './scene.ts';
 import { whyUnrepaired } from './why-faults.ts';
 import { holdsOn, standingIn } from './why-operation.ts';
@@ -33,6 +34,8 @@ export interface NodeAnswer {
   object: string;
   /** Absent if only its pods or slices are known. */
   ready?: boolean;
+  /** Its Node is deleted, and its operation is not over. */
+  gone?: true;
   cordon?: string;
   faults: PublicFault[];
   repair?: StandingAnswer;
@@ -67,13 +70,17 @@ function explainStanding(source: RequestSource, row: NodeRow, scene: Scene): Sta
   return { ...standing, since: scene.stored ? standing.since : undefined, blockedBy };
 }
 
+function waysOut({ name, deletedAt }: NodeRow, { machine }: UpgradeStatus): string {
+  if (deletedAt !== undefined) return `a successor passes, or "drover release ${name}"`;
+  if (!machine) return `that clears, the DaemonSet changes, or "drover retry ${name}"`;
+  return `that clears, "drover retry ${name}" tries again, or "drover release ${name}" lets it off`;
+}
+
 function upgradesOf(row: NodeRow, scene: Scene): NodeAnswer['upgrades'] {
-  return Object.entries(row.upgrades).flatMap(([rollout, { off }]) => {
+  return Object.entries(row.upgrades).flatMap(([rollout, status]) => {
     const answer = explainStanding(rolloutSource(rollout), row, scene);
-    if (answer && isHeldState(answer.state) && !off)
-      answer.blockedBy.push(
-        `it keeps its slot until that clears, the DaemonSet changes, or "drover retry ${row.name}"`,
-      );
+    if (answer && isHeldState(answer.state) && !status.off)
+      answer.blockedBy.push(`it keeps its slot until ${waysOut(row, status)}`);
     return answer ? { rollout, ...answer, notReady: lacksReadyDriver(row, rollout) || undefined } : [];
   });
 }
@@ -107,6 +114,7 @@ export function nodeExplainer(scene: Scene) {
     return {
       object: `node/${name}`,
       ready: node && !node.notReady,
+      gone: (!node && !!row?.operation) || undefined,
       cordon: node?.unschedulable
         ? owner
           ? `by Drover, for ${owner.kind === 'repair' ? 'its repair' : `the ${owner.kind} ${owner.name}`}`

@@ -25,11 +25,14 @@ export function holdsOn(source: RequestSource, row: NodeRow, { state }: NodeStat
   const isQueued = isQueuedState(state);
   const isTripped = isQueued && request && isSubjectToBreaker(request) && gateOf(controls, now) === 'tripped';
   const rollout = source.kind === 'rollout' ? source.name : undefined;
+  const { limit, blocker } = rollouts.find(({ name }) => name === rollout) ?? {};
+  // That limit names the jobs of one node, and holds no other.
+  const isWaitingForJobs = blocker === 'jobs-finishing';
   const pause = rollout && pauseOf(controls.pauses, rollout);
   return [
     (isTripped || freezeOf(controls, now)) && closedGate(scene),
     pause && `paused ${describeSignature(pause)}`,
-    isQueued && rollouts.find(({ name }) => name === rollout)?.limit,
+    isQueued && !isWaitingForJobs && limit,
     row.trouble && `its last step failed: ${row.trouble.message}`,
   ].filter((each): each is string => !!each);
 }
@@ -54,7 +57,10 @@ export function explainEviction(eviction: PlannedEviction, scene: Scene) {
 
   const later = drainsAt !== undefined && drainsAt > now ? drainsAt : undefined;
   let when = '';
-  if (later !== undefined) when = ` at ${formatTime(later)} (${relative(later, now)}), unless it finishes first`;
+  // A rollout's node may still have to wait for a slot then.
+  const atOrAfter = source.kind === 'repair' ? 'at' : 'after';
+  if (later !== undefined)
+    when = ` ${atOrAfter} ${formatTime(later)} (${relative(later, now)}), unless it finishes first`;
   else if (source.kind === 'rollout')
     when = node.holdsSlot ? ', unless it finishes first' : ", when its node's turn comes";
   const cause = `${source.kind === 'repair' ? 'for' : 'by'} ${nameSource(source)}`;

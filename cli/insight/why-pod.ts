@@ -93,14 +93,18 @@ function nodeNotes(pod: StoredPod, scene: Scene): string[] {
   const faults = seriousFaults(row).map(nameFault);
   const holdsDevices = !pod.agent && pod.claims.length + pod.extendedResources.length > 0;
   const upgrades = ((holdsDevices && row && standings.get(row.name)) || []).filter(
-    ({ source, standing: { state } }) =>
-      source.kind === 'rollout' && state !== UPGRADE_DONE && state !== 'unknown' && !row?.upgrades[source.name]?.off,
+    ({ source, standing: { state, blocker } }) =>
+      source.kind === 'rollout' &&
+      blocker !== 'released' &&
+      state !== UPGRADE_DONE &&
+      state !== 'unknown' &&
+      !row?.upgrades[source.name]?.off,
   );
   return [
     ...(faults.length > 0 ? [`its node has ${faults.join(', ')}; see "drover why node/${row?.name}"`] : []),
     ...upgrades.map(
       ({ source, standing: { state, reason } }) =>
-        `its node is ${state} in the rollout ${source.name}, which evicts GPU pods (${reason})`,
+        `its node is ${state} in the rollout ${source.name}, which ${row?.upgrades[source.name]?.machine ? 'drains the node' : 'evicts GPU pods'} (${reason})`,
     ),
   ];
 }
@@ -151,9 +155,10 @@ export function explainPod(pod: StoredPod, scene: Scene): PodAnswer {
     };
   }
   const planned = indexOf(scene).evictions.get(keyOf(pod)) ?? [];
+  const soonest = Math.min(...planned.map(({ drainsAt = now }) => drainsAt));
   const comesFirst = planned.filter((each) => {
     const at = each.drainsAt ?? now;
-    if (!eviction) return at <= now || planned.length === 1;
+    if (!eviction) return at <= Math.max(now, soonest);
     return eviction.at > at && (each.request.source.kind === 'repair' ? hasSlot(each, scene) : each.begun);
   });
   const first = comesFirst.find(({ begun }) => begun) ?? comesFirst[0];

@@ -7,8 +7,10 @@ alerts:
     - { alert: GpuXid, xidLabel: err_code }
     - { alert: GpuRowRemapFailed, remedy: replace }
     - { alert: GpuUncorrectableRow, remedy: reboot }
-    - { alert: GpuThrottled, remedy: reboot }
-    - { alert: GpuSlow, remedy: reboot }
+    # An idle GPU never looks slow, so a reboot would prove nothing. With repair.tests, such as those of
+    # examples/pods, the remedy for these two is "test". Without, "hold" keeps the node out until "drover release".
+    - { alert: GpuThrottled, remedy: hold }
+    - { alert: GpuSlow, remedy: hold }
     - { alert: AmdGpuUnhealthy, remedy: reboot }
     - { alert: InfinibandLinkDown, remedy: reboot }
     - { alert: InfinibandLinkFlapping, remedy: reboot }

@@ -190,16 +190,8 @@ function podManifests(namespace: string, names: string[], subjects: Subject[]) {
 }
 
 /** The roles that a policy's templates need besides. `recount` reads a rollout's template before it lets a node start. */
-export function policyManifests({ repair, rollouts }: Policy, subjects: Subject[] = []) {
-  const providers = [repair, ...rollouts.map(({ nodes }) => nodes)].flatMap((each) => each?.provider ?? []);
-  const templates = uniqueData(
-    providers.flatMap((each) => (typeof each === 'object' && 'template' in each ? each.template : [])),
-  );
-  const tests = [...(repair?.tests ?? []), ...rollouts.flatMap((each) => each.tests)];
-  const podTemplates = unique([
-    ...providers.flatMap((each) => podTemplateOf(each) ?? []),
-    ...tests.map(({ podTemplate }) => podTemplate),
-  ]);
+export function policyManifests(policy: Policy, subjects: Subject[] = []) {
+  const { templates, podTemplates } = templatesOf(policy);
   return [
     ...(templates.length > 0 ? remediationManifests(templates, subjects) : []),
     ...[...groupBy(podTemplates.map(refOf), ({ namespace }) => namespace)].flatMap(([namespace, refs]) =>
@@ -210,4 +202,22 @@ export function policyManifests({ repair, rollouts }: Policy, subjects: Subject[
       ),
     ),
   ];
+}
+
+export const providersOf = ({ repair, rollouts }: Policy) =>
+  [repair, ...rollouts.map(({ nodes }) => nodes)].flatMap((each) => each?.provider ?? []);
+
+/** The remediation templates and PodTemplates that a policy names. */
+export function templatesOf(policy: Policy) {
+  const { repair, rollouts } = policy;
+  const providers = providersOf(policy);
+  const templates = uniqueData(
+    providers.flatMap((each) => (typeof each === 'object' && 'template' in each ? each.template : [])),
+  );
+  const tests = [...(repair?.tests ?? []), ...rollouts.flatMap((each) => each.tests)];
+  const podTemplates = unique([
+    ...providers.flatMap((each) => podTemplateOf(each) ?? []),
+    ...tests.map(({ podTemplate }) => podTemplate),
+  ]);
+  return { templates, podTemplates };
 }

@@ -5,6 +5,7 @@ import { daemonSetsOf } from '../engine/rollouts/setup.ts';
 import { unique } from '../model/collections.ts';
 import { devicePoolKey } from '../model/eviction.ts';
 import { type Key, KINDS, keyOf } from '../model/kinds.ts';
+import type { NodeRow } from '../model/node-row.ts';
 import type { StoredPod } from '../model/objects/pod.ts';
 import { claimKeysOf } from '../model/pod-links.ts';
 import { dataOf } from '../projection/collection.ts';
@@ -65,6 +66,14 @@ export async function loadViewOfRollouts(table: Table): Promise<RolloutsView> {
   return { controls, snapshot: { DaemonSet, ControllerRevision: revisions.flat(), ClusterPolicy, NVIDIADriver } };
 }
 
+/** A node in a group waits for the jobs on the group's other nodes, so then their rows come along. */
+async function withPatientGroups(table: Table, rows: NodeRow[]): Promise<NodeRow[]> {
+  const groupsOf = ({ upgrades }: NodeRow) => Object.values(upgrades).flatMap(({ group }) => group ?? []);
+  const groups = rows.filter(({ requests }) => requests.some(({ patientUntil }) => patientUntil)).flatMap(groupsOf);
+  if (groups.length === 0) return rows;
+  return (await loadNodeRows(table)).filter((row) => groupsOf(row).some((group) => groups.includes(group)));
+}
+
 /** One pod or one node, and all that bears on it. */
 export async function loadViewAround(table: Table, focus: { pod: Key } | { node: string }): Promise<NodesView> {
   const pod = 'pod' in focus ? await loadObject(table, 'Pod', focus.pod) : undefined;
@@ -87,7 +96,7 @@ export async function loadViewAround(table: Table, focus: { pod: Key } | { node:
   return {
     ...view,
     snapshot: { ...view.snapshot, ...drivers.snapshot, Node: host?.node ? [host.node] : [], DaemonSet, NodeClaim },
-    rows: dataOf(rows),
+    rows: await withPatientGroups(table, dataOf(rows)),
     rolloutRecords: dataOf(records),
     repairRecord: repairs.data,
     evictions: dataOf(evictions),

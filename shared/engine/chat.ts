@@ -6,7 +6,9 @@ import type { Policy } from '../model/policy.ts';
 import { someOf } from '../model/text.ts';
 
 const MOST_LINES = 6;
-const LONGEST_LINE = 400;
+const LONGEST_MESSAGE = 400;
+/** A command with the longest name of a node fits. */
+const LONGEST_FACT = 300;
 const MOST_NAMES = 100;
 
 export function isForChat({ 'detail-type': type, detail }: ChatEvent, { chat }: Policy): boolean {
@@ -31,9 +33,23 @@ const inert = (text: string): string =>
     .replace(/>/g, '&gt;')
     .replace(/@|:(?=\/\/)|\](?=[(:[])|www(?=\.)/gi, '$&\u200b');
 
-function lineOf({ detail: { object, message } }: ChatEvent): string {
-  const letters = [...message];
-  return `${object}: ${letters.slice(0, LONGEST_LINE).join('')}${letters.length > LONGEST_LINE ? '…' : ''}`;
+function clipped(text: string, most: number): string {
+  const letters = [...text];
+  return letters.slice(0, most).join('') + (letters.length > most ? '…' : '');
+}
+
+/** Each part has a limit of its own, so that a long message or reason cannot push the next command out. */
+function lineOf({ detail }: ChatEvent): string {
+  const { object, message, providerID, instanceType, workloads, requestedBy, requestReason, next } = detail;
+  // The last part of EC2's ID is what its console and its support ask for.
+  const machine = [providerID?.replace(/^aws:.*\//, ''), instanceType].filter(Boolean).join(', ');
+  const facts = [
+    machine && `machine: ${machine}`,
+    workloads && `jobs: ${someOf(workloads)}`,
+    requestedBy && `asked for by ${requestedBy}${requestReason ? `: ${requestReason}` : ''}`,
+    next && `next: ${next}`,
+  ].flatMap((fact) => (fact ? clipped(fact, LONGEST_FACT) : []));
+  return [`${object}: ${clipped(message, LONGEST_MESSAGE)}`, ...facts].join(' | ');
 }
 
 /** Each type has lines of its own, so that a hundred evictions cannot bury the breaker that they tripped. */

@@ -5,8 +5,7 @@ import { messageOf } from '../model/errors.ts';
 import type { Identity } from '../model/leadership.ts';
 import { deployedPorts } from './deployed.ts';
 
-const NO_AWS_PROVIDER =
-  'the stack lacks the provider aws; deploy it with the parameter awsRepair=true, then use "drover repair"';
+const NO_AWS_PROVIDER = 'the stack lacks the provider aws; deploy it with the parameter awsRepair=true';
 
 /** Stages of one name in two regions or accounts are two Drovers. */
 function stackIdentity(): Identity {

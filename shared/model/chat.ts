@@ -21,7 +21,17 @@ export const chatEvent = z.object({
   source: z.string(),
   'detail-type': z.string(),
   time: z.optional(z.string()),
-  detail: z.looseObject({ cluster: z.string(), object: z.string(), message: z.string() }),
+  detail: z.looseObject({
+    cluster: z.string(),
+    object: z.string(),
+    message: z.string(),
+    providerID: z.optional(z.string()),
+    instanceType: z.optional(z.string()),
+    workloads: z.optional(z.array(z.string())),
+    requestedBy: z.optional(z.string()),
+    requestReason: z.optional(z.string()),
+    next: z.optional(z.string()),
+  }),
 });
 
 export type ChatEvent = z.output<typeof chatEvent>;

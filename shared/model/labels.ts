@@ -2,6 +2,8 @@
 
 export const HOSTNAME_LABEL = 'kubernetes.io/hostname';
 
+export const INSTANCE_TYPE_LABEL = 'node.kubernetes.io/instance-type';
+
 /** On a DaemonSet's pods and revisions. */
 export const REVISION_LABEL = 'controller-revision-hash';
 

@@ -1,5 +1,6 @@
 import type { Blocker } from './blocker.ts';
 import type { NodeHealth } from './fault.ts';
+import { INSTANCE_TYPE_LABEL } from './labels.ts';
 import type { GpusInUse } from './lost-time.ts';
 import type { Node } from './objects/node.ts';
 import { isPastDrain, type Operation } from './operation.ts';
@@ -15,11 +16,24 @@ export interface NodeSummary {
 
 export const summaryOf = (node: Node): NodeSummary => ({ cordoned: node.unschedulable, notReady: node.notReady });
 
+/** What the cloud calls a node's machine. */
+export interface Instance {
+  providerID?: string;
+  instanceType?: string;
+}
+
+export function instanceNamesOf({ providerID, labels }: Node): Instance | undefined {
+  const instanceType = labels[INSTANCE_TYPE_LABEL];
+  return providerID || instanceType ? { providerID, instanceType } : undefined;
+}
+
 /** All that Drover remembers of one node. */
 export interface NodeRow {
   name: string;
   uid: string;
   summary: NodeSummary;
+  /** For notices, which may come when the Node is gone. */
+  instance?: Instance;
   health?: NodeHealth;
   /** By rollout. */
   upgrades: Record<string, UpgradeStatus>;

@@ -101,6 +101,8 @@ export interface Operation {
   actedFor?: string;
   /** The node has joined in place of a replaced one, and only goes through the checks. */
   isSuccessor?: boolean;
+  /** For notices: the first of the workloads that have yet to leave the node, or that its drain has met. */
+  workloads?: string[];
   drain: DrainRecord;
   machine: MachineProgress;
   test?: TestProgress;

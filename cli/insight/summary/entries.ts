@@ -5,6 +5,7 @@ import type { OwnedPod } from '../../../shared/engine/workloads/names.ts';
 import type { HeldTaint } from '../../../shared/model/eviction.ts';
 import type { Remedy } from '../../../shared/model/fault.ts';
 import type { LossCause } from '../../../shared/model/lost-time.ts';
+import type { Instance } from '../../../shared/model/node-row.ts';
 import { type Instant, parseTime } from '../../../shared/model/time.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
 
@@ -14,7 +15,7 @@ export interface Span {
 }
 
 /** Which fields an entry has depends on its type and its release. */
-export interface Detail extends Partial<OwnedPod> {
+export interface Detail extends Partial<OwnedPod>, Instance {
   node?: string;
   accelerators?: number;
   acceleratorsInUse?: number;
@@ -22,6 +23,10 @@ export interface Detail extends Partial<OwnedPod> {
   code?: string;
   codes?: string[];
   remedy?: Remedy;
+  /** A fault's words, and its devices. */
+  detail?: string;
+  devices?: string[];
+  planned?: boolean;
   faultSince?: string;
   dueSince?: string;
   startedAt?: string;

@@ -5,6 +5,7 @@ import { type Instant, minutes } from '../../../shared/model/time.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
 import { detailOf, isInSpan, pushRecent, type Span, timeOf } from './entries.ts';
 import type { Hours } from './hours.ts';
+import type { Machines } from './machines.ts';
 
 export interface NodeFaults {
   /** How often it fell ill. Faults that come within a minute are one failure. Harmless and planned ones are none. */
@@ -41,6 +42,7 @@ export class Faults {
   constructor(
     private readonly span: Span,
     private readonly hours: Hours,
+    private readonly machines: Machines,
   ) {}
 
   add(entry: HistoryEntry): void {
@@ -85,7 +87,9 @@ export class Faults {
     }
     pushRecent(ofNode.faults, { at, code }, FAULTS_PER_NODE);
     if (!isFailure) return;
-    if (Math.abs(at - (this.#failedAt.get(node) ?? -Infinity)) > minutes(1)) ofNode.failures++;
+    const isNew = Math.abs(at - (this.#failedAt.get(node) ?? -Infinity)) > minutes(1);
+    if (isNew) ofNode.failures++;
+    this.machines.fail(node, code, at, isNew);
     this.#failedAt.set(node, at);
   }
 

@@ -5,6 +5,7 @@ import type { LossCause } from '../../../shared/model/lost-time.ts';
 import type { Instant } from '../../../shared/model/time.ts';
 import { clip, isInSpan, pushRecent, type Span, timeOf } from './entries.ts';
 import type { Hours } from './hours.ts';
+import type { Machines } from './machines.ts';
 import { inOrder, type Move } from './moves.ts';
 import { Durations } from './spread.ts';
 
@@ -50,6 +51,8 @@ const isRollout = ({ cause }: { cause: LossCause }) => cause === 'rollout';
 
 /** An earlier release's entry does not say, but only a reboot leads to validation, unless the node is going back to it. */
 function isReboot({ from, to, detail }: Move, { state }: Outage): boolean {
+  // A node that is only tested goes to validation from its drain.
+  if (from === 'draining' && detail.acceleratorsInUse !== undefined) return !!detail.newBoot;
   const isGoingBack = from === 'releasing' || (from === 'held' && state?.from === 'validating');
   return detail.newBoot ?? (to === 'validating' && !isGoingBack);
 }
@@ -70,6 +73,7 @@ export class Outages {
   constructor(
     private readonly span: Span,
     private readonly hours: Hours,
+    private readonly machines: Machines,
     private readonly unreadBefore: Instant,
   ) {}
 
@@ -124,13 +128,18 @@ export class Outages {
     // A node is in one operation at a time, so the start of one is the end of any other.
     if (known && !isSame) this.#close(node, known, at);
     const outage = isSame ? known : this.#begin(move, at);
-    if (isReboot(move, outage) && isInSpan(at, this.span)) {
-      this.#of(node).reboots++;
-      this.counts.reboots++;
-    }
+    if (!isRollout(move) && isReboot(move, outage) && isInSpan(at, this.span)) this.#countReboot(move);
     outage.rollout = detail.rollout;
     outage.gpus = detail.accelerators || outage.gpus;
     this.#enter(move, outage, to, at);
+  }
+
+  /** A reboot that a person or the cloud asked for is a repair's, but says nothing against the machine. */
+  #countReboot({ node, cause, detail }: Move): void {
+    this.counts.reboots++;
+    if (cause !== 'fault' || detail.planned) return;
+    this.#of(node).reboots++;
+    this.machines.of(node).reboots++;
   }
 
   /** A node's first entry may show that it was out already: earlier entries have expired, or are before the span. */

@@ -3,12 +3,14 @@
 import { workloadKey } from '../../../shared/engine/workloads/names.ts';
 import { compareText, unique } from '../../../shared/model/collections.ts';
 import type { LossCause } from '../../../shared/model/lost-time.ts';
+import type { Instance } from '../../../shared/model/node-row.ts';
 import type { Instant } from '../../../shared/model/time.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
 import { detailOf, isInSpan, type Span, timeOf } from './entries.ts';
 import { Faults, type NodeFaults } from './faults.ts';
 import { Hours, inHours, type Period } from './hours.ts';
 import { Evictions, type Interruptions } from './interruptions.ts';
+import { type Machine, Machines } from './machines.ts';
 import { type Move, moveOf } from './moves.ts';
 import { Outages, type Spell } from './outages.ts';
 import { Durations, type Spread } from './spread.ts';
@@ -23,8 +25,11 @@ export interface Loss {
   uncountedNodeHours: number;
 }
 
-export interface SickNode extends NodeFaults {
+/** The machine is the last that had the node's name. */
+export interface SickNode extends NodeFaults, Instance {
   node: string;
+  gpuUUIDs?: string[];
+  /** For faults. */
   reboots: number;
   hoursOut: number;
   /** The latest states of its repairs and upgrades, in order. In the gaps it was in service. */
@@ -37,6 +42,8 @@ export interface Summary extends Span {
   faults: { code: string; count: number; nodes: number }[];
   /** Every node that had a fault or was repaired for one, the worst first. */
   sickNodes: SickNode[];
+  /** Every machine that has failed, the worst first. */
+  machinesToSendBack: Machine[];
   /** Of each evicted pod. */
   faultToEviction?: Spread;
   /** Of each node that came back repaired. */
@@ -69,6 +76,7 @@ export interface UnderWay {
 
 export class Summing {
   readonly #hours: Hours;
+  readonly #machines: Machines;
   readonly #faults: Faults;
   readonly #outages: Outages;
   readonly #waits: Waits;
@@ -84,8 +92,9 @@ export class Summing {
     private readonly unreadBefore = -Infinity,
   ) {
     this.#hours = new Hours(span);
-    this.#faults = new Faults(span, this.#hours);
-    this.#outages = new Outages(span, this.#hours, unreadBefore);
+    this.#machines = new Machines(span);
+    this.#faults = new Faults(span, this.#hours, this.#machines);
+    this.#outages = new Outages(span, this.#hours, this.#machines, unreadBefore);
     this.#waits = new Waits(span, unreadBefore);
   }
 
@@ -100,6 +109,7 @@ export class Summing {
     const entries = this.#instant.splice(0);
     const at = entries[0]?.at;
     if (at === undefined) return;
+    for (const entry of entries) this.#machines.add(entry);
     this.#outages.advance(at);
     this.#outages.add(
       entries.flatMap((entry) => moveOf(entry) ?? []),
@@ -161,7 +171,9 @@ export class Summing {
         const { failures = 0, codes = [], faults = [] } = this.#faults.byNode.get(node) ?? {};
         const { reboots = 0, timeInRepair = 0, timeline = [] } = this.#outages.byNode.get(node) ?? {};
         faults.sort((a, b) => a.at - b.at);
-        return { node, failures, codes, reboots, hoursOut: inHours(timeInRepair), faults, timeline };
+        const { providerID, instanceType, gpuUUIDs } = this.#machines.of(node);
+        const machine = { providerID, instanceType, gpuUUIDs: gpuUUIDs.length > 0 ? gpuUUIDs : undefined };
+        return { node, ...machine, failures, codes, reboots, hoursOut: inHours(timeInRepair), faults, timeline };
       })
       .sort((a, b) => b.failures - a.failures || b.hoursOut - a.hoursOut || compareText(a.node, b.node));
   }
@@ -183,6 +195,7 @@ export class Summing {
       firstEntry,
       faults: this.#faults.byCode(),
       sickNodes: this.#sickNodes(),
+      machinesToSendBack: this.#machines.failed(),
       faultToEviction: this.#faultToEviction.spread(),
       faultToReturn: this.#outages.faultToReturn.spread(),
       lost: { faults: this.#lossTo('fault'), rollouts: this.#lossTo('rollout'), requests: this.#lossTo('request') },

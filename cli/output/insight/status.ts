@@ -88,7 +88,7 @@ function bar({ total, done, failed, inProgress }: Rollout): string {
 
 function rollout(each: Rollout, now: number): string {
   const { name, phase, total, done, inProgress, failed, pending, limit, paused, nodes } = each;
-  const { estimatedEnd: end, protectedJobs = [], uncheckedJobs = [] } = each;
+  const { estimatedEnd: end, protectedJobs = [], uncheckedJobs = [], lettingJobsFinish = [] } = each;
   const counts = `${done}/${total} done, ${inProgress - failed} upgrading, ${failed} failed, ${pending} waiting`;
   const rows = nodes.map((node) => [
     node.name,
@@ -114,6 +114,10 @@ function rollout(each: Rollout, now: number): string {
       protectedJobs.map(({ workload, reason }) => [workload, { text: reason, style: 'yellow' }]),
     ),
     shortTable(['NODE', 'STATE', 'FOR', 'REASON'], rows),
+    shortTable(
+      ['STILL IN SERVICE', 'REASON'],
+      lettingJobsFinish.map(({ name, reason }) => [name, reason]),
+    ),
   ]);
 }
 

@@ -1,6 +1,7 @@
 import { someOf } from '../../../shared/model/text.ts';
 import { formatDuration, formatTime, seconds } from '../../../shared/model/time.ts';
 import type { Interruptions } from '../../insight/summary/interruptions.ts';
+import type { Machine } from '../../insight/summary/machines.ts';
 import type { Spread } from '../../insight/summary/spread.ts';
 import type { Loss, Summary } from '../../insight/summary/summary.ts';
 import { figure } from '../amounts.ts';
@@ -48,6 +49,16 @@ const describeLoss = ({ gpuHours, uncountedNodeHours: more }: Loss) =>
 const COUNTS = ['INTERRUPTIONS', 'PODS', 'BY FAULTS', 'BY ROLLOUTS'];
 export const countsOf = (row: Interruptions) => [row.interruptions, row.pods, row.byFaults, row.byRollouts];
 
+export const machineRow = ({ node, providerID, instanceType, failures, reboots, codes, gpuUUIDs }: Machine) => [
+  node,
+  providerID ?? '-',
+  instanceType ?? '-',
+  failures,
+  reboots,
+  someOf(codes, 4),
+  someOf(gpuUUIDs, 8) || '-',
+];
+
 export function describeSpan({ since, until, firstEntry = since }: Summary): string {
   const later = firstEntry > since ? `; the history begins at ${formatTime(firstEntry)}` : '';
   return `From ${formatTime(since)} to ${formatTime(until)}${later}`;
@@ -91,6 +102,10 @@ export function describeSummary(summary: Summary): string {
       sickNodes
         .filter(({ failures }) => failures > 1)
         .map((each) => [each.node, each.failures, each.reboots, each.hoursOut, someOf(each.codes, 2)]),
+    ),
+    topOf(
+      ['TO SEND BACK', 'INSTANCE', 'TYPE', 'FAILURES', 'REBOOTS', 'FAULTS', 'GPUS'],
+      summary.machinesToSendBack.map(machineRow),
     ),
     topOf(
       ['WORKLOAD', ...COUNTS],

@@ -99,10 +99,10 @@ function describePods(pods: PodAnswer[]): string[] {
 }
 
 export function describeNode(answer: NodeAnswer): string {
-  const { object, ready, cordon, faults, repair, upgrades, devices, pods, daemonSets } = answer;
+  const { object, ready, gone, cordon, faults, repair, upgrades, devices, pods, daemonSets } = answer;
   const sick = faults.filter(isSerious).map(({ code }) => code);
-  const condition =
-    ready === undefined ? 'is known only from its pods and slices' : `is ${ready ? 'Ready' : 'not Ready'}`;
+  const absence = gone ? 'is gone' : 'is known only from its pods and slices';
+  const condition = ready === undefined ? absence : `is ${ready ? 'Ready' : 'not Ready'}`;
   const busy =
     sick.length > 0 ||
     repair ||
@@ -115,7 +115,11 @@ export function describeNode(answer: NodeAnswer): string {
     `${paint('bold', plain(object))} ${condition}${cordon ? `, and cordoned ${plain(cordon)}` : ''}.${calm}${sick.length > 0 ? ` It has ${paint('red', plain(someOf(sick, 3)))}.` : ''}`,
     ...describeHealth(answer),
     ...upgrades.map((upgrade) =>
-      formatFields([['rollout', upgrade.rollout], ...standingRows('state', upgrade, upgrade.notReady && 'red')]),
+      formatFields([
+        ['rollout', upgrade.rollout],
+        ['group', upgrade.group],
+        ...standingRows('state', upgrade, upgrade.notReady && 'red'),
+      ]),
     ),
     devices.length > 0 &&
       formatTable(

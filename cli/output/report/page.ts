@@ -10,6 +10,7 @@ import type { Eviction } from '../../../shared/model/eviction.ts';
 import type { PublicFault } from '../../../shared/model/fault.ts';
 import { poolId } from '../../../shared/model/fleet.ts';
 import { keyOf } from '../../../shared/model/kinds.ts';
+import { phaseOfState } from '../../../shared/model/states.ts';
 import { formatDuration, formatTime, relative } from '../../../shared/model/time.ts';
 import { type DeviceState, type NodeTile, surveyFleet } from '../../insight/fleet.ts';
 import { type GangSpan, gangSpans } from '../../insight/gang-spans.ts';
@@ -18,7 +19,7 @@ import type { WholeScene } from '../../insight/scene.ts';
 import { previewsOf, type Scene } from '../../insight/scene.ts';
 import { stalenessOf } from '../../insight/staleness.ts';
 import { readable } from '../amounts.ts';
-import { isSerious } from '../faults.ts';
+import { heldFirst, isSerious } from '../faults.ts';
 import { describeDevices } from '../pool-rows.ts';
 import { counted } from '../terminal.ts';
 import { faultSection } from './faults.ts';
@@ -78,8 +79,9 @@ function grid(nodes: NodeTile[], gangs: GangSpan[]): Html {
       Math.max(MOST_CARDS, members.filter(needsALook).length),
     );
   return html`<p class="legend">${legend.map(([state, text]) => html`<span><span class="device ${state}"></span> ${text}</span>`)}</p>
-${[...groupBy(nodes, ({ pool }) => pool)].map(
-  ([pool, members]) => html`<h3>${pool ?? 'In no pool'} · ${counted(members.length, 'node')}</h3>${cards(members)}`,
+${[...groupBy(nodes, ({ group, pool }) => group ?? pool)].map(
+  ([heading, members]) =>
+    html`<h3>${heading ?? 'In no pool'} · ${counted(members.length, 'node')}</h3>${cards(members)}`,
 )}`;
 }
 
@@ -101,11 +103,24 @@ function evictionTable(evictions: Eviction[], { now, evictions: records }: Scene
   );
 }
 
-function rollout({ name, phase, total, done, inProgress, failed, pending, limit }: Scene['rollouts'][number]): Html {
+function rollout({
+  name,
+  phase,
+  total,
+  done,
+  inProgress,
+  failed,
+  pending,
+  limit,
+  nodes,
+}: Scene['rollouts'][number]): Html {
+  const rows = heldFirst(nodes)
+    .filter(({ state, blocker }) => phaseOfState(state) || blocker === 'jobs-finishing')
+    .map(({ name, state, reason }) => [name, state, reason]);
   const parts = { done, upgrading: inProgress - failed, failed };
   return html`<div class="card"><b>${name}</b> is ${phase}: ${done} of ${counted(total, 'node')} done, ${parts.upgrading} upgrading, ${failed} failed, ${pending} waiting
 <div class="bar">${Object.entries(parts).map(([part, count]) => html`<span class="${part}" style="width:${((100 * count) / (total || 1)).toFixed(2)}%"></span>`)}</div>
-${limit && html`<p class="soft">Limit: ${limit}</p>`}</div>`;
+${limit && html`<p class="soft">Limit: ${limit}</p>`}${rows.length > 0 && table(['Node', 'State', 'Reason'], rows)}</div>`;
 }
 
 /** CPU in cores, which compare at a glance where `190950m` of `192` does not. */
@@ -164,7 +179,7 @@ ${[stalenessOf(scene), gate && `Evictions are not carried out: ${gate}`].map((al
 ${tiles(nodes, faults, leaving.size)}
 ${faultSection(faults, byRepairs, scene)}
 <section id="evictions"><h2>Evictions for device taints</h2>${evictionTable(evictions, scene)}</section>
-${rollouts.length > 0 && html`<section id="rollouts"><h2>Driver rollouts</h2>${rollouts.map(rollout)}</section>`}
+${rollouts.length > 0 && html`<section id="rollouts"><h2>Rollouts</h2>${rollouts.map(rollout)}</section>`}
 ${summary && summarySections(summary)}
 ${gangSection(gangs, nodes)}
 <section id="pools"><h2>Pools</h2>${poolTable(planPools(scene, now))}</section>

@@ -105,12 +105,12 @@ const isSameCode = (a: string, b: string) =>
   a.replaceAll(' ', '').toLowerCase() === b.replaceAll(' ', '').toLowerCase();
 
 /**
- * Sets aside, on every node, the faults that monitors have raised, or only those of one code. A node whose machine is
+ * Sets aside, on every node or `only` on some, the faults that monitors have raised, or only those of one code. A node whose machine is
  * being rebooted or replaced is left out: a job that landed there would be killed.
  */
-export async function releaseFaults(ports: ControlPorts, code: string | undefined, who: Who) {
+export async function releaseFaults(ports: ControlPorts, code: string | undefined, who: Who, only?: string[]) {
   const release = { ...who, at: ports.clock.now() };
-  const rows = await loadNodeRows(ports.table);
+  const rows = (await loadNodeRows(ports.table)).filter(({ name }) => only?.includes(name) ?? true);
   const concerned = rows.filter((row) => withFaultsReleased(row, code, release) !== row);
   const inHand = rows.filter(({ operation }) => isCallPending(operation)).map(({ name }) => name);
   if (concerned.length === 0 && code !== undefined) {

@@ -109,9 +109,11 @@ export function countRepairs(view: BudgetsView, now: Instant): BudgetCount<Repai
   };
 
   // Report a node only when it is first refused a slot.
-  const blocked = late
-    .filter(({ node }) => !known.has(node))
-    .map(({ node, blocker }) => repairBlockedNotice(node, blocker));
+  const newlyLate = new Map(late.filter(({ node }) => !known.has(node)).map(({ node, blocker }) => [node, blocker]));
+  const blocked = budgetNodes.flatMap(({ row }) => {
+    const blocker = newlyLate.get(row.name);
+    return blocker ? repairBlockedNotice(row, blocker) : [];
+  });
   return {
     source: REPAIR,
     record: {

@@ -2,7 +2,7 @@
 
 import { entryOf, sameData, unique } from '../../model/collections.ts';
 import { causeOfRepair } from '../../model/lost-time.ts';
-import { type NodeRow, operationOf, requestOf, summaryOf, withRequest } from '../../model/node-row.ts';
+import { instanceNamesOf, type NodeRow, operationOf, requestOf, summaryOf, withRequest } from '../../model/node-row.ts';
 import type { KubeEvent, Notice } from '../../model/notices.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
@@ -20,7 +20,7 @@ import { isOwnPod } from '../kube/pods.ts';
 import { rivalOf } from '../leadership.ts';
 import { successorOperation } from '../operation/lifecycle.ts';
 import { type NodePatch, nodePatch, type SourceMarks } from '../operation/node-patch.ts';
-import { nodeEvent, transitionNotice, withGpus } from '../operation/notices.ts';
+import { nodeEvent, transitionNotice, withMachine } from '../operation/notices.ts';
 import { quarantineMarks } from '../operation/owners.ts';
 import { type NodeInputs, planOf } from '../operation/request.ts';
 import type { Effect } from '../operation/step.ts';
@@ -56,6 +56,7 @@ export function rowFor(stored: NodeRow | undefined, node: Node, foreignCordon = 
   return {
     ...(known ?? { name: node.name, uid: node.uid, upgrades: {}, requests: [] }),
     summary: summaryOf(node),
+    instance: instanceNamesOf(node),
     liftedCordon: lifted || known?.liftedCordon,
     leftoverMarks: node.unschedulable ? known?.leftoverMarks : quarantineMarks(node),
   };
@@ -199,14 +200,19 @@ export function decideNode(
     reviewAt: earliest([confirmsAt, ...dueAt]),
   };
   const nodeNotices = [...adoptionNotices(known, adopted), ...served.notices];
-  const notices = nodeNotices.map(({ notice }) => withGpus(notice, row));
+  const notices = nodeNotices.map(({ notice }) => withMachine(notice, row));
   const nodeEvents = nodeNotices.flatMap(({ source, notice }) =>
     isFrozen(source, inputs) ? [] : nodeEvent(row, source, notice, now),
   );
   const polls = !operation && requests.some(({ work, blocker }) => work?.budgets && !blocker);
   return {
     row: health || operation || Object.keys(row.upgrades).length > 0 ? row : undefined,
-    notices: [...ended, ...faultNotices, ...usageNotices(known, row.inUse, now), ...notices],
+    notices: [
+      ...ended,
+      ...faultNotices.map((notice) => withMachine(notice, row)),
+      ...usageNotices(known, row.inUse, now),
+      ...notices,
+    ],
     events: [...nodeEvents, ...told.events],
     patch: patchFor({ ...served, row }, node, view, now),
     effect: effect && { ...effect, cause: causeOf(served) },

@@ -1,11 +1,11 @@
 // Serves a node's requests, one operation after another.
 
 import { isOpenEnded } from '../../model/blocker.ts';
-import { entryOf } from '../../model/collections.ts';
+import { entryOf, unique } from '../../model/collections.ts';
 import { nameFault } from '../../model/fault.ts';
 import { type NodeRow, occupiedBy, requestOf, withRequest } from '../../model/node-row.ts';
 import type { Notice } from '../../model/notices.ts';
-import { isPastDrain, type Operation, type Outcome } from '../../model/operation.ts';
+import { isBeforeDrain, isPastDrain, type Operation, type Outcome } from '../../model/operation.ts';
 import {
   isSameSource,
   isStartable,
@@ -27,12 +27,14 @@ import type { Instant } from '../../model/time.ts';
 import { freezeOf } from '../disruption/gate.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { cordonOwner } from '../operation/cordon.ts';
+import { workPods } from '../operation/drain.ts';
 import { freeze, newOperation, runOperation } from '../operation/lifecycle.ts';
 import { progressNotices, repairBlockedNotice, repairEndNotice, transitionNotice } from '../operation/notices.ts';
-import type { NodeInputs, Request } from '../operation/request.ts';
+import { type NodeInputs, planOf, type Request } from '../operation/request.ts';
 import type { Effect } from '../operation/step.ts';
 import { requestsOf, storedForm } from '../requests/sources.ts';
 import { afterUpgrade, judgeRollouts } from '../rollouts/status.ts';
+import { workloadKeyOf } from '../workloads/names.ts';
 
 export interface Served {
   row: NodeRow;
@@ -41,6 +43,9 @@ export interface Served {
   effect?: Effect;
   recheckAt: (Instant | undefined)[];
 }
+
+/** A node's row must fit in one item. */
+const MAX_WORKLOADS = 20;
 
 export const isFrozen = ({ kind, name }: RequestSource, { view, now }: Omit<NodeInputs, 'state'>): boolean =>
   !!freezeOf(view.controls, now, kind === 'rollout' ? name : undefined);
@@ -65,7 +70,7 @@ function gatherRequests(before: NodeRow, inputs: NodeInputs): Served {
   for (const { source, blocker } of row.operation ? [] : row.requests) {
     const isNew = blocker?.code === 'other-owner' && requestOf(before, source)?.blocker?.code !== blocker.code;
     if (isNew && source.kind === 'repair' && !isFrozen(source, inputs))
-      notices.push({ source, notice: repairBlockedNotice(row.name, blocker) });
+      notices.push({ source, notice: repairBlockedNotice(row, blocker) });
   }
   return { row, requests, notices, recheckAt: [recheckAt] };
 }
@@ -109,6 +114,16 @@ function endOperation(
   return { row: next, notice: transitionNotice(row, source, { from, to, reason: cordon ?? uncordoned }) };
 }
 
+/** A job that ends while the node waits is not interrupted, so it is remembered only once evictions may have begun. */
+function withWorkloads(operation: Operation, request: Request | undefined): Operation {
+  const plan = request && planOf(request);
+  if (!plan || isPastDrain(operation)) return operation;
+  const { drain, workloads: known = [] } = operation;
+  const hasBegun = !isBeforeDrain(operation) || drain.readyGangs?.length || drain.recorded;
+  const workloads = unique([...(hasBegun ? known : []), ...workPods(plan).map(workloadKeyOf)]).sort();
+  return { ...operation, workloads: workloads.length > 0 ? workloads.slice(0, MAX_WORKLOADS) : undefined };
+}
+
 /** Runs the node's operation as far as it goes. `isOver` once the node is seen to be back in service. */
 function advanceOperation({ row, requests }: Served, stored: Operation, inputs: NodeInputs) {
   const { state, now } = inputs;
@@ -124,7 +139,7 @@ function advanceOperation({ row, requests }: Served, stored: Operation, inputs: 
 
   const label = node.labels[labelKeyOf(source)];
   const ownCordon = !!cordonOwner(node, row);
-  const { operation, transitions, effect, recheckAt } = runOperation(withBoot, live, {
+  const { operation, transitions, effect, recheckAt } = runOperation(withWorkloads(withBoot, live), live, {
     request,
     node,
     workloads,
@@ -178,7 +193,8 @@ export function serveRequests(stored: NodeRow, inputs: NodeInputs): Served {
     return thenServe(row.operation.source, endOperation(row, row.operation, successor, inputs));
   if (!row.operation && successor) {
     const { source } = successor;
-    const operation = newOperation(source, { kind: 'cordoning' }, 'it has a slot', now);
+    const request = served.requests.find((each) => isSameSource(each.source, source));
+    const operation = withWorkloads(newOperation(source, { kind: 'cordoning' }, 'it has a slot', now), request);
     row = withRequest({ ...row, operation }, source, { admitted: undefined });
     addNotices(source, [
       transitionNotice(row, source, { from: queuedState(source), to: stateName(operation), reason: operation.reason }),

@@ -16,38 +16,67 @@ function eventReason({ upgrades }: NodeRow, { kind, name }: RequestSource): stri
   return entryOf(upgrades, name)?.machine ? 'GPUNodeUpgrade' : 'GPUDriverUpgrade';
 }
 
-/** Adds the node's GPU counts. Costs are summed from notices, when the node may no longer exist. */
-export function withGpus(notice: Notice, { health, inUse }: NodeRow): Notice {
+/** Adds the machine's names and GPU counts. Summaries are made from notices, when the node may no longer exist. */
+export function withMachine(notice: Notice, { health, inUse, instance }: NodeRow): Notice {
   const gpus = health && { accelerators: inventorySize(health.inventory), acceleratorsInUse: inUse?.gpus ?? 0 };
-  return { ...notice, detail: { ...notice.detail, ...gpus } };
+  return { ...notice, detail: { ...notice.detail, ...instance, ...gpus } };
+}
+
+const requesterOf = ({ health }: NodeRow) => ({
+  requestedBy: health?.requested?.by,
+  requestReason: health?.requested?.reason,
+});
+
+/** The command for whoever reads of this blocker. One that acts is named only where the node waits for just that. */
+function nextCommand({ name }: NodeRow, { kind }: RequestSource, blocker?: Blocker): string {
+  switch (blocker?.code) {
+    case 'on-hold':
+    case 'awaits-release':
+    case 'no-successor':
+      return `drover release ${name}`;
+    case 'uncordoned':
+      return `kubectl cordon ${name}`;
+    case 'provider-failed':
+      return kind === 'repair' ? `drover repair ${name} --remedy ${blocker.remedy}` : `drover retry ${name}`;
+    case 'still-out-of-date':
+    case 'test-failed':
+    case 'driver-crashing':
+      return kind === 'repair' ? `drover why node/${name}` : `drover retry ${name}`;
+    default:
+      return `drover why node/${name}`;
+  }
 }
 
 export function nodeNotice(type: Notice['type'], row: NodeRow, source: RequestSource, message: string, more?: object) {
   const { name, uid } = row;
   const { faults, dueSince } = requestOf(row, source) ?? {};
-  const { startedAt } = operationOf(row, source) ?? {};
+  const { startedAt, workloads } = operationOf(row, source) ?? {};
   const about =
     source.kind === 'rollout'
       ? { rollout: source.name }
       : {
           codes: faults?.codes ?? [],
+          planned: faults?.planned,
+          ...requesterOf(row),
           faultSince: faults && formatTime(faults.since),
           dueSince: dueSince === undefined ? undefined : formatTime(dueSince),
           startedAt: startedAt === undefined ? undefined : formatTime(startedAt),
         };
-  const detail = { node: name, uid, ...about, ...more };
+  const detail = { node: name, uid, workloads, ...about, ...more };
   const related = [`${source.kind}/${source.name}`];
-  return withGpus({ type, object: `node/${name}`, related, message, detail }, row);
+  return withMachine({ type, object: `node/${name}`, related, message, detail }, row);
 }
 
 export function transitionNotice(row: NodeRow, source: RequestSource, { blocker, ...transition }: Transition): Notice {
   const { from, to, reason } = transition;
-  const detail = { ...transition, blocker: blocker?.code };
+  const isStart = source.kind === 'repair' && from === queuedState(source);
+  const next = blocker || isStart ? nextCommand(row, source, blocker) : undefined;
+  const detail = { ...transition, blocker: blocker?.code, next };
   if (source.kind === 'rollout') {
     const type = blocker ? 'NodeUpgradeFailed' : 'NodeUpgradeChanged';
     return nodeNotice(type, row, source, `${source.name}: ${to}: ${reason}`, detail);
   }
-  const type = blocker ? 'RepairHeld' : from === queuedState(source) ? 'RepairStarted' : 'RepairChanged';
+  const type = blocker ? 'RepairHeld' : isStart ? 'RepairStarted' : 'RepairChanged';
   const subject = ['repair', requestOf(row, source)?.faults?.codes.join(' and ')].filter(Boolean).join(' of ');
   return nodeNotice(type, row, source, `${subject}: ${to}: ${reason}`, detail);
 }
@@ -66,10 +95,11 @@ export function progressNotices(
   if (!blocker || blocker.code === before.blocker?.code) return notices;
   if (phase.kind === 'acting') {
     const message = `${source.name}: action-required: ${describeBlocker(blocker)}`;
-    notices.push(nodeNotice('ActionRequired', row, source, message, { blocker: blocker.code }));
+    const next = nextCommand(row, source, blocker);
+    notices.push(nodeNotice('ActionRequired', row, source, message, { blocker: blocker.code, next }));
   }
   const isStalled = phase.kind === 'waiting' && isOpenEnded(blocker) && !isOpenEnded(before.blocker);
-  return source.kind === 'repair' && isStalled ? [...notices, repairBlockedNotice(row.name, blocker, true)] : notices;
+  return source.kind === 'repair' && isStalled ? [...notices, repairBlockedNotice(row, blocker, true)] : notices;
 }
 
 const ENDINGS = {
@@ -89,17 +119,20 @@ export function repairEndNotice(row: NodeRow, ended: Outcome | 'replaced', now: 
   const ending = cordon && outcome === 'repaired' ? 'repaired' : ENDINGS[outcome];
   const why = outcome === 'repaired' || outcome === 'replaced' ? '' : `: ${reason}`;
   const message = `${ending} after ${formatDuration(now - startedAt)}${why}${cordon ? `; ${cordon}` : ''}`;
-  return nodeNotice('RepairFinished', row, REPAIR, message, { outcome });
+  const workloads = row.operation?.drain.initialPods && row.operation.workloads;
+  const next = `drover history node/${row.name}`;
+  return nodeNotice('RepairFinished', row, REPAIR, message, { outcome, workloads, next });
 }
 
-export function repairBlockedNotice(node: string, blocker: Blocker, started = false): Notice {
+export function repairBlockedNotice(row: NodeRow, blocker: Blocker, started = false): Notice {
+  const { name: node, instance } = row;
   const limit = describeBlocker(blocker);
   return {
     type: 'RepairBlocked',
     object: `node/${node}`,
     related: ['repair/fault'],
     message: `its repair is due and cannot ${started ? 'go on' : 'start'}: ${limit}`,
-    detail: { node, limit, blocker: blocker.code },
+    detail: { node, ...instance, ...requesterOf(row), limit, blocker: blocker.code, next: `drover why node/${node}` },
   };
 }
 

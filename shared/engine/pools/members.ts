@@ -1,6 +1,6 @@
 import { compareText } from '../../model/collections.ts';
 import { type PoolMember, type PoolRef, poolId } from '../../model/fleet.ts';
-import { NODE_POOL_LABEL } from '../../model/labels.ts';
+import { INSTANCE_TYPE_LABEL, NODE_POOL_LABEL } from '../../model/labels.ts';
 import type { NodeClaim, NodePool } from '../../model/objects/karpenter.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { PoolsPolicy } from '../../model/pools-policy.ts';
@@ -18,7 +18,7 @@ export function memberOf(node: Node, policy: PoolsPolicy): PoolMember {
   const { name, providerID, labels, capacity } = node;
   const first = policy.labels.find((label) => Object.hasOwn(labels, label) && labels[label]);
   const initialized = labels['karpenter.sh/initialized'];
-  const instanceType = labels['node.kubernetes.io/instance-type'] || undefined;
+  const instanceType = labels[INSTANCE_TYPE_LABEL] || undefined;
   return {
     name,
     providerID,

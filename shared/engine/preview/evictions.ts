@@ -1,6 +1,6 @@
 // Which pods a source's requests will evict, going by where the pods are now, and what that would do to their Jobs.
 
-import type { Blocker } from '../../model/blocker.ts';
+import type { Blocker, BlockerCode } from '../../model/blocker.ts';
 import { sortBy } from '../../model/collections.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import { isPastDrain } from '../../model/operation.ts';
@@ -53,7 +53,7 @@ export interface PlannedEviction {
 
 export interface SourcePreview {
   source: RequestSource;
-  /** False if no node is to be emptied now. A rollout's evictions are then those that a new driver would bring. */
+  /** False if no node is to be emptied now. A rollout's evictions are then those that its next run would bring. */
   underWay: boolean;
   queue: NodeQueue;
   evictions: PlannedEviction[];
@@ -66,10 +66,16 @@ export interface SourcePreview {
 /** A node that has yet to be emptied, with the plan for that. */
 type ToEmpty = BudgetNode & { request: StoredRequest; plan: Plan };
 
+/** A person has let the node off the rollout, or the action could not be done to it. */
+export const isLeftAlone = (code: BlockerCode | undefined): boolean => code === 'released' || code === 'misconfigured';
+
 const nodesIn = derived(({ snapshot }: NodesView) => new Map(snapshot.Node.map((node) => [node.name, node])));
 
-const isYetToEmpty = ({ request, operation, upgrade }: BudgetNode) =>
-  !!request && !upgrade?.off && (!operation || (!isPastDrain(operation) && operation.blocker?.code !== 'no-record'));
+function isYetToEmpty({ request, operation, upgrade }: BudgetNode): boolean {
+  if (!request || upgrade?.off) return false;
+  if (operation) return !isPastDrain(operation) && operation.blocker?.code !== 'no-record';
+  return !isLeftAlone(request.blocker?.code);
+}
 
 /** With `nextRun`, the plan is that of the rollout's next run, whether or not the node is out of date now. */
 function withPlan(

@@ -1,6 +1,6 @@
 // Each node's status in one rollout or in repair, as the command line shows it.
 
-import { type BlockerCode, describeBlocker } from '../../model/blocker.ts';
+import { type Blocker, type BlockerCode, describeBlocker } from '../../model/blocker.ts';
 import { compareText } from '../../model/collections.ts';
 import type { MachineRemedy } from '../../model/fault.ts';
 import { type NodeRow, occupiedBy } from '../../model/node-row.ts';
@@ -43,19 +43,30 @@ export function repairQueueState({ limit, blocker, wouldAdmit }: Partial<RepairS
   return { admit: wouldAdmit, waiting: limit && `${WAITING_FOR_SLOT}: ${limit}`, blocker };
 }
 
-function whyQueued({ row, request, upgrade }: BudgetNode, { admit, waiting, blocker }: QueueState) {
+/** By group, the jobs on one of its nodes that all of them wait for. */
+function awaitedByGroup(budgetNodes: BudgetNode[]): Map<string | undefined, Blocker> {
+  return new Map(
+    budgetNodes.flatMap(({ row, request, upgrade }) => {
+      const blocker = upgrade?.group && request && isStartable(request) && patienceBlocker(request);
+      return blocker ? [[upgrade.group, { ...blocker, forGroup: upgrade.group, onNode: row.name }] as const] : [];
+    }),
+  );
+}
+
+function whyQueued({ row, request, upgrade }: BudgetNode, { admit, waiting, blocker }: QueueState, ofGroup?: Blocker) {
   if (!request) return { words: upgrade?.off && upgrade.upToDate === false ? waiting : undefined };
-  const own = (isStartable(request) && patienceBlocker(request)) || (request.blocker ?? occupiedBy(row, request));
+  const own =
+    (isStartable(request) && patienceBlocker(request)) || (request.blocker ?? occupiedBy(row, request) ?? ofGroup);
   if (request.admitted) return { words: 'it has a slot' };
   if (admit?.includes(row.name)) return { words: 'would start now' };
   return own ? { words: describeBlocker(own), code: own.code } : { words: waiting ?? WAITING_FOR_SLOT, code: blocker };
 }
 
-function nodeStatusOf(budgetNode: BudgetNode, queue: QueueState = {}): NodeStatus {
+function nodeStatusOf(budgetNode: BudgetNode, queue: QueueState = {}, ofGroup?: Blocker): NodeStatus {
   const { row, request, operation, upgrade } = budgetNode;
   const shared = { name: row.name, codes: request?.faults?.codes, group: upgrade?.group };
   if (!operation) {
-    const { words, code } = whyQueued(budgetNode, queue);
+    const { words, code } = whyQueued(budgetNode, queue, ofGroup);
     const dueAt =
       request?.blocker?.code === 'not-due' ? request.blocker.until : request?.work?.awaited && request.patientUntil;
     return {
@@ -90,8 +101,10 @@ export function listNodeStatuses(
   queue?: QueueState,
   shown: (budgetNode: BudgetNode) => boolean = () => true,
 ): NodeStatus[] {
-  const statuses = budgetNodesOf(source, rows)
+  const budgetNodes = budgetNodesOf(source, rows);
+  const awaited = awaitedByGroup(budgetNodes);
+  const statuses = budgetNodes
     .filter(shown)
-    .map((budgetNode) => nodeStatusOf(budgetNode, queue));
+    .map((budgetNode) => nodeStatusOf(budgetNode, queue, awaited.get(budgetNode.upgrade?.group)));
   return statuses.sort((a, b) => compareText(a.name, b.name));
 }

@@ -2,14 +2,16 @@
 import { compareText } from '../../model/collections.ts';
 import { DEFAULT_REPAIR } from '../../model/default-policy.ts';
 import { keyOf } from '../../model/kinds.ts';
+import { requestOf } from '../../model/node-row.ts';
 import type { Policy } from '../../model/policy.ts';
+import { rolloutSource } from '../../model/request.ts';
 import { type Instant, seconds } from '../../model/time.ts';
 import { describeCause } from '../disruption/explain.ts';
 import { planEvictions } from '../disruption/judge.ts';
 import { type FleetView, inMode, stateOf } from '../fleet-view.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { decideNode } from '../node/decide.ts';
-import { evictionsIn, previewSources } from './evictions.ts';
+import { evictionsIn, isLeftAlone, previewSources } from './evictions.ts';
 import { plannedPicture } from './plan.ts';
 
 export interface Consequence {
@@ -17,7 +19,7 @@ export interface Consequence {
   /** As the history names it. */
   object: string;
   why: string;
-  /** Set for an eviction caused by a taint. Everything else waits for a slot. */
+  /** Set for an eviction caused by a taint, or put off while jobs may finish. Everything else waits for a slot. */
   at?: Instant;
 }
 
@@ -31,9 +33,9 @@ function decided(view: FleetView, now: Instant): FleetView {
   return { ...view, rows: rowsAfter };
 }
 
-/** Everything that a policy would do, if nothing were paused. */
-function consequencesOf(stored: FleetView, policy: Policy, now: Instant): Consequence[] {
-  if (policy.mode === 'observe') return [];
+/** Everything that a policy would do, if nothing were paused, by an ID that leaves the time out. */
+function consequencesOf(stored: FleetView, policy: Policy, now: Instant): Map<string, Consequence> {
+  if (policy.mode === 'observe') return new Map();
   const given = inMode({ ...stored, controls: { ...stored.controls, policy } }, 'enforce');
   // A signal that only this policy reads is a fault once it has stood for a while.
   const first = decided(given, now);
@@ -48,36 +50,42 @@ function consequencesOf(stored: FleetView, policy: Policy, now: Instant): Conseq
       at: Math.max(each.at, now),
     }),
   );
+  const rows = new Map(view.rows.map((row) => [row.name, row]));
   const picture = plannedPicture(view, now);
-  const upgraded = picture.rollouts
-    .filter(({ phase }) => phase !== 'off' && phase !== 'blocked')
-    .flatMap(({ name: rollout, nodes }) =>
-      nodes
-        .filter(({ state }) => state === 'upgrade-required')
-        .map(({ name }): Consequence => ({ action: 'cordon', object: `node/${name}`, why: `rollout ${rollout}` })),
-    );
+  const active = picture.rollouts.filter(({ phase }) => phase !== 'off' && phase !== 'blocked');
+  const upgraded = active.flatMap(({ name: rollout, nodes }) => {
+    const action = policy.rollouts.find(({ name }) => name === rollout)?.nodes?.action;
+    const why = `rollout ${rollout}${action ? `, to ${action} it` : ''}`;
+    return nodes
+      .filter(({ state }) => state === 'upgrade-required')
+      .filter(({ name }) => !isLeftAlone(requestOf(rows.get(name), rolloutSource(rollout))?.blocker?.code))
+      .map(({ name }): Consequence => ({ action: 'cordon', object: `node/${name}`, why }));
+  });
   const emptied = evictionsIn(previewSources(view, now))
     .filter(({ obstacle, request }) => !obstacle && request.source.kind === 'rollout')
     .map(
-      ({ pod, node, request }): Consequence => ({
+      ({ pod, node, request, drainsAt }): Consequence => ({
         action: 'evict',
         object: `pod/${keyOf(pod)}`,
         why: `rollout ${request.source.name} on ${node.row.name}`,
+        at: drainsAt,
       }),
     );
   const repairs = (picture.repairs?.nodes ?? []).filter(({ state }) => state === 'pending');
   const repaired = repairs.map(
     ({ name, codes = [] }): Consequence => ({ action: 'repair', object: `node/${name}`, why: codes.join(' and ') }),
   );
-  return [...tainted, ...emptied, ...upgraded, ...repaired];
+  return new Map([
+    ...[...tainted, ...repaired].map((each) => [`${each.action} ${each.object}`, each] as const),
+    ...[...emptied, ...upgraded].map((each) => [`${each.action} ${each.object} ${each.why}`, each] as const),
+  ]);
 }
 
 /** What the stored policy would not do, or would do later. */
 export function newConsequences(view: FleetView, policy: Policy, now: Instant): Consequence[] {
-  const idOf = ({ action, object, why, at }: Consequence) =>
-    `${action} ${object} ${at === undefined && action !== 'repair' ? why : ''}`;
-  const before = new Map(consequencesOf(view, view.controls.policy, now).map((each) => [idOf(each), each.at ?? now]));
-  return consequencesOf(view, policy, now)
-    .filter((each) => (each.at ?? now) < (before.get(idOf(each)) ?? Infinity))
+  const before = consequencesOf(view, view.controls.policy, now);
+  const timeOf = (consequence?: Consequence) => (consequence ? (consequence.at ?? now) : Infinity);
+  return [...consequencesOf(view, policy, now)]
+    .flatMap(([id, each]) => (timeOf(each) < timeOf(before.get(id)) ? each : []))
     .sort((a, b) => compareText(a.action, b.action) || compareText(a.object, b.object));
 }

@@ -33,7 +33,10 @@ function chooseAction({ nodes }: NodeRollout, operation: Operation | undefined, 
 }
 
 /** What would make the drain useless. */
-function whyNotPossible({ nodes }: NodeRollout, { node }: NodeState): Blocker | undefined {
+export function whyNotPossible(
+  { nodes }: Pick<NodeRollout, 'nodes'>,
+  { node }: Pick<NodeState, 'node'>,
+): Blocker | undefined {
   const detail =
     whyUnreadable(nodes, node) ?? (nodes.action === 'hold' ? undefined : whyProviderCannot(nodes.action, node, nodes));
   return detail ? { code: 'misconfigured', detail } : undefined;

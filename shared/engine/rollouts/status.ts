@@ -26,7 +26,11 @@ export const whyCanaryUnhealthy = (rollout: Rollout, state: NodeState, { control
     : whyDriverUnhealthy(driverFactsOf(rollout, state, controls.policy.accelerators));
 
 /** The stored group stands while the label is missing, as it is whenever the fabric restarts. */
-export function groupOf({ policy: { groupBy } }: Rollout, { labels }: Node, known?: UpgradeStatus): string | undefined {
+export function groupOf(
+  { policy: { groupBy } }: { policy: Pick<Rollout['policy'], 'groupBy'> },
+  { labels }: Node,
+  known?: UpgradeStatus,
+): string | undefined {
   if (!groupBy) return undefined;
   const value = entryOf(labels, groupBy);
   // OKE writes this value where it knows none.

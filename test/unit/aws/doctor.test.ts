@@ -60,3 +60,13 @@ it('says that nothing would launch another instance', async () => {
     /^warn: a could not be replaced: .*no Auto Scaling group/,
   );
 });
+
+it("tries the credentials for a rollout's provider too, on the nodes that it selects", async () => {
+  await stubAws([RUNNING, ec2Error(403, 'UnauthorizedOperation')]);
+  const nodes = { selector: 'pool=gpu', until: { once: 'june' }, provider: 'aws' };
+  const policy = policySchema.parse({ version: 1, rollouts: [{ name: 'kernel', nodes }] });
+  const seen = snapshot([pluginNode('other'), pluginNode('a', { labels: { pool: 'gpu' } })]);
+  expect(await checkAws(seen, policy)).toMatchObject([
+    { level: 'fail', message: expect.stringMatching(/^a could not be rebooted/) },
+  ]);
+});

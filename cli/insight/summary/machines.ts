@@ -1,0 +1,71 @@
+// The span's failures by machine. A node's name may pass to another machine, and a machine may join under another name.
+
+import { compareText, unique } from '../../../shared/model/collections.ts';
+import type { Instance } from '../../../shared/model/node-row.ts';
+import { formatTime, type Instant } from '../../../shared/model/time.ts';
+import type { HistoryEntry } from '../../../shared/projection/history.ts';
+import { detailOf, isInSpan, type Span } from './entries.ts';
+
+export interface Machine extends Instance {
+  /** Its latest name. */
+  node: string;
+  /** Those that its faults named. */
+  gpuUUIDs: string[];
+  failures: number;
+  /** Of the faults that called for a remedy. */
+  codes: string[];
+  /** For faults. */
+  reboots: number;
+  lastFailure?: string;
+}
+
+const GPU_UUID = /GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/gi;
+const MAX_UUIDS = 72;
+
+const newMachine = (node: string): Machine => ({ node, gpuUUIDs: [], failures: 0, codes: [], reboots: 0 });
+
+export class Machines {
+  readonly #byNode = new Map<string, Machine>();
+  readonly #byId = new Map<string, Machine>();
+
+  constructor(private readonly span: Span) {}
+
+  /** The machine that the history last named under this node. */
+  of(node: string): Machine {
+    const machine = this.#byNode.get(node) ?? newMachine(node);
+    this.#byNode.set(node, machine);
+    return machine;
+  }
+
+  add(entry: HistoryEntry): void {
+    const { node, providerID, instanceType, detail = '', devices = [], remedy, source } = detailOf(entry);
+    if (!node) return;
+    if (providerID) {
+      const last = this.of(node);
+      const machine = this.#byId.get(providerID) ?? (last.providerID ? newMachine(node) : last);
+      this.#byNode.set(node, Object.assign(machine, { node, providerID }));
+      this.#byId.set(providerID, machine);
+    }
+    if (instanceType) this.of(node).instanceType = instanceType;
+    if (!entry.type.startsWith('Fault') || remedy === 'none' || source === 'person' || !isInSpan(entry.at, this.span))
+      return;
+    const machine = this.of(node);
+    const named = [detail, ...devices].join(' ').match(GPU_UUID) ?? [];
+    machine.gpuUUIDs = unique([...machine.gpuUUIDs, ...named]).slice(0, MAX_UUIDS);
+  }
+
+  /** `isNew` unless the fault is part of a failure that has been counted. */
+  fail(node: string, code: string, at: Instant, isNew: boolean): void {
+    const machine = this.of(node);
+    machine.failures += Number(isNew);
+    machine.codes = unique([...machine.codes, code]);
+    machine.lastFailure = formatTime(at);
+  }
+
+  /** The worst first. */
+  failed(): Machine[] {
+    return unique([...this.#byId.values(), ...this.#byNode.values()])
+      .filter(({ failures }) => failures > 0)
+      .sort((a, b) => b.failures - a.failures || b.reboots - a.reboots || compareText(a.node, b.node));
+  }
+}
