@@ -20,6 +20,7 @@ function standstillOf(row: NodeRow): Move | undefined {
   if (!operation || operation.phase.kind === 'releasing') return undefined;
   const { source, startedAt } = operation;
   const detail = {
+    ...row.instance,
     rollout: source.kind === 'rollout' ? source.name : undefined,
     startedAt: formatTime(startedAt),
     accelerators: row.health && inventorySize(row.health.inventory),

@@ -37,9 +37,7 @@ export class Machines {
     return machine;
   }
 
-  add(entry: HistoryEntry): void {
-    const { node, providerID, instanceType, detail = '', devices = [], remedy, source } = detailOf(entry);
-    if (!node) return;
+  identify(node: string, { providerID, instanceType }: Instance): void {
     if (providerID) {
       const last = this.of(node);
       const machine = this.#byId.get(providerID) ?? (last.providerID ? newMachine(node) : last);
@@ -47,6 +45,12 @@ export class Machines {
       this.#byId.set(providerID, machine);
     }
     if (instanceType) this.of(node).instanceType = instanceType;
+  }
+
+  add(entry: HistoryEntry): void {
+    const { node, detail = '', devices = [], remedy, source } = detailOf(entry);
+    if (!node) return;
+    this.identify(node, detailOf(entry));
     if (!entry.type.startsWith('Fault') || remedy === 'none' || source === 'person' || !isInSpan(entry.at, this.span))
       return;
     const machine = this.of(node);

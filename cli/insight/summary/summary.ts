@@ -181,6 +181,7 @@ export class Summing {
   finish(firstEntry: Instant | undefined, underWay: UnderWay = { nodes: [], waits: [], entries: [] }): Summary {
     const { until } = this.span;
     this.#countInstant();
+    for (const { node, detail } of underWay.nodes) this.#machines.identify(node, detail);
     this.#outages.advance(until);
     this.#outages.add(
       underWay.nodes.filter(({ node }) => !this.#outages.hasMoved(node)),
