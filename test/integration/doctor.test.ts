@@ -1,8 +1,14 @@
 // `drover init` and then `drover doctor`, on a real API server whose GPUs come from a device plugin.
+
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
+import { parse } from 'yaml';
+import { policyManifests } from '../../shared/cluster/rbac.ts';
+import { policySchema } from '../../shared/model/policy.ts';
 import { ec2Error } from '../support/aws/ec2.ts';
 import { serve } from '../support/aws/loopback.ts';
-import { drover, folderWith } from '../support/cli.ts';
+import { drover, folderWith, ROOT } from '../support/cli.ts';
 import { describeWithControlPlane, useControlPlane } from '../support/control-plane.ts';
 import { eventually } from '../support/live.ts';
 import { pluginNode } from '../support/repair-builders.ts';
@@ -31,6 +37,28 @@ describeWithControlPlane('doctor', () => {
       code: 1,
       stdout: expect.stringMatching(/^fail +provider aws: .*AuthFailure/m),
     });
+  });
+
+  it('finds a PodTemplate or its role missing, and accepts the examples, which init then uses', async () => {
+    await plane.apply(pluginNode('a'));
+    const nodes = { until: { once: 'june' }, provider: { podTemplate: 'drover/reboot' } };
+    const policy = { version: 1, rollouts: [{ name: 'kernel', nodes, upgradePolicy: { autoUpgrade: true } }] };
+    expect(await doctor(policy)).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(
+        /^fail +templates: there is no PodTemplate drover\/reboot.*no Role drover\/drover-pods/ms,
+      ),
+    });
+    for (const name of ['namespace', 'reboot', 'patch-and-reboot', 'dcgm-diag', 'nccl-bandwidth'])
+      await plane.apply(parse(readFileSync(join(ROOT, 'examples', 'pods', `${name}.yaml`), 'utf8')));
+    const asDrover = ['doctor', '--kubeconfig', plane.droverKubeconfig, '--policy', 'policy.yaml'];
+    expect((await drover(asDrover, { cwd: folderWith({ 'policy.yaml': policy }) })).stdout).toMatch(
+      /^warn +rbac: .*may not get podtemplates, .*create pods/m,
+    );
+    for (const role of policyManifests(policySchema.parse(policy))) await plane.apply(role);
+    const { stdout } = await doctor(policy);
+    expect(stdout.match(/^\w+ +(templates|rollout kernel)/gm)).toEqual(['ok    templates', 'ok    rollout kernel']);
+    expect(parse((await drover(['init', '--kubeconfig', plane.kubeconfig])).stdout).repair.tests).toHaveLength(2);
   });
 
   it('calls a rollout ready only while its pods can be evicted', async () => {

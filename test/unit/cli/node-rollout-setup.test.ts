@@ -59,7 +59,7 @@ describe('drover doctor', () => {
 
 describe('drover init', () => {
   async function init(...items) {
-    const { stdout, stderr } = await drover(['init', '-f', 'dump.json'], {
+    const { stdout } = await drover(['init', '-f', 'dump.json'], {
       cwd: folderWith({ 'dump.json': items.flat() }),
     });
     return policySchema.parse(parse(stdout));
