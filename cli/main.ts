@@ -50,6 +50,21 @@ const COMMANDS = [
   manifests,
 ];
 
+/** The headings of --help, each with its commands in order. */
+const GROUPS = {
+  'On call:': ['status', 'why', 'repair', 'release', 'pause'],
+  'After an incident:': ['resume', 'retry', 'breaker', 'history'],
+  'Look ahead, changing nothing:': ['plan', 'forecast', 'simulate', 'template'],
+  'Review:': ['summary', 'report'],
+  'Set up and remove:': ['doctor', 'init', 'manifests', 'run', 'apply', 'policy', 'schema'],
+};
+
+const WHICH_PREVIEW = `
+Which one looks ahead?
+  plan      now: what a policy would do to this cluster as it stands
+  forecast  one rollout, to its end: how long it takes on this cluster, and whom it interrupts
+  simulate  what if: faults, jobs and changes that you write down in a scenario`;
+
 const DONE = 0;
 const FAILED = 1;
 const BAD_INPUT = 2;
@@ -63,15 +78,17 @@ function createProgram(): Command {
     .showHelpAfterError('Add --help to see the options and some examples.')
     .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage()}` })
     .exitOverride()
+    .addHelpText('after', WHICH_PREVIEW)
     .examples({
+      'See what the Drover in the current cluster is doing, and why':
+        'kubectl drover status\n  kubectl drover why pod/ml/pretrain-0',
       'Who would be evicted from the current cluster, when and why': 'drover plan',
       'The same from a dump, with no cluster contacted': 'drover plan -f dump.yaml',
       'Play a scenario on a virtual clock': 'drover simulate examples/gpu-failure.yaml',
       'Run the controller on this machine': 'drover run --policy policy.yaml',
-      'See what it is doing, and why': 'drover status\n  drover why pod/ml/pretrain-0',
     });
   for (const register of COMMANDS) register(program);
-  return program;
+  return program.groupCommands(GROUPS);
 }
 
 /** Says what went wrong, and gives the exit code. */

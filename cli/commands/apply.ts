@@ -10,7 +10,7 @@ import { describeEffects, diffLines } from '../output/policy-changes.ts';
 import { type Format, print } from '../output/print.ts';
 import { lines, paint, paragraphs, plain, printWarning } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
-import { type StackOptions, stackOptions } from '../stack/options.ts';
+import { isKubectlPlugin, type StackOptions, stackOptions } from '../stack/options.ts';
 import type { DroverCommand } from './command.ts';
 import { outputOption } from './options.ts';
 
@@ -24,7 +24,7 @@ interface Options extends StackOptions {
 async function preview(policy: Policy, target: StackOptions, output: Format): Promise<void> {
   const [{ mode }, now] = [policy, Date.now()];
   const found = await withStack(target, ({ table }) => previewPolicy(table, policy, now)).catch((error) => {
-    if (target.state ?? target.stage ?? target.region) printWarning(`nothing was compared: ${messageOf(error)}`);
+    if (Object.keys(target).length > 0 || isKubectlPlugin()) printWarning(`nothing was compared: ${messageOf(error)}`);
   });
   const { changes, effects, warnings = [] } = found ?? {};
   for (const warning of warnings) printWarning(warning);
@@ -48,7 +48,7 @@ async function apply({ filename, dryRun, output, ...target }: Options): Promise<
     const followed = (await loadControls(ports.table)).policyFile?.path;
     if (followed && running) {
       throw new InputError(
-        `the drover run in ${name} follows ${followed}, and would go back to it at its next start; nothing was stored. Change that file, or start the run without --policy`,
+        `the drover run in ${name} follows ${followed}, and would go back to it at its next start; nothing was stored. Change that file (with Helm, the chart's values), or start the run without --policy`,
       );
     }
     if (followed) printWarning(`the last run there followed ${followed}; a run with --policy replaces this policy`);

@@ -1,6 +1,9 @@
-import { InvalidArgumentError } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
+import { InputError } from '../../shared/model/errors.ts';
+import type { CleanupOptions } from '../cleanup/cleanup.ts';
 import type { RunOptions } from '../local/run.ts';
-import { DEFAULT_STATE, stateOption } from '../stack/options.ts';
+import { FORMATS } from '../output/print.ts';
+import { DEFAULT_STATE, storeOptions } from '../stack/options.ts';
 import type { DroverCommand } from './command.ts';
 import { contextOption, kubeconfigOption, notEmpty, policyOption } from './options.ts';
 
@@ -9,18 +12,37 @@ function port(value: string): number {
   return Number(value);
 }
 
+type Options = Omit<RunOptions, 'state'> & CleanupOptions & { cleanup?: boolean; relay?: boolean };
+
+async function run({ cleanup, relay, ...options }: Options): Promise<void> {
+  if (cleanup) return (await import('../cleanup/cleanup.ts')).cleanUp(options);
+  const { state = DEFAULT_STATE, dryRun, stage, region, output } = options;
+  if ((dryRun ?? stage ?? region ?? output) !== undefined)
+    throw new InputError('--dry-run, --stage, --region and -o go with --cleanup');
+  if (relay) return (await import('../local/state/relay.ts')).serveRelay(state);
+  return (await import('../local/run.ts')).runLocally({ ...options, state });
+}
+
 export function register(program: DroverCommand): void {
-  program
-    .command('run')
-    .description('run the controller on this machine, with no AWS account')
+  storeOptions(program.command('run'))
+    .description('run the controller, with no AWS account; or with --cleanup, take Drover out of a cluster')
     .addOption(kubeconfigOption())
     .addOption(contextOption())
-    .addOption(stateOption('where deadlines, history and the policy are kept').default(DEFAULT_STATE))
     .addOption(policyOption())
     .option('--cluster-name <name>', "what chat calls the cluster (default: the context's name)", notEmpty)
     .option('--metrics-port <port>', 'serve /metrics, /healthz and /readyz; 0 takes any free port', port)
     // Node would take an empty host for every interface.
     .option('--metrics-host <address>', 'the address to serve them on', notEmpty, '127.0.0.1')
+    .addOption(
+      new Option(
+        '--cleanup',
+        "give back the nodes that are safe, remove Drover's marks, pods and Lease, and exit",
+      ).conflicts(['clusterName', 'metricsPort']),
+    )
+    .option('--dry-run', 'with --cleanup: change nothing, and show what would be done')
+    .addOption(new Option('-o, --output <format>', 'with --cleanup: how to print').choices(FORMATS))
+    // What `kubectl drover` starts in the pod.
+    .addOption(new Option('--relay').hideHelp())
     .addHelpText(
       'after',
       '\nSIGHUP, or a change to the --policy file, reloads it. DROVER_WEBHOOK_URL names a webhook for chat.',
@@ -28,6 +50,7 @@ export function register(program: DroverCommand): void {
     .examples({
       'See what Drover would do; a new state folder starts in observe mode': 'drover run',
       'Act on it, if the policy says "mode: enforce"': 'drover run --policy policy.yaml --state /var/lib/drover',
+      'Before you uninstall it, once it observes': 'kubectl drover run --cleanup --dry-run',
     })
-    .action(async (options: RunOptions) => (await import('../local/run.ts')).runLocally(options));
+    .action(run);
 }

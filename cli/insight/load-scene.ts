@@ -15,7 +15,7 @@ import { loadCluster } from '../input/cluster.ts';
 import { readPolicy } from '../input/policy.ts';
 import { printWarning } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
-import { type StackOptions, stackOptions } from '../stack/options.ts';
+import { isKubectlPlugin, type StackOptions, storeOptions } from '../stack/options.ts';
 import type { WholeScene } from './scene.ts';
 import { type Scene, sceneOfDump } from './scene.ts';
 import { stalenessOf } from './staleness.ts';
@@ -25,7 +25,7 @@ export type SceneOptions = StackOptions & InputOptions;
 
 /** The flags of a command that reads either a Drover's table, or files and a live cluster as `plan` does. */
 export const sceneOptions = <C extends Command>(command: C): C =>
-  inputOptions(stackOptions(command), ['state', 'stage', 'region']);
+  inputOptions(storeOptions(command), ['state', 'stage', 'region']);
 
 export async function storedScene<View extends NodesView>(table: Table, view: View, source: string, now: Instant) {
   const checkpoints = await loadCheckpoints(table);
@@ -64,8 +64,10 @@ export function loadSceneAround(options: SceneOptions, focus: { pod: string } | 
   });
 }
 
-const readsTable = ({ filename, kubeconfig, context }: SceneOptions) =>
-  (filename ?? kubeconfig ?? context) === undefined;
+/** For `kubectl drover` a context names a Deployment, unless a policy or a time asks for the cluster itself. */
+const readsTable = ({ filename, kubeconfig, context, policy, now }: SceneOptions) =>
+  filename === undefined &&
+  ((kubeconfig ?? context) === undefined || (isKubectlPlugin() && (policy ?? now) === undefined));
 
 async function loadScene<View extends NodesView>(options: SceneOptions, load: Loader<View>) {
   const { filename: files, kubeconfig, context } = options;

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { measureEvictions, measureProjection } from '../../shared/controllers/gauges.ts';
+import { measureEvictions, measureForOnCall, measureProjection } from '../../shared/controllers/gauges.ts';
 import type { Ports } from '../../shared/controllers/ports.ts';
 import { entryOf, groupBy, unique } from '../../shared/model/collections.ts';
 import { InputError, messageOf } from '../../shared/model/errors.ts';
@@ -18,14 +18,20 @@ const STALE_AFTER = minutes(10);
 
 type Labels = Record<string, string>;
 
+interface Sample {
+  name: MetricName;
+  labels: Labels;
+  value: number;
+}
+
 export interface Exporter {
   url: string;
   metrics: Metrics;
   close(): void;
 }
 
-/** Keeps what the handlers record. Gauges are made afresh for each scrape, so one that has no value is absent. */
-function recorder(clock: Clock): Metrics & { text(): Promise<string> } {
+/** Keeps what the handlers record. `text` adds the samples that were read for one scrape, and keeps none of them. */
+function recorder(clock: Clock): Metrics & { text(fresh: Sample[]): Promise<string> } {
   const totals = new Registry();
   const adders = new Map<string, (value: number) => void>();
   for (const [name, { type, help, buckets = [] }] of Object.entries<MetricSpec>(METRICS)) {
@@ -38,7 +44,7 @@ function recorder(clock: Clock): Metrics & { text(): Promise<string> } {
       adders.set(name, (value) => histogram.observe(value));
     }
   }
-  const series = new Map<string, { name: MetricName; labels: Labels; value: number; at: Instant }>();
+  const series = new Map<string, Sample & { at: Instant }>();
 
   return {
     record(name, value, labels = {}) {
@@ -46,10 +52,10 @@ function recorder(clock: Clock): Metrics & { text(): Promise<string> } {
       if (add) add(value);
       else series.set(JSON.stringify([name, labels]), { name, labels, value, at: clock.now() });
     },
-    text() {
+    text(fresh) {
       for (const [id, { at }] of series) if (clock.now() - at > STALE_AFTER) series.delete(id);
       const gauges = new Registry();
-      for (const [name, alike] of groupBy([...series.values()], (each) => each.name)) {
+      for (const [name, alike] of groupBy<Sample, MetricName>([...series.values(), ...fresh], (each) => each.name)) {
         const labelNames = unique(alike.flatMap(({ labels }) => Object.keys(labels)));
         const gauge = new Gauge({ name, help: METRICS[name].help, labelNames, registers: [gauges] });
         for (const { labels, value } of alike) gauge.set(labels, value);
@@ -59,27 +65,30 @@ function recorder(clock: Clock): Metrics & { text(): Promise<string> } {
   };
 }
 
-/** Serves /metrics and the probes. The gauges of evictions, the policy and the projection's age are read from the table for each scrape. */
+/** Serves /metrics and the probes. What on-call needs is read from the table for each scrape. */
 export async function serveMetrics(
   { host, port }: { host: string; port: number },
   { clock, table, log, failed }: ProbePorts & Pick<Ports, 'log'>,
 ): Promise<Exporter> {
   const metrics = recorder(clock);
-  const ports = { clock, table, metrics, failed };
   async function scrape(): Promise<string> {
+    const fresh: Sample[] = [];
+    const record: Metrics['record'] = (name, value, labels = {}) => void fresh.push({ name, labels, value });
+    const ports = { clock, table, metrics: { record } };
     const [controls, records] = await Promise.all([
       loadControls(table),
       loadOpenEvictions(table),
       measureProjection(ports),
     ]);
     measureEvictions(ports, controls, records);
-    metrics.record('drover_policy_refused', controls.policyFile?.refused ? 1 : 0);
-    return metrics.text();
+    await measureForOnCall(ports, controls);
+    record('drover_state_unwritable', failed().aborted ? 1 : 0);
+    return metrics.text(fresh);
   }
 
   const server = createServer(({ url = '' }, response) => {
     const [path = ''] = url.split('?');
-    const probing = entryOf(PROBES, path)?.(ports).catch(messageOf);
+    const probing = entryOf(PROBES, path)?.({ clock, table, failed }).catch(messageOf);
     if (probing) {
       const plainText = { 'Content-Type': 'text/plain; charset=utf-8' };
       return void probing.then((wrong) => response.writeHead(wrong ? 503 : 200, plainText).end(`${wrong ?? 'ok'}\n`));

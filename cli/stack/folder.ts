@@ -7,7 +7,7 @@ import type { Connection } from './connection.ts';
 export async function connectFolder(folder: string, create: boolean, otherwise?: string): Promise<Connection> {
   if (!create && !(await isStateFolder(folder))) {
     throw new InputError(
-      `${folder} holds no state; name the folder of a "drover run" with --state, or a stack on AWS with --stage${otherwise ? `. ${otherwise}` : ''}`,
+      `${folder} holds no state; name the folder of a "drover run" with --state, or a stack on AWS with --stage; "kubectl drover" reaches one in the cluster${otherwise ? `. ${otherwise}` : ''}`,
     );
   }
   const reached = await reachStateFolder(folder);

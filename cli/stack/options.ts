@@ -1,13 +1,19 @@
+import { basename } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { uniqueData } from '../../shared/model/collections.ts';
 import { InputError } from '../../shared/model/errors.ts';
 
-/** Which Drover a command is about: the one in a state folder, or the one deployed to a stage. */
+/** Which Drover a command is about: the one in a state folder, the one deployed to a stage, or a cluster's Deployment. */
 export interface StackOptions {
   state?: string;
   stage?: string;
   region?: string;
+  context?: string;
+  kubeconfig?: string;
 }
+
+/** Whether this was started as `kubectl drover`. */
+export const isKubectlPlugin = (): boolean => basename(process.argv[1] ?? '').startsWith('kubectl-drover');
 
 export const DEFAULT_STATE = '.drover';
 export const REGION_WITHOUT_STAGE = '--region is for a stack on AWS; name its stage with --stage';
@@ -17,16 +23,19 @@ const matching = (pattern: RegExp, complaint: string) => (value: string) => {
   return value;
 };
 
-/** An unset shell variable must not fall back to the default folder. */
-const parseState = matching(/./, 'It is empty.');
+/** An unset shell variable must not fall back to the default folder or cluster. */
+const notEmpty = matching(/./, 'It is empty.');
 
-export const stateOption = (description: string) => new Option('--state <folder>', description).argParser(parseState);
+const stateOption = (description: string) => new Option('--state <folder>', description).argParser(notEmpty);
 
 const parseStage = matching(/^[a-zA-Z0-9-]+$/, 'Expected letters, digits and hyphens, such as prod.');
 const parseRegion = matching(/^[a-z]+(-[a-z]+)+-\d+$/, 'Expected a region such as us-east-1.');
 const STATE_HELP = `the state folder of a "drover run" (default: ${DEFAULT_STATE})`;
 const STAGE_HELP = 'the stage of a stack on AWS';
 const REGION_HELP = "the stack's region (default: $AWS_REGION, or the profile's)";
+
+const CONTEXT_HELP = 'the context whose Deployment of Drover is meant (default for "kubectl drover": the current one)';
+const KUBECONFIG_HELP = 'the kubeconfig that has that context';
 
 type Parse = (value: string) => string;
 
@@ -37,15 +46,27 @@ const once = (parse: Parse) => (value: string, earlier?: string) => {
   return parse(value);
 };
 
-/** Adds the flags that `withStack` reads. */
-export function stackOptions<C extends Command>(command: C): C {
+/** Adds the flags that name a folder or a stack. */
+export function storeOptions<C extends Command>(command: C): C {
   return command
-    .addOption(stateOption(STATE_HELP).argParser(once(parseState)).conflicts(['stage', 'region']))
+    .addOption(stateOption(STATE_HELP).argParser(once(notEmpty)).conflicts(['stage', 'region']))
     .option('--stage <name>', STAGE_HELP, once(parseStage))
     .option('--region <name>', REGION_HELP, once(parseRegion));
 }
 
-export type SeveralStackOptions = { [Flag in keyof StackOptions]: string[] };
+/** Adds all the flags that `withStack` reads. */
+export function stackOptions<C extends Command>(command: C): C {
+  const inCluster = (flags: string, help: string) =>
+    new Option(flags, help).argParser(once(notEmpty)).conflicts(['state', 'stage', 'region']);
+  return storeOptions(command)
+    .addOption(inCluster('--context <name>', CONTEXT_HELP))
+    .addOption(inCluster('--kubeconfig <file>', KUBECONFIG_HELP));
+}
+
+export type SeveralStackOptions = { [Flag in 'state' | 'stage' | 'region' | 'context']?: string[] } & Pick<
+  StackOptions,
+  'kubeconfig'
+>;
 
 /** The same flags, each any number of times. `targetsOf` reads them. */
 export function severalStackOptions<C extends Command>(command: C): C {
@@ -53,13 +74,16 @@ export function severalStackOptions<C extends Command>(command: C): C {
     (parse: Parse) =>
     (value: string, earlier: string[] = []) => [...earlier, parse(value)];
   return command
-    .option('--state <folder>', `${STATE_HELP}; repeat it for more`, each(parseState))
+    .option('--state <folder>', `${STATE_HELP}; repeat it for more`, each(notEmpty))
     .option('--stage <name>', `${STAGE_HELP}; repeat it for more`, each(parseStage))
-    .option('--region <name>', `${REGION_HELP}; give one for all stages, or one for each`, each(parseRegion));
+    .option('--region <name>', `${REGION_HELP}; give one for all stages, or one for each`, each(parseRegion))
+    .option('--context <name>', `${CONTEXT_HELP}; repeat it for more`, each(notEmpty))
+    .option('--kubeconfig <file>', KUBECONFIG_HELP, once(notEmpty));
 }
 
 /** Stages and regions pair up in order, and a single one of either goes with all of the other. */
-export function targetsOf({ state = [], stage = [], region = [] }: SeveralStackOptions): StackOptions[] {
+export function targetsOf(options: SeveralStackOptions): StackOptions[] {
+  const { state = [], stage = [], region = [], context = [], kubeconfig } = options;
   if (region.length > 0 && stage.length === 0) throw new InputError(REGION_WITHOUT_STAGE);
   if (stage.length > 1 && region.length > 1 && stage.length !== region.length)
     throw new InputError(
@@ -69,6 +93,11 @@ export function targetsOf({ state = [], stage = [], region = [] }: SeveralStackO
     stage: stage[i] ?? stage[0],
     region: region[i] ?? region[0],
   }));
-  const targets = uniqueData<StackOptions>([...stacks, ...state.map((folder) => ({ state: folder }))]);
+  const contexts = context.length === 0 && kubeconfig !== undefined ? [undefined] : context;
+  const targets = uniqueData<StackOptions>([
+    ...stacks,
+    ...state.map((folder) => ({ state: folder })),
+    ...contexts.map((name) => ({ context: name, kubeconfig })),
+  ]);
   return targets.length > 0 ? targets : [{}];
 }

@@ -66,6 +66,9 @@ export const POD_ACCESS = {
   recount: { PodTemplate: ['get'] },
 } satisfies Record<string, Grants<string>>;
 
+/** What the `template` provider needs: of its template, and of the objects that it makes from that. */
+export const REMEDIATION_VERBS = { template: ['get'], object: ['get', 'create', 'delete'] };
+
 export interface Subject {
   kind: 'User' | 'Group' | 'ServiceAccount';
   name: string;
@@ -159,12 +162,12 @@ function remediationManifests(templates: ObjectRef[], subjects: Subject[]) {
     apiGroups: groupOf(each),
     resources: [pluralOf(each.kind)],
     resourceNames: [each.name],
-    verbs: ['get'],
+    verbs: REMEDIATION_VERBS.template,
   }));
   const act = templates.map((each) => ({
     apiGroups: groupOf(each),
     resources: [pluralOf(remediationKind(each))],
-    verbs: ['get', 'create', 'delete'],
+    verbs: REMEDIATION_VERBS.object,
   }));
   return [
     ...boundRole('drover-remediation', [...read, ...act], [{ kind: 'Group', name: UPGRADERS }, ...subjects]),

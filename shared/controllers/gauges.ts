@@ -1,11 +1,16 @@
-import { gateOf } from '../engine/disruption/gate.ts';
+import { freezeOf, gateOf } from '../engine/disruption/gate.ts';
 import { projectionAge } from '../engine/freshness.ts';
-import type { Controls } from '../model/controls.ts';
+import { listAttention } from '../engine/preview/attention.ts';
+import { type Controls, pauseOf } from '../model/controls.ts';
 import type { EvictionRecord } from '../model/eviction.ts';
 import { KINDS } from '../model/kinds.ts';
+import type { MetricName } from '../model/metrics.ts';
 import type { RepairStatus } from '../model/repair.ts';
 import type { RolloutStatus } from '../model/upgrade.ts';
+import { alertsRecord } from '../projection/alerts.ts';
 import { loadCheckpoints } from '../projection/checkpoints.ts';
+import { dataOf } from '../projection/collection.ts';
+import { loadNodeRows, readRolloutRecords, repairRecords } from '../projection/operations.ts';
 import type { Ports } from './ports.ts';
 
 /** Sets no value until every kind has been listed. */
@@ -43,4 +48,38 @@ export function measureRepairs({ metrics }: Ports, status: RepairStatus): void {
   metrics.record('drover_repair_nodes_in_progress', status.inProgress);
   metrics.record('drover_repair_nodes_held', status.held);
   metrics.record('drover_repair_nodes_refused', status.refused?.length ?? 0);
+}
+
+/** What on-call needs, as the table has it now. It has a series for each sick node, and so is for Prometheus alone. */
+export async function measureForOnCall(
+  { table, clock, metrics }: Pick<Ports, 'table' | 'clock' | 'metrics'>,
+  controls: Controls,
+): Promise<void> {
+  const [rows, rollouts, repairs, alerts] = await Promise.all([
+    loadNodeRows(table),
+    readRolloutRecords(table),
+    repairRecords.read(table, 'budget'),
+    alertsRecord.read(table, 'poll'),
+  ]);
+  const { policy, pauses, policyFile } = controls;
+  const now = clock.now();
+  const flag = (name: MetricName, isSet: unknown, labels?: Record<string, string>) =>
+    metrics.record(name, isSet ? 1 : 0, labels);
+  metrics.record('drover_mode', 1, { mode: policy.mode });
+  flag('drover_paused', pauses.all);
+  flag('drover_standing_by', freezeOf(controls, now) === 'standby');
+  flag('drover_policy_refused', policyFile?.refused);
+  // Polls can be an hour apart, which is longer than a recorded gauge is kept.
+  flag('drover_alerts_unreadable', alerts.data?.unreadable);
+  metrics.record('drover_alerts_unmatched', alerts.data?.unmatched.length ?? 0);
+  for (const { name: rollout, status, stall } of dataOf(rollouts)) {
+    if (!status) continue;
+    metrics.record('drover_rollout_phase', 1, { rollout, phase: status.phase, blocker: status.blocker ?? '' });
+    flag('drover_rollout_paused', pauseOf(pauses, rollout), { rollout });
+    flag('drover_rollout_stalled', stall?.reported, { rollout });
+  }
+  for (const each of listAttention(rows, repairs.data?.status, controls, now)) {
+    const { node, source = '', state, code = '', blocker = '', waitsFor } = each;
+    metrics.record('drover_node_state', 1, { node, source, state, code, blocker, waits_for: waitsFor });
+  }
 }

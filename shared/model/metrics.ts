@@ -28,7 +28,6 @@ export const METRICS = {
   ),
   drover_projection_age_seconds: gauge('Time since the quietest watch last heard from the API server.', 'Seconds'),
   drover_breaker_tripped: gauge('1 while the breaker holds evictions back.'),
-  drover_policy_refused: gauge('1 while the policy file is refused, and the stored policy stays.'),
   drover_rollout_enabled: gauge('1 while a rollout is switched on.'),
   drover_rollout_nodes_in_progress: gauge('Nodes that hold a slot, failed ones included.'),
   drover_rollout_nodes_done: gauge('Nodes that are up to date.'),
@@ -47,6 +46,17 @@ export const METRICS = {
   drover_pool_devices: gauge("A pool's DRA accelerators or, if it has none, those in its nodes' capacity."),
   drover_pool_tainted_devices: gauge("A pool's DRA accelerators that carry a taint."),
   drover_coverage_gaps: gauge('DaemonSet pods that have been absent from a node for longer than the grace.'),
+
+  // Only a scrape of `drover run` sets these, so CloudWatch never has them.
+  drover_mode: gauge("1, with the policy's mode as a label."),
+  drover_paused: gauge('1 while everything is paused.'),
+  drover_standing_by: gauge('1 while the mode is enforce, and Drover does not hold the Lease.'),
+  drover_policy_refused: gauge('1 while the policy file is refused, and the stored policy stays.'),
+  drover_state_unwritable: gauge('1 while the state folder takes no writes, so that nothing is done.'),
+  drover_rollout_phase: gauge("1, with a rollout's phase and what holds its next node back as labels."),
+  drover_rollout_paused: gauge('1 while a rollout has a pause of its own.'),
+  drover_rollout_stalled: gauge('1 while a rollout has not moved for an hour, and is not waiting as planned.'),
+  drover_node_state: gauge('1 for each node that has a fault or is out of service.'),
 } as const satisfies Record<string, MetricSpec>;
 
 export type MetricName = keyof typeof METRICS;

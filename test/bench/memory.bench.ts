@@ -9,6 +9,7 @@ import { claim, pod, slice, xid } from '../support/builders.ts';
 import { droverBin, folderWith, spawnDrover } from '../support/cli.ts';
 import { describeWithControlPlane, startControlPlane } from '../support/control-plane.ts';
 import { applyJob, deletionOf, eventually, isRunning, workplace } from '../support/live.ts';
+import { freePorts } from '../support/processes.ts';
 import { gpuNode, nodeNames } from '../support/rollout-builders.ts';
 import { median, ratio, show, timed } from './figures.ts';
 import { devices } from './synthetic-fleet.ts';
@@ -44,11 +45,15 @@ describeWithControlPlane('drover run', () => {
         const last = await applyJob(plane, { name: node, node });
         await plane.apply(slice({ node, taints: [xid({ added: null })] }));
         const { args, cwd } = workplace(plane.droverKubeconfig);
-        const child = spawn(process.execPath, [build, ...args], { cwd, stdio: 'ignore' });
+        const [port] = await freePorts(1);
+        const child = spawn(process.execPath, [build, ...args, `--metrics-port=${port}`], { cwd, stdio: 'ignore' });
         onTestFinished(() => void child.kill('SIGKILL'));
         // This pod is listed last, so its going shows that Drover is ready.
         const seconds = (await timed(() => deletionOf(plane, last))) / 1000;
-        await setTimeout(30_000);
+        for (let scrapes = 0; scrapes < 2; scrapes++) {
+          await setTimeout(15_000);
+          expect(await (await fetch(`http://127.0.0.1:${port}/metrics`)).text()).toContain('drover_pending_evictions');
+        }
         const peak = /VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, 'utf8'))[1] / 1024;
         runs[i].push({ seconds, peak });
         child.kill('SIGINT');

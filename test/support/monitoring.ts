@@ -49,3 +49,18 @@ export async function startMonitoring(exported: () => string) {
   ]);
   return { alertmanager, prometheus };
 }
+
+/** A Prometheus that scrapes one `host:port`, and evaluates a file of rules. */
+export function startPrometheus(target: string, rules: string, port: number) {
+  const folder = folderWith({
+    'prometheus.yml': {
+      global: { scrape_interval: '1s', evaluation_interval: '1s' },
+      rule_files: [rules],
+      scrape_configs: [{ job_name: 'drover', static_configs: [{ targets: [target] }] }],
+    },
+  });
+  return serve('prometheus', port, {
+    'config.file': join(folder, 'prometheus.yml'),
+    'storage.tsdb.path': join(folder, 'samples'),
+  });
+}

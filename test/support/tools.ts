@@ -80,6 +80,11 @@ export const TOOLSETS = {
     programs: ['cfn-lint'],
     packages: ['cfn-lint=1.47.1'],
   },
+  helm: {
+    purpose: 'the tests of the chart and of "kubectl drover"',
+    programs: ['helm', 'kubectl'],
+    packages: ['kubernetes-helm=4.2.0', 'kubernetes-client=1.34.3'],
+  },
   // conda-forge has neither promtool nor Alertmanager.
   prometheus: {
     purpose: 'the tests of alerts and their rules',

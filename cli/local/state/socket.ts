@@ -92,9 +92,11 @@ export async function serveState(
   };
 }
 
-/** The table and the bus of the `drover run` that holds a folder; undefined if none answers. */
-export async function connectState(state: string): Promise<Served | undefined> {
-  const call = <T>(method: string, ...args: unknown[]): Promise<T> =>
+export type Call = <T>(method: string, ...args: unknown[]) => Promise<T>;
+
+/** Calls the `drover run` that holds a folder. */
+export function socketCall(state: string): Call {
+  return (method, ...args) =>
     withAddress(state, async (socketPath) => {
       // This end hangs up: a server that did so first could fail the end of a long write that it had read already.
       const options = { method: 'POST', agent: false, headers: { connection: 'keep-alive' }, timeout: 30_000 };
@@ -107,13 +109,11 @@ export async function connectState(state: string): Promise<Served | undefined> {
       if (response.statusCode !== 200) throw Object.assign(new Error(message), { name });
       return result;
     });
-  let unwritable: string | undefined;
-  try {
-    unwritable = await call('ping');
-  } catch (error) {
-    if (NOBODY_THERE.includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
-    throw error;
-  }
+}
+
+/** The table and the bus at the other end of `call`. */
+export async function servedBy(call: Call): Promise<Served> {
+  const unwritable = await call<string | undefined>('ping');
   const table: Table = {
     get: async <T>(keys: readonly ItemKey[]) =>
       (await call<(Item<T> | null)[]>('get', keys)).map((item) => item ?? undefined),
@@ -124,3 +124,7 @@ export async function connectState(state: string): Promise<Served | undefined> {
   };
   return { table, bus: { publish: (events) => call('publish', events) }, unwritable };
 }
+
+/** The table and the bus of the `drover run` that holds a folder; undefined if none answers. */
+export const connectState = (state: string): Promise<Served | undefined> =>
+  servedBy(socketCall(state)).catch((error) => (NOBODY_THERE.includes(error.code) ? undefined : Promise.reject(error)));

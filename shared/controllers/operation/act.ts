@@ -39,8 +39,8 @@ const EVICTIONS_AT_ONCE = 8;
 
 /** False if the node has changed since it was looked at, and the patch is therefore not made. */
 export async function patchNode(
-  { cluster }: ClusterPorts,
-  live: LiveNode,
+  { cluster }: Pick<ClusterPorts, 'cluster'>,
+  live: Pick<LiveNode, 'resourceVersion' | 'taints'> & { node: { name: string } },
   patch: Partial<NodePatch>,
 ): Promise<boolean> {
   const { labels, annotations, unschedulable, steer } = patch;

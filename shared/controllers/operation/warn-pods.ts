@@ -12,8 +12,10 @@ import type { ClusterPorts } from '../ports.ts';
 
 const AT_ONCE = 16;
 
+type PatchPorts = Pick<ClusterPorts, 'cluster' | 'log'>;
+
 /** The permission to patch pods is optional, and the pod may be gone. */
-async function annotate({ cluster, log }: ClusterPorts, pod: StoredPod, annotations: Record<string, string | null>) {
+async function annotate({ cluster, log }: PatchPorts, pod: StoredPod, annotations: Record<string, string | null>) {
   try {
     await cluster.patch('Pod', pod, { metadata: { uid: pod.uid, annotations } }, { type: 'merge' });
   } catch (error) {
@@ -37,7 +39,7 @@ export async function warnPods(
   );
 }
 
-export async function withdrawWarnings(ports: ClusterPorts, pods: StoredPod[]): Promise<void> {
+export async function withdrawWarnings(ports: PatchPorts, pods: StoredPod[]): Promise<void> {
   await mapLimited(pods, AT_ONCE, (pod) =>
     annotate(ports, pod, { [EVICT_AT_ANNOTATION]: null, [READY_ANNOTATION]: null }),
   );

@@ -58,6 +58,11 @@ function cordonChanges(row: NodeRow, node: Node, marks: SourceMarks[], now: Inst
   return { annotations: isLeftOver ? { [CORDON_ANNOTATION]: null } : {} };
 }
 
+/** The annotations for autoscalers that Drover has added. */
+export const ownHolds = ({ annotations }: Pick<Node, 'annotations'>): string[] =>
+  annotations[HOLDS_ANNOTATION]?.split(',').filter((key) => key === REPAIR_HOLD || SCALE_DOWN_HOLDS.includes(key)) ??
+  [];
+
 /**
  * An emptied node looks idle, and one without a driver looks broken, so an autoscaler would remove it half-way.
  * A held node may really need repair. Annotations that Drover did not add are left alone.
@@ -68,7 +73,7 @@ function autoscalerChanges({ operation }: NodeRow, { annotations }: Node, marks:
   const cordon = own?.label ? cordonWanted(operation) : 'lift';
   const wanted = [...(cordon === 'lift' ? [] : SCALE_DOWN_HOLDS), ...(cordon === 'place' ? [REPAIR_HOLD] : [])];
   const listed = annotations[HOLDS_ANNOTATION];
-  const ours = listed?.split(',').filter((key) => key === REPAIR_HOLD || SCALE_DOWN_HOLDS.includes(key)) ?? [];
+  const ours = ownHolds({ annotations });
   const kept = wanted.filter((key) => ours.includes(key) || !(key in annotations));
   if ((kept.join() || undefined) === listed) return {};
   return {

@@ -1,0 +1,51 @@
+// Real Helm and kubectl, which know no cluster but the one that a test names.
+import { execFile } from 'node:child_process';
+import { chmodSync, symlinkSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { loadAll } from 'js-yaml';
+import { inject } from 'vitest';
+import { droverBin, folderWith, ROOT } from './cli.ts';
+
+export const CHART = join(ROOT, 'chart');
+
+/** Gives `{ code, stdout, stderr }`. */
+export const execute = (program, args, options) =>
+  new Promise((resolve) => {
+    execFile(program, args, options, (error, stdout, stderr) => resolve({ code: error?.code ?? 0, stdout, stderr }));
+  });
+
+/** `values` are given as a file. */
+export function helm(args, { values, kubeconfig = '/dev/null' } = {}) {
+  const home = folderWith({ 'values.yaml': values ?? {} });
+  const env = { HOME: home, KUBECONFIG: kubeconfig, GOGC: '400' };
+  return execute(inject('helm').helm, [...args, ...(values ? ['-f', 'values.yaml'] : [])], { cwd: home, env });
+}
+
+export async function rendered(values = {}) {
+  const given = { image: { repository: 'drover' }, ...values };
+  const { code, stdout, stderr } = await helm(['template', 'drover', CHART, '-n', 'ops'], { values: given });
+  if (code !== 0) throw new Error(stderr);
+  return loadAll(stdout).filter(Boolean);
+}
+
+/**
+ * Runs `kubectl drover …` in `cwd`. With no kubelet there is no exec stream, so `kubectl exec` alone is a stand-in,
+ * which notes its arguments in the file `execs` and runs the pod's command in the folder `volume`.
+ */
+export function laptop(kubeconfig, volume) {
+  const { kubectl } = inject('helm');
+  const cwd = folderWith();
+  const bin = folderWith({
+    kubectl: `#!/bin/sh
+[ "$1" = exec ] || exec '${kubectl}' "$@"
+echo "$*" >> '${cwd}/execs'
+while [ "$1" != -- ]; do shift; done
+shift
+cd '${volume}' && exec "$@"
+`,
+  });
+  chmodSync(join(bin, 'kubectl'), 0o755);
+  for (const name of ['drover', 'kubectl-drover']) symlinkSync(droverBin(), join(bin, name));
+  const env = { ...process.env, HOME: bin, KUBECONFIG: kubeconfig, PATH: bin + delimiter + process.env.PATH };
+  return { cwd, env, drover: (...args) => execute(kubectl, ['drover', ...args], { cwd, env }) };
+}
