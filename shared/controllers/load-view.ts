@@ -3,25 +3,31 @@
 import type { FleetView, NodesView, PodsView, RolloutsView } from '../engine/fleet-view.ts';
 import { daemonSetsOf } from '../engine/rollouts/setup.ts';
 import { unique } from '../model/collections.ts';
+import type { Controls } from '../model/controls.ts';
 import { devicePoolKey } from '../model/eviction.ts';
 import { type Key, KINDS, keyOf } from '../model/kinds.ts';
 import type { NodeRow } from '../model/node-row.ts';
 import type { StoredPod } from '../model/objects/pod.ts';
 import { claimKeysOf } from '../model/pod-links.ts';
+import { loadCatalog, loadRevisions } from '../projection/catalog.ts';
 import { dataOf } from '../projection/collection.ts';
 import { loadControls } from '../projection/controls.ts';
 import { evictionRecords, loadOpenEvictions } from '../projection/evictions.ts';
 import { loadFirstSeen } from '../projection/first-seen.ts';
 import { ANY_POOL, keysOf, lookUp } from '../projection/lookups.ts';
 import { loadNodeClaims, loadNodeViews } from '../projection/nodes.ts';
-import { loadBy, loadCatalog, loadKind, loadObject, loadObjects } from '../projection/objects.ts';
+import { loadKind, loadObject, loadObjects } from '../projection/objects.ts';
 import { loadNodeRows, nodeRows, readRolloutRecords, repairRecords } from '../projection/operations.ts';
 import type { Table } from '../projection/table.ts';
 
 /** What decides the eviction of these pods. `idlePools` are device pools to load although no claim of theirs uses them. */
-export async function loadViewOfPods(table: Table, pods: StoredPod[], idlePools: string[] = []): Promise<PodsView> {
+export async function loadViewOfPods(
+  table: Table,
+  pods: StoredPod[],
+  { idlePools = [] as string[], readControls = () => loadControls(table) } = {},
+): Promise<PodsView> {
   const [controls, claims] = await Promise.all([
-    loadControls(table),
+    readControls(),
     loadObjects(table, 'ResourceClaim', pods.flatMap(claimKeysOf)),
   ]);
   const devices = [...claims.values()].flatMap((claim) => claim.devices);
@@ -49,20 +55,18 @@ export async function loadViewOfPods(table: Table, pods: StoredPod[], idlePools:
 }
 
 /** What decides a step on any node, beside the node itself: the switches, and the drivers of the policy's rollouts. */
-export async function loadViewOfRollouts(table: Table): Promise<RolloutsView> {
-  const controls = await loadControls(table);
+export async function loadViewOfRollouts(table: Table, given?: Controls): Promise<RolloutsView> {
+  const controls = given ?? (await loadControls(table));
   const { rollouts } = controls.policy;
   if (rollouts.every(({ nodes }) => nodes))
     return { controls, snapshot: { DaemonSet: [], ControllerRevision: [], ClusterPolicy: [], NVIDIADriver: [] } };
   const [all, ClusterPolicy, NVIDIADriver] = await Promise.all([
-    loadCatalog(table, 'DaemonSet'),
-    loadCatalog(table, 'ClusterPolicy'),
-    loadCatalog(table, 'NVIDIADriver'),
+    loadCatalog(table, 'DaemonSet', controls),
+    loadCatalog(table, 'ClusterPolicy', controls),
+    loadCatalog(table, 'NVIDIADriver', controls),
   ]);
   const DaemonSet = unique(rollouts.flatMap((policy) => daemonSetsOf(policy, all)));
-  const revisions = await Promise.all(
-    DaemonSet.map((each) => loadBy(table, 'ControllerRevision', 'revisions', keyOf(each))),
-  );
+  const revisions = await Promise.all(DaemonSet.map((each) => loadRevisions(table, keyOf(each), controls)));
   return { controls, snapshot: { DaemonSet, ControllerRevision: revisions.flat(), ClusterPolicy, NVIDIADriver } };
 }
 
@@ -89,7 +93,7 @@ export async function loadViewAround(table: Table, focus: { pod: Key } | { node:
   const pods = [...(pod ? [pod] : []), ...(host?.pods ?? []).filter(({ uid }) => uid !== pod?.uid)];
   // A node's idle devices are in a pool of its own name, by the convention of every node-local driver.
   const [view, evictions, NodeClaim] = await Promise.all([
-    loadViewOfPods(table, pods, names),
+    loadViewOfPods(table, pods, { idlePools: names }),
     evictionRecords.readAll(table, pods.map(keyOf)),
     loadNodeClaims(table, names, drivers.controls.policy),
   ]);

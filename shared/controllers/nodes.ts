@@ -1,4 +1,5 @@
 import type { MessageOf } from '../model/messages.ts';
+import { loadControls } from '../projection/controls.ts';
 import { fleetRows } from '../projection/fleet-rows.ts';
 import { loadAgentViews } from '../projection/nodes.ts';
 import { keysInShard } from '../projection/objects.ts';
@@ -17,8 +18,9 @@ export async function syncNodes(ports: Ports, names: readonly string[]): Promise
   const { table } = ports;
   // Both kinds of row are read before the nodes, so one reading of those serves both.
   const [operations, summaries] = await Promise.all([nodeRows.readAll(table, names), fleetRows.readAll(table, names)]);
-  const views = await loadAgentViews(table, names);
-  await Promise.all([reviseNodeRows(ports, operations, views), reviseFleetRows(ports, summaries, views)]);
+  const [views, controls] = await Promise.all([loadAgentViews(table, names), loadControls(table)]);
+  const read = { views, controls };
+  await Promise.all([reviseNodeRows(ports, operations, read), reviseFleetRows(ports, summaries, read)]);
 }
 
 /** Has every node in these shards synced, through the queue. */

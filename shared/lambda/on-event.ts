@@ -1,5 +1,6 @@
 import type { Ports } from '../controllers/ports.ts';
 import { CLUSTER_EVENTS, type ClusterEventType, type DetailOf } from '../model/events.ts';
+import { batchingGets } from '../projection/batching.ts';
 import { check, setAside } from './content.ts';
 import { deployedPorts } from './deployed.ts';
 import { stack } from './middleware.ts';
@@ -14,6 +15,8 @@ export function onEvent<T extends ClusterEventType>(
       event?.['detail-type'] === type
         ? check<DetailOf<T>>(CLUSTER_EVENTS[type], event.detail)
         : { reason: `its detail-type is not ${type}` };
-    await ('data' in checked ? act(ports, checked.data) : setAside(ports, 'event', event, checked.reason));
+    await ('data' in checked
+      ? act({ ...ports, table: batchingGets(ports.table) }, checked.data)
+      : setAside(ports, 'event', event, checked.reason));
   });
 }

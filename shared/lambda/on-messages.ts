@@ -4,6 +4,7 @@ import type { Ports } from '../controllers/ports.ts';
 import { messageOf } from '../model/errors.ts';
 import { parseJson } from '../model/json.ts';
 import { MESSAGES, type MessageOf, type QueueName } from '../model/messages.ts';
+import { batchingGets } from '../projection/batching.ts';
 import { check, setAside } from './content.ts';
 import { type Connect, stack } from './middleware.ts';
 import { subjectOfMessage } from './subject.ts';
@@ -24,7 +25,9 @@ export function onMessages<Q extends QueueName, P extends Ports>(
         event.Records.map(async ({ body }) => {
           const checked = check<MessageOf<Q>>(MESSAGES[queue], parseJson(body) ?? body);
           try {
-            await ('data' in checked ? act(ports, checked.data) : setAside(ports, 'message', body, checked.reason));
+            await ('data' in checked
+              ? act({ ...ports, table: batchingGets(ports.table) }, checked.data)
+              : setAside(ports, 'message', body, checked.reason));
           } catch (error) {
             ports.log.error(`a message for ${queue} failed and will come again: ${messageOf(error)}`, {
               object: 'data' in checked ? subjectOfMessage(checked.data) : undefined,

@@ -49,6 +49,8 @@ export interface Controls {
   onceWords?: Record<string, { word: string; at: Instant }>;
   /** Kept by `watch`. */
   leadership?: Leadership;
+  /** New each time that `watch` has stored a DaemonSet, or an object of another kind in the catalog. */
+  catalogVersion?: string;
   /** Kept by `drover run`. */
   policyFile?: PolicyFile;
 }

@@ -11,7 +11,8 @@ export const deviceSelector = z.object({ driver: part, pool: part, device: part 
 
 /** The detail of each cluster event. An event is only a hint: it names a key, and the handler loads the state. */
 export const CLUSTER_EVENTS = {
-  SliceTainted: deviceSelector,
+  /** `taintedNode` is the node of a slice that has, or had, a taint. */
+  SliceTainted: z.extend(deviceSelector, { taintedNode: z.optional(name) }),
   ClaimChanged: namespaced,
   /**
    * `node` is where the pod runs or is meant to; `agent` is set for a DaemonSet's pod and a mirror pod,
@@ -23,7 +24,8 @@ export const CLUSTER_EVENTS = {
     unhealthy: z.optional(z.boolean()),
     gang: z.optional(z.string().check(z.minLength(1), z.maxLength(1024))),
   }),
-  NodeLabelChanged: z.object({ name }),
+  /** `withState` if `NodeStateChanged` tells of the same change; `marksOnly` if no label but Drover's own has changed. */
+  NodeLabelChanged: z.object({ name, withState: z.optional(z.boolean()), marksOnly: z.optional(z.boolean()) }),
   NodeStateChanged: z.object({ name }),
   DaemonSetGenerationChanged: namespaced,
   PoolChanged: z.object({ kind: z.enum(['NodePool', 'NodeClaim']), name }),

@@ -4,6 +4,7 @@ import type { ClusterEvent } from '../model/events.ts';
 import type { Key, Kind } from '../model/kinds.ts';
 import type { Stored } from '../model/objects/parse.ts';
 import { hours, type Instant } from '../model/time.ts';
+import { markChanged } from './catalog.ts';
 import type { Digest } from './digest.ts';
 import { trackFirstSeen } from './first-seen.ts';
 import { type Lookup, lookupKey } from './lookups.ts';
@@ -38,8 +39,8 @@ interface Outcome<K extends Kind> extends StoredObject<K> {
   position: string;
   write: boolean;
   added: Lookup[];
-  /** The changes that altered a stored field. */
-  altered: Change<K>[];
+  /** The changes that altered a stored field, each with the object before it. */
+  altered: (Change<K> & { before?: Stored<K> })[];
 }
 
 const WRITES_AT_ONCE = 16;
@@ -66,7 +67,7 @@ function play<K extends Kind>(batch: Batch<K>, key: Key, changes: Change<K>[], s
     const before: Stored<K> | undefined = outcome.object;
     const after: Stored<K> | undefined = change.object;
     if (!sameData(before, after)) {
-      outcome.altered.push(change);
+      outcome.altered.push({ ...change, before });
       outcome.events.push(...(before ? events(before, after) : []), ...(after ? events(after, before) : []));
       outcome.stale.push(...(before ? lookups(before) : []));
     } else if (after && !batch.besideListing) {
@@ -110,7 +111,7 @@ export async function applyChanges<K extends Kind>(
     added.map((lookup) => ({ ...lookupKey(lookup, { kind, key }), data: { kind, key }, version: position })),
   );
   const slices =
-    kind === 'ResourceSlice' ? outcomes.flatMap(({ altered }) => altered as Change<'ResourceSlice'>[]) : [];
+    kind === 'ResourceSlice' ? outcomes.flatMap(({ altered }) => altered as Outcome<'ResourceSlice'>['altered']) : [];
   await Promise.all([table.putAll(lookups), trackFirstSeen(table, slices, batch)]);
 
   const current = await mapLimited(
@@ -124,6 +125,7 @@ export async function applyChanges<K extends Kind>(
     },
   );
 
+  await markChanged(table, kind);
   await publish(uniqueData(outcomes.flatMap(({ events }) => events)));
 
   // Where a later write got in first, its writer knows better which look-ups are old.

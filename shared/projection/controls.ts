@@ -23,11 +23,13 @@ export async function loadControls(table: Table): Promise<Controls> {
     pauses: stored.pauses ?? NO_PAUSES,
     breaker: stored.breaker ?? FRESH_BREAKER,
     onceWords: stored.onceWords,
+    catalogVersion: stored.catalogVersion,
     leadership: stored.leadership,
     policyFile: stored.policyFile,
   };
 }
 
+export const catalogVersionItem = collection<string, 'catalogVersion'>(keyOf);
 export const leadershipItem = collection<Leadership, 'leadership'>(keyOf);
 
 /** Stores when each word of `once` was first set. A rollout that has left the policy keeps its own, as it may be put back. */

@@ -44,7 +44,7 @@ function whatFits(data: FirstSeen): FirstSeen {
 
 type Published = { position: string; slice: ResourceSlice };
 
-const hasHealthTaint = (slice: ResourceSlice) =>
+export const hasHealthTaint = (slice: ResourceSlice) =>
   slice.devices.some(({ taints }) => taints?.some(({ effect }) => effect !== 'NoExecute'));
 
 async function trackPool(table: Table, published: Published[], stored: Item<FirstSeen> | undefined, now: Instant) {
@@ -70,13 +70,23 @@ async function trackPool(table: Table, published: Published[], stored: Item<Firs
   await table.put({ ...shardedKey(FAMILY, pool), data, version: last.position, expiresAt }, { atMost: last.position });
 }
 
+const deviceNames = ({ devices }: ResourceSlice) => devices.map(({ name }) => name);
+
+/** A device that has moved here from another slice may have had a taint there. */
+const mayChangeTimes = (before: ResourceSlice, after: ResourceSlice) =>
+  hasHealthTaint(before) ||
+  hasHealthTaint(after) ||
+  before.generation !== after.generation ||
+  !sameData(deviceNames(before), deviceNames(after));
+
 /** Follows changed slices, before they are stored. A removed slice clears nothing: its driver may only have crashed. */
 export async function trackFirstSeen(
   table: Table,
-  changes: { position: string; object?: ResourceSlice }[],
+  changes: { position: string; object?: ResourceSlice; before?: ResourceSlice }[],
   { listing, now }: { listing?: string; now: Instant },
 ): Promise<void> {
   const published = changes
+    .filter(({ object, before }) => !object || !before || mayChangeTimes(before, object))
     .toSorted((a, b) => compareText(a.position, b.position))
     .flatMap(({ position, object }) => (object ? [{ position: listing ?? position, slice: object }] : []));
   const pools = [...groupBy(published, ({ slice }) => devicePoolKey(slice))];

@@ -1,10 +1,12 @@
 import { groupBy, unique } from '../model/collections.ts';
+import type { Controls } from '../model/controls.ts';
 import { devicePoolKey } from '../model/eviction.ts';
+import type { ResourceSlice } from '../model/objects/devices.ts';
 import type { Node } from '../model/objects/node.ts';
 import type { StoredPod } from '../model/objects/pod.ts';
 import { nodeOf } from '../model/pod-links.ts';
 import type { Policy } from '../model/policy.ts';
-import { loadFirstSeen } from './first-seen.ts';
+import { hasHealthTaint, loadFirstSeen } from './first-seen.ts';
 import { type Index, keysOf, lookUpAll } from './lookups.ts';
 import { loadObjects } from './objects.ts';
 import type { Table } from './table.ts';
@@ -33,12 +35,14 @@ export const loadNodeViews = (table: Table, names: readonly string[]) =>
 /** The same with only DaemonSet and mirror pods, which on a GPU node is less than half the reading. */
 export const loadAgentViews = (table: Table, names: readonly string[]) => loadViews(table, names, ['node-agents']);
 
-/** The slices that these nodes publish, and when their health taints were first seen. */
-export async function loadNodeSlices(table: Table, names: readonly string[]) {
+/** When the health taints of these slices were first seen. */
+export const loadTaintTimes = (table: Table, slices: readonly ResourceSlice[]) =>
+  loadFirstSeen(table, unique(slices.filter(hasHealthTaint).map(devicePoolKey)));
+
+/** The slices that these nodes publish. */
+export async function loadNodeSlices(table: Table, names: readonly string[]): Promise<ResourceSlice[]> {
   const targets = await lookUpAll(table, 'pool-taints', names);
-  const slices = [...(await loadObjects(table, 'ResourceSlice', keysOf(targets, 'ResourceSlice'))).values()];
-  const tainted = slices.filter(({ devices }) => devices.some(({ taints }) => taints));
-  return { slices, firstSeen: await loadFirstSeen(table, unique(tainted.map(devicePoolKey))) };
+  return [...(await loadObjects(table, 'ResourceSlice', keysOf(targets, 'ResourceSlice'))).values()];
 }
 
 /** The NodeClaims of these nodes. Only a rollout with `undrifted` needs them. */
@@ -47,4 +51,10 @@ export async function loadNodeClaims(table: Table, names: readonly string[], { r
   const targets = await lookUpAll(table, 'node-claims', names);
   const claims = [...(await loadObjects(table, 'NodeClaim', keysOf(targets, 'NodeClaim'))).values()];
   return claims.filter(({ nodeName = '' }) => names.includes(nodeName));
+}
+
+/** Nodes with their agents, and the controls. They serve the first decision on rows that were read before them. */
+export interface NodesRead {
+  views: NodeView[];
+  controls: Controls;
 }

@@ -2,7 +2,7 @@ import { unique } from '../model/collections.ts';
 import type { ClusterEvent } from '../model/events.ts';
 import type { Key, Kind } from '../model/kinds.ts';
 import type { Stored } from '../model/objects/parse.ts';
-import { type INDEXES, type Index, keysOf, type Lookup, lookUp } from './lookups.ts';
+import { type Index, keysOf, type Lookup, lookUp } from './lookups.ts';
 import { storedFormOf } from './projected.ts';
 import { partition, readFamily, shardedKey } from './shards.ts';
 import type { ItemKey, QueryOptions, Table } from './table.ts';
@@ -40,11 +40,6 @@ export async function loadObject<K extends Kind>(table: Table, kind: K, key: Key
 /** The objects that a look-up leads to. The caller checks that each still belongs there. */
 export async function loadBy<K extends Kind>(table: Table, kind: K, index: Index, value: string): Promise<Stored<K>[]> {
   return [...(await loadObjects(table, kind, keysOf(await lookUp(table, index, value), kind))).values()];
-}
-
-/** Every object of a kind that is in the catalog, in two calls. */
-export function loadCatalog<K extends (typeof INDEXES.catalog)[number]>(table: Table, kind: K): Promise<Stored<K>[]> {
-  return loadBy(table, kind, 'catalog', kind);
 }
 
 /** Every object of a kind. */

@@ -3,7 +3,8 @@ import type { ClusterEvent } from '../model/events.ts';
 import type { Kind } from '../model/kinds.ts';
 import type { Stored } from '../model/objects/parse.ts';
 import type { Pod, StoredPod } from '../model/objects/pod.ts';
-import { nodeOf } from '../model/pod-links.ts';
+import { isProjected, nodeOf } from '../model/pod-links.ts';
+import { REPAIR_LABEL, ROLLOUT_LABEL } from '../model/states.ts';
 import { ANY_POOL, type Lookup } from './lookups.ts';
 
 /** How one kind is kept in the table. */
@@ -15,13 +16,16 @@ export interface Projected<T> {
   events(object: T, other: T | undefined): ClusterEvent[];
 }
 
+const othersLabels = ({ labels }: Stored<'Node'>) =>
+  Object.fromEntries(Object.entries(labels).filter(([key]) => key !== REPAIR_LABEL && !key.startsWith(ROLLOUT_LABEL)));
+
 export const PROJECTED: { [K in Kind]: Projected<Stored<K>> } = {
   Pod: {
     stored(pod) {
       const { gangSelector, terms, ...whole }: StoredPod & Partial<Pod> = pod;
       if (pod.agent) return whole;
       const { labels, emptyDir, ready, graceEndsAt, ...kept } = whole;
-      return pod.claims.length > 0 || pod.extendedResources.length > 0 || pod.gang ? kept : undefined;
+      return isProjected(pod) ? kept : undefined;
     },
     lookups(pod) {
       const node = nodeOf(pod);
@@ -51,7 +55,11 @@ export const PROJECTED: { [K in Kind]: Projected<Stored<K>> } = {
       ['pool-taints', nodeName],
       ...(devices.some(({ taints }) => taints) ? [['tainted', pool] as const] : []),
     ],
-    events: ({ driver, pool }) => [{ type: 'SliceTainted', detail: { driver, pool } }],
+    events(slice, other) {
+      const { driver, pool, nodeName } = slice;
+      const isTainted = [slice, other].some((each) => each?.devices.some(({ taints }) => taints));
+      return [{ type: 'SliceTainted', detail: { driver, pool, taintedNode: isTainted ? nodeName : undefined } }];
+    },
   },
   DeviceTaintRule: {
     lookups: ({ selector }) => (selector ? [['pool-taints', selector.pool ?? ANY_POOL]] : []),
@@ -69,9 +77,11 @@ export const PROJECTED: { [K in Kind]: Projected<Stored<K>> } = {
       if (other?.uid !== node.uid) return [{ type: 'NodeLabelChanged', detail }];
       const { labels, annotations } = other;
       const events: ClusterEvent[] = [];
+      const withState = !sameData({ ...node, labels, annotations }, other) || undefined;
+      const marksOnly = sameData(othersLabels(node), othersLabels(other)) || undefined;
       if (!sameData([node.labels, node.annotations], [labels, annotations]))
-        events.push({ type: 'NodeLabelChanged', detail });
-      if (!sameData({ ...node, labels, annotations }, other)) events.push({ type: 'NodeStateChanged', detail });
+        events.push({ type: 'NodeLabelChanged', detail: { ...detail, withState, marksOnly } });
+      if (withState) events.push({ type: 'NodeStateChanged', detail });
       return events;
     },
   },

@@ -73,14 +73,17 @@ export async function store<T>(
   return (await table.put({ ...key, data, version }, { is: was.version })) ? { key, data, version } : undefined;
 }
 
-/** Reads, changes and stores one item until the write wins. Returning the data that it was given writes nothing. */
+/**
+ * Reads, changes and stores one item until the write wins. Returning the data that it was given writes nothing.
+ * A caller that has just read or written the item gives that as `known`, which saves the first read.
+ */
 export async function update<T>(
   table: Table,
   key: ItemKey,
   change: (data: T | undefined) => T | undefined | Promise<T | undefined>,
+  known?: Versioned<T>,
 ): Promise<{ before: T | undefined; after: T | undefined }> {
-  for (;;) {
-    const was = await read<T>(table, key);
+  for (let was = known ?? (await read<T>(table, key)); ; was = await read<T>(table, key)) {
     const after = await change(was.data);
     if (after === was.data || (await store(table, was, after))) return { before: was.data, after };
   }

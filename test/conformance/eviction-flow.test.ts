@@ -128,11 +128,11 @@ describe('an eviction', () => {
     expect(drover.isRunning()).toBe(false);
   });
 
-  it('calls the cluster from watch and evict alone', async () => {
+  it('calls the cluster from watch and the consumers of queues alone', async () => {
     const drover = await world({ objects: [sick, patient(300)] });
     await drover.wait(400);
     const callers = drover.calls.filter(({ call }) => call.startsWith('cluster.')).map(({ fn }) => fn);
-    expect(new Set(callers)).toEqual(new Set(['watch', 'evict']));
+    expect(new Set(callers)).toEqual(new Set(['watch', 'evict', 'upgrade-node']));
   });
 });
 
@@ -305,27 +305,27 @@ describe('the check before a deletion', () => {
 });
 
 describe('a failure', () => {
+  const podReads = (drover) => drover.callsTo('cluster.get').filter(({ args }) => args[0] === 'Pod');
+
   it('is no failure when someone else deletes the pod first', async () => {
     const drover = await world({ objects: [slice(), job()] });
-    drover.on('cluster.get', (proceed) => {
-      drover.cluster.remove('Pod', pod().metadata);
+    drover.on('cluster.get', (proceed, { fn }) => {
+      if (fn === 'evict') drover.cluster.remove('Pod', pod().metadata);
       return proceed();
     });
     await drover.apply(sick);
     await drover.wait(300);
-    expect([drover.callsTo('cluster.get').length, drover.clusterWrites(), drover.measured(DELETIONS)]).toEqual([
-      1,
-      [],
-      [],
-    ]);
+    expect([podReads(drover).length, drover.clusterWrites(), drover.measured(DELETIONS)]).toEqual([1, [], []]);
   });
 
   it('of the first read is retried', async () => {
     const drover = await world({ objects: [slice(), job()] });
-    const recover = drover.on('cluster.get', () => recover() && serverError());
+    const recover = drover.on('cluster.get', (proceed, { fn }) =>
+      fn === 'evict' ? recover() && serverError() : proceed(),
+    );
     await drover.apply(sick);
     await drover.wait(300);
-    expect(drover.callsTo('cluster.get')).toHaveLength(2);
+    expect(podReads(drover)).toHaveLength(2);
     expect([deletedAt(drover), drover.events(), drover.measured(DELETIONS)]).toEqual([
       [1],
       ['Marking for deletion'],

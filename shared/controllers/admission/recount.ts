@@ -16,10 +16,11 @@ import type { NodeRow } from '../../model/node-row.ts';
 import { trim } from '../../model/objects/parse.ts';
 import type { Policy } from '../../model/policy.ts';
 import { seconds } from '../../model/time.ts';
+import { loadCatalog } from '../../projection/catalog.ts';
 import { loadCheckpoints } from '../../projection/checkpoints.ts';
 import { dataOf, idOf } from '../../projection/collection.ts';
 import { loadControls } from '../../projection/controls.ts';
-import { loadCatalog, loadKind } from '../../projection/objects.ts';
+import { loadKind } from '../../projection/objects.ts';
 import {
   loadNodeRows,
   nodeRows,

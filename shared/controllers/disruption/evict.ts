@@ -16,7 +16,7 @@ import { evictionRecords } from '../../projection/evictions.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { attempt, type EvictionBatch } from './attempt.ts';
 import { passBreaker } from './breaker.ts';
-import { closeInvocation, newInvocation } from './remove-pod.ts';
+import { closeInvocation, currentControls, newInvocation } from './remove-pod.ts';
 import { scheduleWakeups } from './schedule-wakeups.ts';
 import { type Decided, decideEvictions } from './sync.ts';
 
@@ -72,13 +72,13 @@ async function advance(
 /** Timers have gone off for these pods: decides again, and acts on those whose time has really come. */
 export async function evictPods(ports: ClusterPorts, timers: { pod: Key; at: Instant }[]): Promise<void> {
   const askedFor = new Map(timers.map(({ pod, at }) => [pod, at]));
-  const decided = await decideEvictions(ports, [...askedFor.keys()]);
   const oneAtATime = pLimit(1);
   const invocation: EvictionBatch = {
     ...newInvocation(ports),
     // The breaker is one item: racing for it from within a batch would only multiply the writes.
     passBreaker: (controls, node) => oneAtATime(passBreaker, ports, controls, node),
   };
+  const decided = await decideEvictions(ports, [...askedFor.keys()], () => currentControls(invocation));
   try {
     const next = await mapLimited(decided, PODS_AT_ONCE, (each) =>
       advance(invocation, each, askedFor.get(keyOf(each.record))),

@@ -1,7 +1,9 @@
 import { type Disruption, lossCauseOf, podEventOf, startNotice } from '../../engine/disruption/disruption.ts';
 import type { EvictedMember } from '../../engine/workloads/short-gangs.ts';
+import type { Controls } from '../../model/controls.ts';
 import type { KubeEvent } from '../../model/notices.ts';
 import type { Policy } from '../../model/policy.ts';
+import { loadControls } from '../../projection/controls.ts';
 import { offerEvents } from '../kube-events.ts';
 import type { Journal } from '../notify.ts';
 import { openJournal } from '../notify.ts';
@@ -28,6 +30,10 @@ export const newInvocation = (ports: ClusterPorts): Invocation => ({
   events: [],
   members: [],
 });
+
+/** The controls as they were under 2 s ago. */
+export const currentControls = ({ ports, recent }: Invocation): Promise<Controls> =>
+  recent((read) => read('controls', () => loadControls(ports.table)));
 
 /** Tells the history, the bus and the pods' owners what the batch has done. */
 export async function closeInvocation({ ports, journal, events, members }: Invocation, policy: Policy): Promise<void> {

@@ -2,6 +2,7 @@ import { decideEviction, warningOf } from '../../engine/disruption/record.ts';
 import type { PodsView } from '../../engine/fleet-view.ts';
 import { isLeaving } from '../../engine/kube/pods.ts';
 import { chunks, unique } from '../../model/collections.ts';
+import type { Controls } from '../../model/controls.ts';
 import type { EvictionRecord } from '../../model/eviction.ts';
 import type { Key } from '../../model/kinds.ts';
 import type { Policy } from '../../model/policy.ts';
@@ -23,7 +24,11 @@ export interface Decided {
 }
 
 /** Decides, from the projection, whether and when each pod is evicted, and stores that. Returns the open evictions. */
-export async function decideEvictions(ports: Ports, keys: readonly Key[]): Promise<Decided[]> {
+export async function decideEvictions(
+  ports: Ports,
+  keys: readonly Key[],
+  readControls?: () => Promise<Controls>,
+): Promise<Decided[]> {
   const { table, clock } = ports;
   const decided = new Map<Key, Decided>();
   for (const batch of chunks(unique(keys), 100)) {
@@ -32,10 +37,13 @@ export async function decideEvictions(ports: Ports, keys: readonly Key[]): Promi
     let policy: Policy | undefined;
     try {
       await evictionRecords.revise(table, await evictionRecords.readAll(table, batch), {
-        async load(ids) {
+        async load(ids, again) {
           const pods = await loadObjects(table, 'Pod', ids);
           const holders = [...pods.values()].filter((pod) => pod.claims.length > 0 && !isLeaving(pod));
-          const view = holders.length > 0 ? await loadViewOfPods(table, holders) : undefined;
+          const view =
+            holders.length > 0
+              ? await loadViewOfPods(table, holders, { readControls: again ? undefined : readControls })
+              : undefined;
           policy = view?.controls.policy ?? policy;
           const now = clock.now();
           return (key, record) => ({ ...decideEviction(record, pods.get(key), view, now), view });

@@ -6,11 +6,12 @@ import { sameData } from '../../model/collections.ts';
 import { type DevicesByPool, poolId } from '../../model/fleet.ts';
 import type { ResourceClaim } from '../../model/objects/claim.ts';
 import type { PoolsPolicy } from '../../model/pools-policy.ts';
+import { loadCatalog } from '../../projection/catalog.ts';
 import { loadCheckpoints } from '../../projection/checkpoints.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { loadFleetRows } from '../../projection/fleet-rows.ts';
 import { deviceExamples, deviceTotals } from '../../projection/fleet-totals.ts';
-import { loadCatalog, loadKind } from '../../projection/objects.ts';
+import { loadKind } from '../../projection/objects.ts';
 import type { Table } from '../../projection/table.ts';
 
 /** The pools, from the nodes' rows. A stored NodeClaim is as small as a row, and so is its own. */

@@ -3,31 +3,35 @@ import { memberOf } from '../../engine/pools/members.ts';
 import { sameData } from '../../model/collections.ts';
 import type { FleetRow } from '../../model/fleet.ts';
 import type { Total } from '../../model/messages.ts';
+import { loadCatalog } from '../../projection/catalog.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { fleetRowNames, fleetRows } from '../../projection/fleet-rows.ts';
-import { loadAgentViews, type NodeView } from '../../projection/nodes.ts';
-import { loadCatalog } from '../../projection/objects.ts';
+import type { NodesRead } from '../../projection/nodes.ts';
+import { loadAgentViews } from '../../projection/nodes.ts';
 import type { Versioned } from '../../projection/table.ts';
 import type { Ports } from '../ports.ts';
 import { requestRecount } from '../recounts.ts';
 import type { Turn } from '../turn.ts';
 
-/** Brings rows up to date with their nodes, and asks for the recounts that follow. `views` were read after the rows. */
-export async function reviseFleetRows(ports: Ports, rows: Versioned<FleetRow>[], views?: NodeView[]): Promise<void> {
+/** Brings rows up to date with their nodes, and asks for the recounts that follow. */
+export async function reviseFleetRows(ports: Ports, rows: Versioned<FleetRow>[], read?: NodesRead): Promise<void> {
   const { table } = ports;
   const stale = new Set<Total>();
   try {
     await fleetRows.revise(table, rows, {
       async load(names, again) {
-        const [nodes, daemonSets, { policy }] = await Promise.all([
-          again || !views ? loadAgentViews(table, names) : views,
-          loadCatalog(table, 'DaemonSet'),
-          loadControls(table),
-        ]);
+        const [nodes, controls] =
+          read && !again
+            ? [read.views, read.controls]
+            : await Promise.all([loadAgentViews(table, names), loadControls(table)]);
+        const daemonSets = await loadCatalog(table, 'DaemonSet', controls);
         return (name) => {
           const { node, pods = [] } = nodes.find((each) => each.name === name) ?? {};
           return {
-            data: node && { member: memberOf(node, policy.pools), coverage: coverageOn(node, pods, daemonSets) },
+            data: node && {
+              member: memberOf(node, controls.policy.pools),
+              coverage: coverageOn(node, pods, daemonSets),
+            },
           };
         };
       },

@@ -2,10 +2,10 @@ import { fitNotice, freshNodeOf } from '../../engine/pools/fresh-node.ts';
 import { poolId } from '../../model/fleet.ts';
 import type { Ref } from '../../model/kinds.ts';
 import type { Notice } from '../../model/notices.ts';
+import { loadCatalog } from '../../projection/catalog.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { poolShortages, poolTotals } from '../../projection/fleet-totals.ts';
 import { loadAgentViews } from '../../projection/nodes.ts';
-import { loadCatalog } from '../../projection/objects.ts';
 import { notify } from '../notify.ts';
 import type { Ports } from '../ports.ts';
 

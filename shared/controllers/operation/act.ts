@@ -63,12 +63,13 @@ export async function patchNode(
 }
 
 /** Decides again from fresh reads. Returns the node if the effect is still wanted, for this pod. */
-function confirm({ invocation: { ports, view, recent }, row, effect, occasion }: Task, pod?: StoredPod) {
+function confirm({ invocation, row, effect, occasion }: Task, pod?: StoredPod) {
+  const { ports, view, recent } = invocation;
   return recent(async (read) => {
     const [controls, snapshot, { was, live }] = await Promise.all([
       read('controls', () => loadControls(ports.table)),
       read('drivers', () => withLiveDrivers(ports.cluster, view.snapshot)),
-      read(occasion, () => readForStep(ports, row.name, view)),
+      read(occasion, () => readForStep(invocation, row.name)),
     ]);
     const again = decideNode(was.data, live, { ...view, controls, snapshot }, ports.clock.now());
     return confirms(again, effect, pod) ? live : undefined;

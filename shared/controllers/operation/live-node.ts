@@ -8,19 +8,25 @@ import { isFinished } from '../../engine/kube/pods.ts';
 import { hasForeignCordon } from '../../engine/operation/cordon.ts';
 import { unique } from '../../model/collections.ts';
 import { type Json, valueAt } from '../../model/json.ts';
+import type { Key } from '../../model/kinds.ts';
 import { refOf } from '../../model/kinds.ts';
+import type { NodeRow } from '../../model/node-row.ts';
 import { requestOf } from '../../model/node-row.ts';
+import type { ResourceClaim } from '../../model/objects/claim.ts';
 import type { DaemonSet } from '../../model/objects/daemonset.ts';
 import { trim } from '../../model/objects/parse.ts';
 import type { Pod } from '../../model/objects/pod.ts';
 import { claimKeysOf } from '../../model/pod-links.ts';
 import type { Policy } from '../../model/policy.ts';
 import { REPAIR } from '../../model/request.ts';
-import { loadNodeClaims, loadNodeSlices } from '../../projection/nodes.ts';
+import { loadNodeClaims, loadNodeSlices, loadTaintTimes } from '../../projection/nodes.ts';
 import { loadObjects } from '../../projection/objects.ts';
 import { nodeRows } from '../../projection/operations.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { loadMemory } from '../repair/memory.ts';
+
+/** The claims that one invocation has read so far. */
+export type KnownClaims = Map<Key, ResourceClaim>;
 
 export interface LiveNode extends NodeState {
   pods: Pod[];
@@ -30,9 +36,14 @@ export interface LiveNode extends NodeState {
   taints: Json[];
 }
 
-/** An allocation never changes while it is reserved, so the projection's copy will do if it shows this pod's. */
-async function claimsOf({ table, cluster }: ClusterPorts, pods: Pod[]): Promise<NodeState['claims']> {
-  const claims = await loadObjects(table, 'ResourceClaim', pods.flatMap(claimKeysOf));
+/** An allocation never changes while it is reserved, so any earlier copy will do if it shows this pod's. */
+async function claimsOf(
+  { table, cluster }: ClusterPorts,
+  pods: Pod[],
+  claims: KnownClaims,
+): Promise<NodeState['claims']> {
+  const unknown = pods.flatMap(claimKeysOf).filter((key) => !claims.has(key));
+  for (const [key, claim] of await loadObjects(table, 'ResourceClaim', unknown)) claims.set(key, claim);
   const doubtful = pods.flatMap((pod) =>
     claimKeysOf(pod).filter((key) => !claims.get(key)?.reservedFor.some(({ uid }) => uid === pod.uid)),
   );
@@ -43,7 +54,12 @@ async function claimsOf({ table, cluster }: ClusterPorts, pods: Pod[]): Promise<
       else claims.delete(key);
     }),
   );
-  return claims;
+  return new Map(
+    pods.flatMap(claimKeysOf).flatMap((key) => {
+      const claim = claims.get(key);
+      return claim ? [[key, claim] as const] : [];
+    }),
+  );
 }
 
 /** Does not read claims. Pods are read after the node, so if the node is cordoned no scheduled pod is missed. */
@@ -56,26 +72,26 @@ export async function liveNode(cluster: Cluster, name: string): Promise<LiveNode
   return { ...state, resourceVersion: raw.metadata.resourceVersion, foreignCordon: hasForeignCordon(raw), taints };
 }
 
-/** Skips the call if the projection has no slice for the node. Uses the projection's slices if listing is forbidden. */
-async function devicesOf({ table, cluster }: ClusterPorts, name: string, { accelerators }: Policy) {
-  const { slices, firstSeen } = await loadNodeSlices(table, [name]);
-  if (slices.length === 0) return undefined;
-  const live = await listAll(cluster, 'ResourceSlice', { fieldSelector: `spec.nodeName=${name}` }).then(
+/** Skips the call for a node that is not known to publish slices. Uses the projection's if listing is forbidden. */
+async function devicesOf({ table, cluster }: ClusterPorts, name: string, row: NodeRow | undefined, policy: Policy) {
+  if (!row?.health?.inventory.published && (await loadNodeSlices(table, [name])).length === 0) return undefined;
+  const slices = await listAll(cluster, 'ResourceSlice', { fieldSelector: `spec.nodeName=${name}` }).then(
     (items) => items.map((item) => trim('ResourceSlice', item)),
-    (error) => (hasStatus(error, 403, 404) ? slices : Promise.reject(error)),
+    (error) => (hasStatus(error, 403, 404) ? loadNodeSlices(table, [name]) : Promise.reject(error)),
   );
-  return devicesByNode(live, firstSeen, accelerators).get(name);
+  return devicesByNode(slices, await loadTaintTimes(table, slices), policy.accelerators).get(name);
 }
 
 /** A node's row, and then the node as the API server has it, unless it is gone. */
-export async function readNode(ports: ClusterPorts, name: string, policy: Policy) {
+export async function readNode(ports: ClusterPorts, name: string, policy: Policy, known: KnownClaims = new Map()) {
   const was = await nodeRows.read(ports.table, name);
-  const [live, devices] = await Promise.all([liveNode(ports.cluster, name), devicesOf(ports, name, policy)]);
+  const [live, devices] = await Promise.all([liveNode(ports.cluster, name), devicesOf(ports, name, was.data, policy)]);
   if (!live) return { was };
   const [claims, memory, [nodeClaim]] = await Promise.all([
     claimsOf(
       ports,
       live.pods.filter((pod) => !isFinished(pod)),
+      known,
     ),
     requestOf(was.data, REPAIR) || isNewNode(was.data, { ...live, devices }, policy)
       ? loadMemory(ports.table, live.node, policy)

@@ -2,7 +2,6 @@
 
 import { type Cluster, listAll } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
-import type { RolloutsView } from '../../engine/fleet-view.ts';
 import { workloadsToRead } from '../../engine/node/reads.ts';
 import { gangKey } from '../../engine/workloads/names.ts';
 import { retriesOf } from '../../engine/workloads/retries.ts';
@@ -19,6 +18,7 @@ import { gangRecords, loadBudgetRecord, nodeRows } from '../../projection/operat
 import type { Table } from '../../projection/table.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { readRemediationError } from '../repair/remediation-error.ts';
+import type { StepInvocation } from './invocation.ts';
 import { type LiveNode, readNode } from './live-node.ts';
 import { readTestPod } from './node-pods.ts';
 
@@ -121,8 +121,8 @@ async function readWorkloads(
 }
 
 /** A node's row, and the node with all that decides whether its pods may go. */
-export async function readForStep(ports: ClusterPorts, name: string, view: RolloutsView) {
-  const { was, live } = await readNode(ports, name, view.controls.policy);
+export async function readForStep({ ports, view, claims }: StepInvocation, name: string) {
+  const { was, live } = await readNode(ports, name, view.controls.policy, claims);
   if (!live) return { was };
   const wanted = workloadsToRead(was.data, live, view, ports.clock.now());
   const [workloads, remediationError, testPod] = await Promise.all([

@@ -5,10 +5,11 @@ import { sameData } from '../../model/collections.ts';
 import { mapLimited } from '../../model/concurrency.ts';
 import { messageOf } from '../../model/errors.ts';
 import type { MessageOf } from '../../model/messages.ts';
+import type { NodeRow } from '../../model/node-row.ts';
 import { backOff, type Instant, seconds } from '../../model/time.ts';
-import { loadControls } from '../../projection/controls.ts';
 import { nodeRows } from '../../projection/operations.ts';
-import { closeInvocation } from '../disruption/remove-pod.ts';
+import type { Versioned } from '../../projection/table.ts';
+import { closeInvocation, currentControls } from '../disruption/remove-pod.ts';
 import { offerEvent } from '../kube-events.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { requestRecount } from '../recounts.ts';
@@ -28,10 +29,9 @@ const SLOW = seconds(5);
 interface StepResult {
   recheckAt?: Instant;
   trouble?: string;
+  /** The row as the step last saw it, unless an effect may have changed it since. */
+  stored?: Versioned<NodeRow>;
 }
-
-const currentControls = ({ ports, recent }: StepInvocation) =>
-  recent((read) => read('controls', () => loadControls(ports.table)));
 
 /** Reads, decides, stores and acts until the node has to wait. The row is written before the cluster is. */
 async function advanceNode(invocation: StepInvocation, name: string, changed: () => void): Promise<StepResult> {
@@ -39,7 +39,7 @@ async function advanceNode(invocation: StepInvocation, name: string, changed: ()
   const startedAt = ports.clock.now();
   for (let passes = 0; passes < MAX_PASSES; passes++) {
     if (ports.clock.now() - startedAt > SLOW) await journal.recordFirst(invocation.view.controls.policy, []);
-    const { was, live } = await readForStep(ports, name, invocation.view);
+    const { was, live } = await readForStep(invocation, name);
     const controls = await currentControls(invocation);
     const standingBy = isStandingBy(controls, ports.clock.now());
     const {
@@ -50,14 +50,18 @@ async function advanceNode(invocation: StepInvocation, name: string, changed: ()
       effect,
       recheckAt,
     } = decideNode(was.data, live, { ...invocation.view, controls }, ports.clock.now());
-    if (!sameData(row, was.data)) {
-      if (!(await nodeRows.replace(ports.table, was, row))) continue;
-      if (!sameData(countedPart(row), countedPart(was.data))) changed();
+    const isChanged = !sameData(row, was.data);
+    // The last pass of a step saves a write by storing the timer too.
+    const timed = isChanged && !patch && !effect ? withTimer(row, { recheckAt }, ports.clock.now()) : row;
+    const stored = isChanged ? await nodeRows.replace(ports.table, was, timed) : was;
+    if (!stored) continue;
+    if (isChanged) {
       if (hasRepairBecomeDue(was.data, row)) await requestRecount(ports, 'rollouts', { urgent: true });
+      else if (!sameData(countedPart(row), countedPart(was.data))) changed();
     }
     // At once, as another step may take the node further.
     for (const notice of notices) journal.note(notice);
-    if (!live) return { recheckAt };
+    if (!live) return { recheckAt, stored };
     await updateMemory(ports.table, row, live, controls.policy, was.data);
     // Storing the row may have been slow, so check the policy and pauses again. A recent read is reused.
     const latest = await currentControls(invocation);
@@ -68,28 +72,26 @@ async function advanceNode(invocation: StepInvocation, name: string, changed: ()
     await Promise.allSettled([patching, ...events.map((event) => offerEvent(ports, event))]);
     if (patching) await patching;
     else if (row && effect && !(await perform(invocation, row, live, effect))) break;
-    else return { recheckAt };
+    else return { recheckAt, stored: effect ? undefined : stored };
   }
   return { recheckAt: ports.clock.now() + SHORTLY };
 }
 
 /** Keeps one timer for the node. A time that is further off is left to `reconcile`, which comes by before then. */
-async function setTimer(
-  { table, clock, queue }: ClusterPorts,
-  name: string,
-  { recheckAt, trouble }: StepResult,
-): Promise<void> {
+function withTimer(row: NodeRow | undefined, { recheckAt, trouble }: StepResult, now: Instant): NodeRow | undefined {
+  if (!row) return row;
+  const failures = (row.trouble?.failures ?? 0) + 1;
+  const wanted = trouble ? now + backOff(failures, seconds(1), seconds(60)) : recheckAt;
+  const near = wanted !== undefined && wanted - now <= QUEUE_HORIZON + seconds(30) ? wanted : undefined;
+  const pending = row.wakeAt !== undefined && row.wakeAt > now ? row.wakeAt : undefined;
+  const wakeAt = near === undefined ? undefined : Math.min(near, pending ?? near);
+  const next = { ...row, wakeAt, trouble: trouble ? { message: trouble, failures } : undefined };
+  return sameData(next, row) ? row : next;
+}
+
+async function setTimer({ table, clock, queue }: ClusterPorts, name: string, result: StepResult): Promise<void> {
   const now = clock.now();
-  const { after } = await nodeRows.update(table, name, (row) => {
-    if (!row) return row;
-    const failures = (row.trouble?.failures ?? 0) + 1;
-    const wanted = trouble ? now + backOff(failures, seconds(1), seconds(60)) : recheckAt;
-    const near = wanted !== undefined && wanted - now <= QUEUE_HORIZON + seconds(30) ? wanted : undefined;
-    const pending = row.wakeAt !== undefined && row.wakeAt > now ? row.wakeAt : undefined;
-    const wakeAt = near === undefined ? undefined : Math.min(near, pending ?? near);
-    const next = { ...row, wakeAt, trouble: trouble ? { message: trouble, failures } : undefined };
-    return sameData(next, row) ? row : next;
-  });
+  const { after } = await nodeRows.update(table, name, (row) => withTimer(row, result, now), result.stored);
   const at = after?.wakeAt;
   // Send even if the timer was set before: that message may have been lost, and a duplicate is dropped.
   if (at !== undefined) await queue.send('upgrade-node', [{ body: { nodes: [name], at }, at }]);

@@ -7,12 +7,13 @@ import type { NodeRow } from '../../model/node-row.ts';
 import { claimKeysOf } from '../../model/pod-links.ts';
 import { minutes } from '../../model/time.ts';
 import { dataOf, idOf } from '../../projection/collection.ts';
+import type { NodesRead } from '../../projection/nodes.ts';
 import {
   loadAgentViews,
   loadNodeClaims,
   loadNodeSlices,
   loadNodeViews,
-  type NodeView,
+  loadTaintTimes,
 } from '../../projection/nodes.ts';
 import { loadObjects } from '../../projection/objects.ts';
 import {
@@ -38,25 +39,35 @@ export async function queueSteps(ports: Ports, nodes: readonly string[]): Promis
   );
 }
 
-/** Brings the nodes' summaries up to date, and has a step taken on each that needs one. `agents` were read after the rows. */
-export async function reviseNodeRows(ports: Ports, rows: Versioned<NodeRow>[], agents?: NodeView[]): Promise<void> {
+/**
+ * Brings the nodes' summaries up to date, and has a step taken on each that needs one. A node that has an operation
+ * always does, and its step writes the summary.
+ */
+export async function reviseNodeRows(ports: Ports, all: Versioned<NodeRow>[], read?: NodesRead): Promise<void> {
   const { table, clock } = ports;
+  const rows = all.filter(({ data }) => !data?.operation);
   // If a driver has ceased to be ready, its own pod shows that, and the step that follows sees the rest.
-  const inFull = dataOf(rows).filter((row) => !row.operation && needsPodEvents(row));
+  const inFull = new Set(dataOf(rows).flatMap((row) => (needsPodEvents(row) ? row.name : [])));
   const known = new Map(dataOf(rows).map((row) => [row.name, row]));
-  const steps: string[] = [];
+  const steps = all.filter(({ data }) => data?.operation).map(idOf);
   let written = false;
   await nodeRows.revise(table, rows, {
     async load(names, again) {
-      const [view, { slices, firstSeen }, sparse, full] = await Promise.all([
-        loadViewOfRollouts(table),
+      const given = again ? undefined : read;
+      const [view, slices, sparse, full] = await Promise.all([
+        loadViewOfRollouts(table, given?.controls),
         loadNodeSlices(table, names),
-        again || !agents ? loadAgentViews(table, names) : agents,
+        given?.views ??
+          loadAgentViews(
+            table,
+            names.filter((name) => !inFull.has(name)),
+          ),
         loadNodeViews(
           table,
-          names.filter((name) => inFull.some((row) => row.name === name)),
+          names.filter((name) => inFull.has(name)),
         ),
       ]);
+      const firstSeen = await loadTaintTimes(table, slices);
       const claims = await loadObjects(
         table,
         'ResourceClaim',
@@ -89,6 +100,11 @@ export async function reviseNodeRows(ports: Ports, rows: Versioned<NodeRow>[], a
   if (written) await requestRecount(ports, 'rollouts');
 }
 
+/** Only Drover's own labels or a node's annotations have changed, which no pool and no DaemonSet goes by. */
+export async function syncNodeRow(ports: Ports, name: string): Promise<void> {
+  await reviseNodeRows(ports, [await nodeRows.read(ports.table, name)]);
+}
+
 /** A pod that holds a device has come or gone. */
 export async function syncWorkloadNode(ports: Ports, name: string): Promise<void> {
   const row = await nodeRows.read(ports.table, name);
@@ -97,7 +113,7 @@ export async function syncWorkloadNode(ports: Ports, name: string): Promise<void
 
 /** A device pool has changed, and with it perhaps the health of its node. */
 export async function syncDevicePool(ports: Ports, pool: string): Promise<void> {
-  const { slices } = await loadNodeSlices(ports.table, [pool]);
+  const slices = await loadNodeSlices(ports.table, [pool]);
   const names = slices.length > 0 ? unique(slices.flatMap(({ nodeName }) => nodeName ?? [])) : [pool];
   await reviseNodeRows(ports, await nodeRows.readAll(ports.table, names));
 }

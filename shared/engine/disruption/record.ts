@@ -67,6 +67,15 @@ function reviseRecord(
   return { record: { ...record, wakeAt, blockedBy: retrying === undefined ? undefined : record.blockedBy }, news };
 }
 
+const MOST_CAUSES = 8;
+
+/** Only the first causes are stored, however many rules there are, and the first that no disruption budget can block. */
+function withFirstCauses(eviction: Eviction): Eviction {
+  const [first, ...later] = eviction.causes;
+  const deleting = eviction.causes.find(({ escalation }) => !escalation);
+  return { ...eviction, causes: [first, ...later.filter((cause, i) => i < MOST_CAUSES - 1 || cause === deleting)] };
+}
+
 /** Brings a pod's record into line with a view. There is no view if the pod can hold no device. */
 export function decideEviction(
   stored: EvictionRecord | undefined,
@@ -77,7 +86,11 @@ export function decideEviction(
   const gate = view ? gateOf(view.controls, now) : 'observe';
   const verdict = pod && view && judge(pod, view, now);
   const sparedBecause = verdict && stored && whySpared(stored.causes[0], pod, verdict, view);
-  const { record, news } = reviseRecord(stored, { pod, eviction: verdict?.eviction, sparedBecause, gate }, now);
+  const { record, news } = reviseRecord(
+    stored,
+    { pod, eviction: verdict?.eviction && withFirstCauses(verdict.eviction), sparedBecause, gate },
+    now,
+  );
   const subject = record ?? (stored && { ...stored, sparedBecause });
   return {
     data: record,

@@ -1,6 +1,6 @@
 // Takes an operation from phase to phase: cordon, wait, drain, act, check, release.
 
-import { type Blocker, describeBlocker, isOpenEnded } from '../../model/blocker.ts';
+import { type Blocker, describeBlocker } from '../../model/blocker.ts';
 import type { ObjectRef } from '../../model/kinds.ts';
 import { activePhase, type Operation, type Phase } from '../../model/operation.ts';
 import type { RequestSource } from '../../model/request.ts';
@@ -224,6 +224,12 @@ function unfreeze(operation: Operation, target: string | undefined, now: Instant
   };
 }
 
+/** A long wait is polled less and less often, and in the end only by `reconcile`, which steps each node that has a slot. */
+function pollDelay(pollMs: number, waited: number): number {
+  const delay = Math.max(pollMs, Math.round(waited / 60));
+  return delay > minutes(2) ? Infinity : delay;
+}
+
 /** No valid path through the phases is this long. Reaching the limit means that two rules disagree. */
 const MAX_TRANSITIONS = 16;
 
@@ -239,9 +245,7 @@ export function runOperation(stored: Operation, request: Request, inputs: Lifecy
     if (step.kind === 'wait') {
       const { reason, blocker, effect, until = Infinity, pollMs = Infinity } = step;
       const deadline = Math.min(until, timeoutOf(operation, step));
-      // The end of a GPU pod raises an event, so a wait that may last for days is polled less and less often.
-      const backOff = isOpenEnded(blocker) ? Math.min((now - operation.since) / 60, minutes(2)) : 0;
-      const recheckAt = Math.min(deadline, now + Math.max(pollMs, Math.round(backOff)));
+      const recheckAt = Math.min(deadline, now + pollDelay(pollMs, now - operation.since));
       const isSpent = operation.command?.kind === 'give-way' || operation.command?.kind === 'proceed';
       const command = isSpent ? undefined : operation.command;
       const finite = (at: Instant) => (Number.isFinite(at) ? at : undefined);

@@ -4,6 +4,7 @@ import { isOpenEnded } from '../../model/blocker.ts';
 import { keyOf } from '../../model/kinds.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { ActivePhase, DrainRecord, Operation } from '../../model/operation.ts';
+import { isProjected } from '../../model/pod-links.ts';
 import { dueTimeOf, patienceBlocker } from '../../model/request.ts';
 import { formatTime, seconds } from '../../model/time.ts';
 import { namePods } from '../kube/pods.ts';
@@ -17,6 +18,8 @@ import { EVICTION_POLL, JOB_POLL, warn } from './warnings.ts';
 
 type Rule = (operation: Operation, context: PhaseContext) => Step;
 
+/** An event tells when a GPU pod has gone, but not that it is stuck. */
+const STOP_POLL = seconds(30);
 const CORDON_TIMEOUT_SECONDS = 600;
 /** How long a drain that can wait gives a disruption budget to recover, while the replacements of its pods start. */
 const PDB_RECOVERY_SECONDS = 3600;
@@ -154,9 +157,10 @@ const whenDraining: Rule = (operation, context) => {
   // The timer starts again with each pod that the budget lets go, or that pod would have no time left to stop.
   const since = evict.length < (drain.record.heldBack ?? 0) ? now : operation.since;
   const heldBack = isHeldBack || drain.record.heldBack ? evict.length : undefined;
+  const isOnlyStopping = drain.pods.every((pod) => pod.terminating && isProjected(pod));
   const step = wait(refused && refusal ? { code: 'eviction-refused', ...refusal } : doing, {
     timeout: { seconds: timeoutSeconds, from: since },
-    pollMs: EVICTION_POLL,
+    pollMs: isOnlyStopping ? STOP_POLL : EVICTION_POLL,
     effect: evict.length > 0 ? { kind: 'evict', pods: evict } : undefined,
     set: { since, drain: { ...drain.record, heldBack } },
   });
