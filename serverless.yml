@@ -19,7 +19,7 @@ params:
     alertsWorkspace: "" # for Amazon's managed Prometheus: the ARN of the workspace
     alarmEmail: ""
     logDays: 30
-    watchMemory: 320 # MB; `watch` runs all month, so this decides most of the bill
+    watchMemory: 256 # MB; `watch` runs all month, so this decides most of the bill
 
 provider:
   name: aws

@@ -151,7 +151,7 @@ describeWithControlPlane('evictions', () => {
 
   it('an urgent eviction after 200 wide rules', async () => {
     const TOLERATED = 'example.com/tolerated';
-    const tolerations = () => [{ key: TOLERATED, operator: 'Exists' }];
+    const tolerations = () => [{ key: TOLERATED, operator: 'Exists', effect: 'NoExecute', tolerationSeconds: 3600 }];
     const times = await contest('drover', { pods: 800, tolerations }, async ({ plane, reached, deletedAt }) => {
       let gone = 0;
       const urgent = async () => {
@@ -172,7 +172,7 @@ describeWithControlPlane('evictions', () => {
       return [median(idle), Math.max(...busy)];
     });
     show(
-      'An urgent eviction just after 200 driver-wide rules that 800 pods tolerate',
+      'An urgent eviction just after 200 driver-wide rules that 800 pods tolerate for an hour',
       ['IDLE MS, MEDIAN OF 3', 'AFTER, WORST OF 5', 'RELATIVE'],
       [[...times.map((each) => each.toFixed(0)), ratio(times[1], times[0])]],
     );

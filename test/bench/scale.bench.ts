@@ -112,8 +112,8 @@ it('admission with gangs', async () => {
     const settings = rollout({ upgradePolicy: { maxParallelUpgrades: 0, maxUnavailable: '25%' } });
     const all = snapshot([objects, driver({ version: '2' }), revision('a', 1), revision('b', 2)]);
     const view = viewOfDump(all, policy({ rollouts: [settings] }), T0);
-    const [{ admit }] = admitNodes(view, T0);
-    expect(admit.length).toBeGreaterThan(size / 4 - 3);
+    const [count] = admitNodes(view, T0).rollouts;
+    expect(count.orders.length).toBeGreaterThan(size / 4 - 3);
     return () => admitNodes(view, T0);
   });
   const times = await sideBySide(admissions, 101);
