@@ -5,7 +5,7 @@ import { seconds } from '../../shared/model/time.ts';
 import { repairOf } from './rows.ts';
 
 const never = () => new Promise(() => {});
-const isHarm = (method) => ['deletePod', 'evictPod', 'reboot', 'terminate'].includes(method);
+const isHarm = (method) => ['deletePod', 'evictPod', 'createObject', 'reboot', 'terminate'].includes(method);
 
 /** Drover checks within 1.8 s of sending a harmful call, and counts on it reaching the server in the rest of 2 s. */
 const LONGEST_TRANSIT = 200;
@@ -14,6 +14,7 @@ const MOST_CALLS_AT_ONE_TIME = 50_000;
 /** The moment that a call is to an ambush, with the pod or node that it is about. */
 function momentOf({ fn, port, method, args: [first, second] }, oracle) {
   if (port === 'machines') return undefined;
+  if (method === 'createObject') return { moment: 'make-pod', node: first.spec.nodeName };
   if (isHarm(method)) return { moment: 'delete', pod: first.name };
   if (method === 'get' && first === 'Pod') return { moment: 'read-pod', pod: second.name, onReturn: true };
   if (method === 'get' && first === 'Node') return { moment: 'read-node', node: second.name, onReturn: true };
@@ -25,7 +26,8 @@ function momentOf({ fn, port, method, args: [first, second] }, oracle) {
     return { moment: 'begin-attempt', pod: data.name };
   if (pk.startsWith('ResourceSlice#')) return { moment: 'store-slice', node: data.object?.pool };
   const repair = repairOf(data);
-  if (fn === 'repair-machine' && repair?.machine.attempt?.call === 'claimed') return { moment: 'claim-call', node: sk };
+  if (fn === 'repair-machine' && data.operation?.machine.attempt?.call === 'claimed')
+    return { moment: 'claim-call', node: sk };
   if (repair) return { moment: repair.phase.kind === 'releasing' ? 'store-return' : 'store-repair', node: sk };
   if (pk === 'repair' && Object.keys(data.slots).length > 0) return { moment: 'take-repair-slot' };
   if (pk.startsWith('upgrade#') && (data.operation || data.requests.some(({ admitted }) => admitted)))
@@ -96,8 +98,10 @@ export class Calls {
       queue: wrap('queue', { ...run.platform.queue, send }, ['send', 'setAside']),
       scheduler: wrap('queue', run.platform.scheduler, ['schedule']),
       machines: wrap('machines', run.stage.machines, ['reboot', 'terminate']),
+      alerts: wrap('alerts', run.stage, ['firing']).firing,
       cluster: {
         ...wrap('cluster', run.cluster, ['discover', 'list', 'get', 'create', 'patch', 'deletePod', 'evictPod']),
+        ...wrap('cluster', run.cluster, ['getObject', 'createObject', 'deleteObject']),
         watch: (kind, options) => this.#watch(invocation, kind, options),
       },
     };

@@ -25,6 +25,11 @@ export const SOAK_SECONDS = 15;
 /** The timeouts of a repair's steps, in seconds. */
 export const TIMEOUTS = { drain: 60, reboot: 60, validation: 40 };
 
+export const KERNELS = { old: '6.8.0-1', new: '6.8.0-2' };
+export const RACK = 'nvidia.com/gpu.clique';
+/** A history has none of these tests, the first, or both. */
+export const TESTS = ['diag', 'nccl'];
+
 const of = fc.constantFrom;
 const below = (count) => fc.nat(count - 1);
 const record = (fields) => fc.record(fields, { noNullPrototype: true });
@@ -368,8 +373,63 @@ const withJobs = (large) =>
   );
 const [smallWithJobs, largeWithJobs] = [withJobs(false), withJobs(true)];
 
-/** Seeds that end in 4 or 9 have repairs, and those that end in 2 or 7 have Jobs. One in 50 is a large fleet with Jobs. */
+/** A kernel rollout, with or without patience, racks, tests and alerts. Its own changes are methods of `NodeStage`. */
+function upkeepHistoryOf({ racks, action }) {
+  const at = below(1000);
+  const pod = { node, owner: of('Job', 'Job', 'gang', 'ReplicaSet'), gpus: of(8, 4), runs: of(undefined, 30, 70) };
+  const change = oneOf({
+    launch: [5, pod],
+    alert: [4, { node, xid: of('48', '48', '63', '13', undefined), for: of(20, 70, 9999) }],
+    panic: [1, { node }],
+    deleteTestPod: [1, { node }],
+    retryNode: [1, { node }],
+    notReady: [1, { node, for: of(6, 60) }],
+    pauseRollout: ROLLOUT.pauseRollout,
+    ...Object.fromEntries(['pause', 'observe'].map((type) => [type, [1, { for: of(3, 15, 40) }]])),
+    expire: COMMON.expire,
+    stall: [1, { kind: of('Pod', 'Node', 'all') }],
+    outage: [1, { port: of('table', 'cluster', 'bus', 'queue', 'alerts'), for: of(2, 30) }],
+  });
+  const moments = ['take-slot', 'store-row', 'patch-node', 'read-node', 'read-pod', 'claim-call', 'make-pod', 'delete'];
+  return record({
+    dice: fc.integer(),
+    weather,
+    stormSeconds: of(110, 230),
+    nodes: racks ? of(4, 4, 5) : of(3, 4),
+    breaker: of({ on: false }),
+    upkeep: record({
+      action,
+      racks: of(racks),
+      budget: racks ? of(2, 3, 4) : of(1, 2, 2),
+      patience: of(0, 0, 60, 100),
+      canary: of(false, false, true),
+      tests: of(0, 1, 1, 2),
+      alerts: fc.boolean(),
+      /** Whether a successor has the name of the node that it replaces. */
+      keepsNames: fc.boolean(),
+      /** When the policy gets the rollout, in seconds. */
+      startsAfter: of(0, 10),
+      pods: fc.array(record(pod), { minLength: 1, maxLength: 5, size: 'max' }),
+    }),
+    changes: fc.array(record({ at, change }), { minLength: 1, maxLength: 12, size: 'max' }),
+    ambushes: fc.array(record({ at, ambush: ambush(moments, change) }), { maxLength: 4, size: 'max' }),
+    skew: of(0, 0, 0, 0, 200, 1500),
+    mended: of(true),
+  });
+}
+
+const withUpkeep = fc.oneof(
+  upkeepHistoryOf({ racks: true, action: of('reboot', 'pod') }),
+  upkeepHistoryOf({ racks: false, action: of('reboot', 'pod') }),
+  upkeepHistoryOf({ racks: false, action: of('replace') }),
+);
+
+/**
+ * A quarter of the seeds, half of them odd, have a rollout of nodes. Of the others, those that end in 4 or 9 have repairs,
+ * and those that end in 2 or 7 have Jobs. One in 50 is a large fleet with Jobs.
+ */
 export function historiesFor(seed) {
+  if (seed % 8 === 1 || seed % 8 === 4) return withUpkeep;
   if (seed % 5 === 2) return seed % 50 === 27 ? largeWithJobs : smallWithJobs;
   return seed % 5 === 4 ? withRepairs : withoutRepairs;
 }

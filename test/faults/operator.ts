@@ -42,19 +42,30 @@ export class Operator {
     /** Those of the nodes that this history has, or may get. */
     this.names = NODE_NAMES.slice(0, Math.max(NODES, history.nodes));
     this.#switches.breaker = history.breaker.on;
+    if (history.upkeep) this.#switches.name = 'kernel';
   }
 
   async enforceAll() {
-    for (const name of [undefined, 'gpu-driver', 'renamed']) await resume(this.run.operator, name, WHO);
+    for (const name of [undefined, 'gpu-driver', 'renamed', 'kernel']) await resume(this.run.operator, name, WHO);
     await this.applyPolicy({ enforce: true, autoUpgrade: true, listed: true, repairs: true });
   }
 
   applyPolicy(changed) {
-    const { enforce, noExecute, escalate, breaker, autoUpgrade, listed, repairs, name } = Object.assign(
-      this.#switches,
-      changed,
-    );
+    const { enforce, noExecute, escalate, breaker } = Object.assign(this.#switches, changed);
     const { on, ...limits } = this.history.breaker;
+    const fields = {
+      mode: enforce ? 'enforce' : 'observe',
+      eviction: {
+        noExecute,
+        escalate: escalate ? [{ name: 'xid', key: XID, values: ['79'], afterSeconds: this.history.afterSeconds }] : [],
+        breaker: breaker ? limits : 'off',
+      },
+      ...this.policyBlocks(this.#switches),
+    };
+    return applyPolicy(this.run.operator, policy(fields), WHO.by);
+  }
+
+  policyBlocks({ autoUpgrade, listed, repairs, name }) {
     const { drain, canary, second, validated, window, ...budget } = this.history.rollout ?? {};
     const upgradePolicy = {
       ...budget,
@@ -80,17 +91,10 @@ export class Operator {
       selector: 'app=nic',
       upgradePolicy: { ...upgradePolicy, autoUpgrade: true },
     });
-    const fields = {
-      mode: enforce ? 'enforce' : 'observe',
-      eviction: {
-        noExecute,
-        escalate: escalate ? [{ name: 'xid', key: XID, values: ['79'], afterSeconds: this.history.afterSeconds }] : [],
-        breaker: breaker ? limits : 'off',
-      },
+    return {
       rollouts: [this.history.rollout && listed && first, second && nic].filter(Boolean),
       repair: repairs && this.history.repair ? repairBlock(this.history.repair) : undefined,
     };
-    return applyPolicy(this.run.operator, policy(fields), WHO.by);
   }
 
   /** Makes a change now, and its opposite after a while, unless the storm is over by then. */

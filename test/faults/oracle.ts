@@ -2,6 +2,7 @@
 
 import { currentSlicesOf, deadlinesOf, taintKey } from './deadline.ts';
 import { DRIVERS, WINDOW } from './history.ts';
+import { NodeOracle } from './node-oracle.ts';
 import { RepairOracle } from './repair-oracle.ts';
 import { hasStopped, repairOf, requestFor, upgradeOf } from './rows.ts';
 import { GRACE, gangOf, gpusOf, imageOf, isOf, isReady, isUp, LONGEST_SILENCE, LONGEST_STEP, share } from './terms.ts';
@@ -50,6 +51,7 @@ export class Oracle {
         ),
     };
     this.repairs = history.repair && new RepairOracle(run, history.repair, world);
+    this.upkeep = history.upkeep && new NodeOracle(run, history.upkeep, world);
     const sources = [history.rollout && this.#driverRollout, this.repairs].filter(Boolean);
     this.work = history.work && new WorkOracle(run, world, sources);
   }
@@ -96,6 +98,7 @@ export class Oracle {
     if (kind === 'Node' && (type === 'DELETED' || !object.spec?.unschedulable))
       for (const cordons of [this.foreignCordons, this.#ownCordons]) cordons.delete(name);
     if (kind === 'Node' || kind === 'ResourceSlice') this.repairs?.follow(object.spec?.nodeName ?? name);
+    this.upkeep?.follow(kind, object);
     this.#remember();
   }
 
@@ -125,6 +128,7 @@ export class Oracle {
   /** Makes a call, and judges what it did. Ports act at once, so nothing else comes in between. */
   witness({ fn, port, method, args, sentAt, invokedAt }, perform) {
     const [first, second] = args;
+    if (this.upkeep && port !== 'table') return this.upkeep.witness({ port, method, args }, perform);
     if (port === 'machines') return this.repairs.witnessCall(method, first, perform);
     if (port === 'table') {
       if (method !== 'put' || !/^(control|rollout|upgrade#)/.test(first.pk)) return perform();
@@ -200,7 +204,7 @@ export class Oracle {
     const inHand = (node) => upgradeOf(this.#rows.get(node));
     const grew = holders.some((node) => !this.slotHolders[name]?.includes(node) && !inHand(node));
     this.slotHolders[name] = holders;
-    if (!grew) return;
+    if (!grew || this.upkeep) return;
     if (
       this.history.rollout.window &&
       DRIVERS[name] === 'driver' &&
@@ -233,7 +237,7 @@ export class Oracle {
     const { name } = was.source;
     const { upToDate, off } = row.upgrades[name] ?? {};
     const released = !off && ((upToDate && !before.upgrades[name]?.off) || upgradeOf(row)?.phase.outcome === 'done');
-    if (!released || !this.history.rollout.validated || DRIVERS[name] !== 'driver') return;
+    if (!released || !this.history.rollout?.validated || DRIVERS[name] !== 'driver') return;
     const isValid = (each) => isOf('validator', each) && each.spec.nodeName === row.name && isReady(each);
     if (!this.#lately(LONGEST_STEP).some(({ objects }) => this.#all('Pod', objects).some(isValid)))
       this.run.fail('validation', `${row.name} was released with no ready validator`);

@@ -53,8 +53,8 @@ export class Platform {
 
   /** Starts the functions that run at a rate, but for those named. */
   start(except) {
-    // These machines have no scheduled events or alerts to poll for.
-    const idle = [...except, 'scheduled-maintenance', 'alerts'];
+    // These machines have no scheduled events to poll for.
+    const idle = [...except, 'scheduled-maintenance'];
     for (const route of ROUTES.filter(({ everyMs, name }) => everyMs && !idle.includes(name))) {
       const tick = () => {
         this.#send(route, '{"detail-type":"Scheduled Event"}', 0, 1);
@@ -76,7 +76,7 @@ export class Platform {
   async #deliver(route, payload, delay, tries) {
     const { clock, dice } = this.run;
     const delivery = { to: route.name, payload };
-    if (route.name !== 'watch') this.inFlight.add(delivery);
+    if (!['watch', 'alerts'].includes(route.name)) this.inFlight.add(delivery);
     await clock.sleep(delay);
     for (let left = tries; !(await this.#invoke(route, payload)) && --left > 0; )
       await clock.sleep(dice.pick(seconds(1), seconds(20), seconds(60)));

@@ -26,11 +26,11 @@ it.for(REMOVALS)(
   },
 );
 
-it('a seed plays the same way each time', async () => {
+it.for([1, 3])('seed %i plays the same way each time', async (seed) => {
   const traceOf = async () => {
     const lines = [];
     // The versions of table items are random, and decide nothing.
-    await new Run(historyOf(1), { print: (line) => lines.push(line.replace(/[\da-f-]{36}/g, '')) }).play();
+    await new Run(historyOf(seed), { print: (line) => lines.push(line.replace(/[\da-f-]{36}/g, '')) }).play();
     return lines;
   };
   expect(await traceOf()).toEqual(await traceOf());

@@ -98,6 +98,28 @@ const noResuming = withRows((row, stored) =>
   isHeld(stored?.operation) && !stored.operation.command ? { ...row, operation: stored.operation } : row,
 );
 
+/** Every test pod that has failed is shown as a success. */
+const noVerdict =
+  () =>
+  async ({ port, method, args: [kind] }, proceed) => {
+    const answer = await proceed();
+    const hasFailed = port === 'cluster' && method === 'get' && kind === 'Pod' && answer?.status?.phase === 'Failed';
+    return hasFailed ? { ...answer, status: { phase: 'Succeeded' } } : answer;
+  };
+
+/** A node that is being checked always finds its rack's leave to return in its row. */
+const noReturnBarrier =
+  () =>
+  async ({ fn, port, method }, proceed) => {
+    const answer = await proceed();
+    if (fn !== 'upgrade-node' || port !== 'table' || method !== 'get') return answer;
+    return answer.map((item) => {
+      const { operation } = item?.data ?? {};
+      if (operation?.phase?.kind !== 'checking') return item;
+      return { ...item, data: { ...item.data, operation: { ...operation, command: { kind: 'proceed' } } } };
+    });
+  };
+
 /** Whether a history has an ambush that passes the test at one of these moments. */
 const ambushes = ({ ambushes }, moments, test) =>
   ambushes.some(({ ambush }) => moments.includes(ambush.moment) && test(ambush));
@@ -191,5 +213,19 @@ export const REMOVALS = [
     known: 48,
     likely: ({ mended, rollout, changes }) =>
       mended && !!rollout && changes.some(({ change }) => change.version === 'broken'),
+  },
+  {
+    name: "a test's verdict",
+    invariant: 'test',
+    make: noVerdict,
+    known: 124,
+    likely: ({ upkeep }) => upkeep?.tests > 0,
+  },
+  {
+    name: "the barrier before a rack's return",
+    invariant: 'rack',
+    make: noReturnBarrier,
+    known: 25,
+    likely: ({ upkeep }) => !!upkeep?.racks,
   },
 ];

@@ -3,6 +3,7 @@ import { instanceId, REPAIR_STATE } from '../support/repair-builders.ts';
 import { SOAK_SECONDS, TIMEOUTS } from './history.ts';
 import { repairOf, requestFor } from './rows.ts';
 import {
+  bootOf,
   GPUS_PER_NODE,
   GRACE,
   gangOf,
@@ -32,7 +33,6 @@ const FLAPS = 5;
 /** With none allocatable for longer than this, the plugin is not just down. */
 const PLUGIN_GRACE = 300_000;
 
-const bootOf = (node) => node.status.nodeInfo.bootID;
 const isMarked = (node) => !!node?.metadata.labels[REPAIR_STATE];
 
 /** It is also the source of repairs for `WorkOracle`. */

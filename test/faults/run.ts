@@ -9,6 +9,7 @@ import { Calls } from './calls.ts';
 import { CALM_AT, diceFrom, NODE_NAMES } from './history.ts';
 import { staleHolds } from './holds.ts';
 import { JobController } from './job-controller.ts';
+import { NodeStage } from './node-stage.ts';
 import { Oracle } from './oracle.ts';
 import { Platform } from './platform.ts';
 import { RepairStage } from './repair-stage.ts';
@@ -52,7 +53,7 @@ export class Run {
     this.oracle = new Oracle(this, history);
     const put = (...args) => this.oracle.witness({ port: 'table', method: 'put', args }, () => this.table.put(...args));
     this.operator = { clock: this.clock, table: { ...this.table, put }, bus: this.platform.bus, log: { info() {} } };
-    this.stage = new (history.repair ? RepairStage : Stage)(this, history);
+    this.stage = new (history.upkeep ? NodeStage : history.repair ? RepairStage : Stage)(this, history);
     this.jobs = history.work && new JobController(this, history.work);
     /** A change is a method of one of these. */
     this.actors = [this.stage, this.jobs].filter(Boolean);
@@ -110,9 +111,10 @@ export class Run {
     for (const actor of this.actors) await actor.setUp();
     startActors(this.cluster, clock, BEHAVIOUR);
     // Where nothing is lost, evictions must not need `reconcile`, which would hide a race between the handlers.
-    this.platform.start(
-      history.weather.lossless && !history.rollout && !history.repair && !history.restore ? ['reconcile'] : [],
-    );
+    const needsReconcile =
+      !history.weather.lossless || history.rollout || history.repair || history.restore || history.upkeep;
+    // `alerts` is deployed only when it is asked for.
+    this.platform.start([!needsReconcile && 'reconcile', !history.upkeep?.alerts && 'alerts']);
     if (history.rollout) this.later(seconds(5), () => this.#play({ type: 'driver', version: '2' }));
     if (history.rollout?.second) this.later(seconds(5), () => this.#play({ type: 'nic', version: '2' }));
     for (const { at, change } of [...(history.planned ?? []), ...history.changes])
@@ -138,13 +140,13 @@ export class Run {
     for (let stale = []; !this.violation; ) {
       await clock.advance(minutes(2));
       const before = stale;
-      stale = staleHolds(this, this.oracle.rows(), await loadControls(this.table));
+      stale = history.upkeep ? [] : staleHolds(this, this.oracle.rows(), await loadControls(this.table));
       for (const hold of stale) if (before.includes(hold)) this.fail('held', hold);
       // Nobody helps a node that should go on by itself.
       if (stale.length > 0 && clock.now() - this.calmAt <= PATIENCE) continue;
       const problem = await unsettled(this, history);
       this.trace(() => `UNSETTLED ${problem}`);
-      const cleared = history.mended && (await this.#clearObstacles());
+      const cleared = history.mended && (await (history.upkeep ? stage.seeToNodes() : this.#clearObstacles()));
       if (!problem && !cleared) break;
       if (clock.now() - this.calmAt > PATIENCE) this.fail('end', problem ?? 'obstacles keep coming back');
     }

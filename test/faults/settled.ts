@@ -17,8 +17,9 @@ import { lookupKey } from '../../shared/projection/lookups.ts';
 import { PROJECTED } from '../../shared/projection/projected.ts';
 import { snapshot } from '../support/builders.ts';
 import { deadlinesOf } from './deadline.ts';
-import { DRIVERS } from './history.ts';
+import { DRIVERS, KERNELS } from './history.ts';
 import { hasSlotIn, isHeld, isStalled, operationFor, repairOf, requestFor, upgradeOf } from './rows.ts';
+import { isOwnPod, kernelOf } from './terms.ts';
 
 const byKey = (items, value) => Object.fromEntries(items.map((item) => [keyOf(item), value(item)]));
 
@@ -145,6 +146,27 @@ function* rollouts({ live, dump, family, controls, now, mended, oracle }) {
   }
 }
 
+/** Every node has the new kernel and is in service, and the rollout knows it. */
+function* upkeep({ cluster, family }) {
+  const nodes = cluster.all('Node');
+  for (const { data: row } of family('upgrade')) {
+    const { uid, operation, requests } = row;
+    if (operation) yield `${uid} is ${operation.phase.kind} for ${operation.source.name}: ${operation.reason}`;
+    if (!nodes.some(({ metadata }) => metadata.uid === uid)) yield `the row of ${uid} is left over`;
+    if (requestFor(row, 'fault')) yield `${uid} waits for its repair: ${JSON.stringify(requests)}`;
+  }
+  const [{ status, slots } = {}] = family('rollout').map(({ data }) => data);
+  if (status?.phase !== 'up-to-date') yield `the rollout is ${status?.phase}: ${status?.limit}`;
+  if (Object.keys({ ...slots, ...family('repair')[0]?.data.slots }).length > 0) yield 'a slot is left over';
+  for (const node of nodes) {
+    const { name, labels, annotations = {} } = node.metadata;
+    const marks = Object.keys(annotations).filter((key) => /drover|scale-down|do-not-disrupt/.test(key));
+    if (kernelOf(node) !== KERNELS.new) yield `${name} still has the old kernel`;
+    if (node.spec.unschedulable || marks.length > 0 || REPAIR_LABEL in labels) yield `${name} is still marked`;
+  }
+  for (const { metadata } of cluster.all('Pod').filter(isOwnPod)) yield `${metadata.name} is left behind`;
+}
+
 /** Every signal is known, every repair has gone as far as it can, and its slot and label say so. */
 function* repairs({ cluster, family, controls, now, mended }) {
   const rows = family('upgrade').map(({ data }) => data);
@@ -251,7 +273,7 @@ export async function unsettled(run, history) {
     overdue,
     ...(history.repair ? [repairs] : []),
     ...(history.repair && history.weather.lossless ? [notices] : []),
-    rollouts,
+    history.upkeep ? upkeep : rollouts,
     ...(history.totals ? [totals] : []),
   ];
   for (const check of checks) for (const problem of check(view)) return problem;

@@ -29,3 +29,8 @@ export function xidOf({ status }) {
   const xid = /XID(\d+)/.exec(status.conditions.find(({ type }) => type === 'AcceleratedHardwareReady').reason)?.[1];
   return xid === HARMLESS_XID ? undefined : xid;
 }
+
+export const bootOf = ({ status }) => status.nodeInfo.bootID;
+export const kernelOf = ({ status }) => status.nodeInfo.kernelVersion;
+export const isOwnPod = ({ metadata }) => metadata.namespace === 'drover';
+export const testOf = ({ metadata }) => metadata.labels['drover/test'];
