@@ -30,11 +30,16 @@ import {
   TEMPLATE,
   template,
 } from '../support/custom-kinds.ts';
+import { kernelRollout, NEW_KERNEL } from '../support/kernel-fleet.ts';
+import { DIAG, installTemplates, runMachines } from '../support/machines.ts';
 import { eksXid, pluginNode, REPAIR_STATE } from '../support/repair-builders.ts';
 import { policy } from '../support/world.ts';
 
 const eventually = (read) => expect.poll(read, { timeout: 120_000, interval: 500 });
 const AT_ONCE = { afterSeconds: 0, soakSeconds: 0, maxUnavailable: '100%', replace: true };
+const MACHINE = { ImageId: 'ami-12c6146b', InstanceType: 'p4d.24xlarge' };
+const Tags = [{ Key: 'kubernetes.io/cluster/unnamed', Value: 'owned' }];
+const TagSpecifications = [{ ResourceType: 'instance', Tags }];
 
 describeWithControlPlane('providers', () => {
   const stack = readStack(packagedTemplate(REPAIRING));
@@ -91,7 +96,7 @@ describeWithControlPlane('providers', () => {
     });
     afterAll(() => moto?.stop());
 
-    async function start(deployed) {
+    async function start(deployed, blocks = { repair: { ...AT_ONCE, provider: 'aws' } }) {
       const lambda = await startLambda(moto, deployed);
       const [{ cluster }] = JSON.parse(readFileSync(plane.kubeconfig, 'utf8')).clusters;
       const certificateAuthority = { data: cluster['certificate-authority-data'] };
@@ -100,7 +105,7 @@ describeWithControlPlane('providers', () => {
         (service === 'eks' && { body: { cluster: { endpoint: plane.server, certificateAuthority } } }) ||
         (input['Filter.1.Name'] === 'event.code' && instanceStatuses(calendar));
       const fields = { version: 1, mode: 'enforce', eviction: { breaker: 'off' } };
-      const cwd = folderWith({ 'p.json': JSON.stringify({ ...fields, repair: { ...AT_ONCE, provider: 'aws' } }) });
+      const cwd = folderWith({ 'p.json': JSON.stringify({ ...fields, ...blocks }) });
       const applied = await drover(['apply', '-f', 'p.json', '--stage', 'dev'], {
         cwd,
         env: { AWS_ENDPOINT_URL: moto.url },
@@ -110,18 +115,15 @@ describeWithControlPlane('providers', () => {
       return Object.assign(lambda, { calendar });
     }
 
-    const repairOf = async (name) => (await nodeRows.read(table, name)).data?.repair;
+    const repairOf = async (name) => (await nodeRows.read(table, name)).data?.operation;
 
     it('reboot, terminate in a group, delete a NodeClaim and follow maintenance, each within its role', async () => {
       await moto.deploy(stack);
       const [ec2, autoScaling] = [new EC2(moto.config), new AutoScaling(moto.config)];
-      const Tags = [{ Key: 'kubernetes.io/cluster/unnamed', Value: 'owned' }];
-      const machine = { ImageId: 'ami-12c6146b', InstanceType: 'p4d.24xlarge' };
-      const TagSpecifications = [{ ResourceType: 'instance', Tags }];
-      const { Instances } = await ec2.runInstances({ ...machine, MinCount: 4, MaxCount: 4, TagSpecifications });
+      const { Instances } = await ec2.runInstances({ ...MACHINE, MinCount: 4, MaxCount: 4, TagSpecifications });
       const [rebooted, claimed, alone, due] = Instances.map(({ InstanceId }) => InstanceId);
       const LaunchConfigurationName = 'gpu';
-      await autoScaling.createLaunchConfiguration({ LaunchConfigurationName, ...machine });
+      await autoScaling.createLaunchConfiguration({ LaunchConfigurationName, ...MACHINE });
       const group = { AutoScalingGroupName: 'gpu', MinSize: 1, MaxSize: 1, AvailabilityZones: ['us-east-1a'] };
       await autoScaling.createAutoScalingGroup({ ...group, LaunchConfigurationName, Tags });
       const members = async () =>
@@ -140,9 +142,9 @@ describeWithControlPlane('providers', () => {
       const lambda = await start(stack);
 
       for (const name of ['rebooted', 'grouped', 'claimed'])
-        await eventually(async () => (await repairOf(name))?.attempt).toMatchObject({ call: 'made' });
+        await eventually(async () => (await repairOf(name))?.machine.attempt).toMatchObject({ call: 'made' });
       await eventually(() => repairOf('alone')).toMatchObject({
-        state: 'held',
+        phase: { kind: 'held' },
         reason: expect.stringContaining(`${alone} has no Karpenter NodeClaim and is in no Auto Scaling group`),
       });
       expect((await plane.cluster.get('NodeClaim', claim.metadata)).metadata.deletionTimestamp).toBeDefined();
@@ -150,7 +152,7 @@ describeWithControlPlane('providers', () => {
 
       lambda.calendar.push({ id: due, events: [{ code: 'instance-reboot', notBefore: Date.now() + days(3) }] });
       await lambda.invoke('scheduled-maintenance', { source: 'aws.health', 'detail-type': 'AWS Health Event' }).done;
-      await eventually(async () => (await repairOf('due'))?.attempt).toMatchObject({ call: 'made' });
+      await eventually(async () => (await repairOf('due'))?.machine.attempt).toMatchObject({ call: 'made' });
 
       const harm = lambda.gate.calls.filter(({ operation }) => /^(Reboot|Terminate)/.test(operation));
       expect(harm.map(({ input }) => `${input.Action} ${input.InstanceId ?? input['InstanceId.1']}`).sort()).toEqual(
@@ -162,6 +164,34 @@ describeWithControlPlane('providers', () => {
       );
       expect(authenticator.admitted).toContain('repair-machine');
       expect(lambda.logs().filter(({ level }) => level === 'ERROR')).toEqual([]);
+    }, 400_000);
+
+    it('roll a kernel out, with a reboot through EC2 and a test on each node, each call within its role', async () => {
+      await moto.deploy(stack);
+      const { Instances } = await new EC2(moto.config).runInstances({
+        ...MACHINE,
+        MinCount: 2,
+        MaxCount: 2,
+        TagSpecifications,
+      });
+      const ids = Instances.map(({ InstanceId }) => InstanceId);
+      for (const id of ids) await addNode(id, { spec: { providerID: `aws:///us-east-1a/${id}` } });
+      const machines = await runMachines(plane, { testResult: () => ({ exitCode: 0 }) });
+      const rollouts = [kernelRollout({ nodes: { soakSeconds: 0 }, tests: [DIAG] })];
+      await installTemplates(plane, { cwd: folderWith({ 'policy.yaml': { version: 1, rollouts } }) });
+      const lambda = await start(stack, { rollouts });
+
+      const rebooted = () =>
+        lambda.gate.calls
+          .flatMap(({ input }) => (input.Action === 'RebootInstances' ? input['InstanceId.1'] : []))
+          .sort();
+      await eventually(rebooted).toEqual(ids.sort());
+      expect([machines.cordoned(), machines.seen.tests]).toEqual([ids, []]);
+      const status = { nodeInfo: { bootID: 'boot-1', kernelVersion: NEW_KERNEL } };
+      for (const id of ids) await plane.request('PATCH', `/api/v1/nodes/${id}/status`, { status });
+      await eventually(() => [machines.cordoned(), machines.ownPods()]).toEqual([[], []]);
+      expect([rebooted(), machines.seen.tests.sort(), machines.seen.errors]).toEqual([ids, ids, []]);
+      expect(lambda.logs().filter(({ level }) => level === 'ERROR' || level === 'WARN')).toEqual([]);
     }, 400_000);
 
     it('hold the node, and name the parameter, on a stack without the provider', async () => {
