@@ -38,7 +38,10 @@ function withNextStep(row: NodeRow, state: NodeState, enforcing: FleetView, now:
     const reason = `the rollout is switched off: ${rollout?.off ?? 'it is not in the policy'}`;
     return { ...row, operation: (!isLabelled && next?.operation) || { ...operation, reason } };
   }
-  const move = notices.map(({ detail }) => detail).find((detail) => detail?.rollout === name);
+  // The label does not say which action is under way, and correcting that guess is no move.
+  const move = notices
+    .map(({ detail }) => detail)
+    .find((detail) => detail?.rollout === name && detail.to !== detail.from);
   const shown = move
     ? { reason: `${move.reason}; next is ${move.to}` }
     : { reason: next?.operation?.reason ?? '', blocker: next?.operation?.blocker };

@@ -5,6 +5,7 @@ import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { checkDrift } from '../../../cli/doctor/drift.ts';
 import { checkRollouts } from '../../../cli/doctor/rollouts.ts';
+import { sceneOfDump } from '../../../cli/insight/scene.ts';
 import { policySchema } from '../../../shared/model/policy.ts';
 import { snapshot, T0 } from '../../support/builders.ts';
 import { drover, folderWith, ROOT } from '../../support/cli.ts';
@@ -106,4 +107,14 @@ it("drover plan shows each node's rack, and whom it waits for", async () => {
   expect(stdout).toMatch(/node-01 +a +upgrade-required .*ml\/train-0 to finish, until 2026-01-01T04:00:00Z/);
   expect(stdout).toMatch(/node-02 +a .*node-01: waiting for ml\/train-0/);
   expect(stdout + stderr).not.toMatch(/driver/i);
+});
+
+it('a dump shows what a drained node asks of a person', () => {
+  const drained = node('a', { 'upgrade.drover/kernel': 'action-required' }, { unschedulable: true });
+  const { rollouts } = sceneOfDump(
+    snapshot([drained]),
+    policyWith({ nodes: { action: 'hold', provider: 'manual' } }),
+    T0,
+  );
+  expect(rollouts[0].nodes).toMatchObject([{ state: 'action-required', blocker: 'awaits-release' }]);
 });
