@@ -26,7 +26,8 @@ function since(value: string): Instant {
 export const sinceOption = (otherwise: string) =>
   new Option('--since <when>', `a duration such as 12h, or a time (default: ${otherwise})`).argParser(since);
 
-export const outputOption = () => new Option('-o, --output <format>', 'how to print').choices(FORMATS).default('table');
+export const outputOption = (...more: string[]) =>
+  new Option('-o, --output <format>', 'how to print').choices([...FORMATS, ...more]).default('table');
 
 /** What the flags below give. A command has those that it adds. */
 export interface InputOptions {

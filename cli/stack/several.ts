@@ -11,7 +11,7 @@ export interface Reading {
   partial?: boolean;
 }
 
-const nameOf = ({ state, stage, region, context, kubeconfig }: StackOptions) =>
+export const nameOf = ({ state, stage, region, context, kubeconfig }: StackOptions) =>
   stage === undefined ? (state ?? context ?? kubeconfig ?? DEFAULT_STATE) : `${stage}${region ? ` in ${region}` : ''}`;
 
 /** One target gives its own reading, or throws. Several are read at once, and each that fails is shown as such. */

@@ -1,9 +1,11 @@
 // What people see of rollouts of nodes, holds and failed machines, and the commands that they answer with.
 import { join } from 'node:path';
+import { parse } from 'csv-parse/sync';
 import { describe, expect, it } from 'vitest';
 import { summarize } from '../../../cli/insight/summary/summary.ts';
 import { nodeExplainer } from '../../../cli/insight/why-node.ts';
 import { explainPod } from '../../../cli/insight/why-pod.ts';
+import { machinesCsv } from '../../../cli/output/insight/machines-csv.ts';
 import { describeStatus } from '../../../cli/output/insight/status.ts';
 import { describeNode } from '../../../cli/output/insight/why.ts';
 import { reportPage } from '../../../cli/output/report/page.ts';
@@ -196,7 +198,21 @@ describe('the summary', () => {
     const run = await commandsFor(fleet);
     const since = ['--since', formatTime(T0)];
     expect((await run('summary', ...since)).stdout).toMatch(new RegExp(`node-01 +${providerID} .*${UUID}`));
+    const csv = parse((await run('summary', ...since, '-o', 'csv')).stdout, { columns: true });
+    expect(csv).toMatchObject([{ node: 'node-01', providerID, gpuUUIDs: UUID, codes: 'XID 48', reboots: '1' }]);
     expect((await run('report', ...since, '-o', '-')).stdout).toMatch(new RegExp(`id="machines".*${UUID}`));
+  });
+
+  it.each([
+    ['=1+1', "'=1+1"],
+    [' @SUM(A1)', "'@SUM(A1)"],
+    ['a",b\n=1', 'a",b\\u000a=1'],
+    ['1e5', "'1e5"],
+    ['10-12', "'10-12"],
+    ['10.0.1.5', '10.0.1.5'],
+  ])('keeps %j text in a spreadsheet', (text, cell) => {
+    const csv = machinesCsv([{ node: text, codes: [text], gpuUUIDs: [] }], false);
+    expect(parse(csv, { columns: true })).toMatchObject([{ node: cell, codes: cell }]);
   });
 
   it('keeps two machines apart that had one name', () => {
