@@ -13,6 +13,7 @@ interface Options extends InputOptions {
   rollout?: string;
   maxNodes?: number[];
   driverStart?: number;
+  machineStart?: number;
   podStart?: number;
   lostWork?: number;
   output: Format;
@@ -30,9 +31,9 @@ function sizes(value: string, earlier: number[] = []): number[] {
 }
 
 /** A large fleet takes minutes. */
-function showProgress(maxNodes?: number): void {
-  if (process.stderr.isTTY)
-    process.stderr.write(`playing the rollout${maxNodes ? ` with gangs.maxNodes: ${maxNodes}` : ''}\n`);
+function showProgress(setting: object): void {
+  const change = Object.keys(setting).length > 0 ? ` with ${JSON.stringify(setting)}` : '';
+  if (process.stderr.isTTY) process.stderr.write(`playing the rollout${change}\n`);
 }
 
 async function run(options: Options): Promise<void> {
@@ -49,22 +50,31 @@ async function run(options: Options): Promise<void> {
   );
   const {
     rollout,
+    machineStart,
     driverStart: agentStart = usual.agentStart,
     podStart = usual.podStart,
     lostWork = usual.lostWork,
   } = options;
   const start = options.now ?? Math.floor(Date.now() / 1000) * 1000;
-  const behaviour = { ...usual, agentStart, podStart, lostWork };
+  const behaviour = {
+    ...usual,
+    agentStart,
+    podStart,
+    lostWork,
+    reboot: machineStart ?? usual.reboot,
+    replace: machineStart ?? usual.replace,
+  };
   const result = await forecast({ cluster, policy, rollout, start, behaviour }, options.maxNodes, showProgress);
   print(options.output, result, () => describeForecast(result));
 }
 
 export function register(program: DroverCommand): void {
   inputOptions(program.command('forecast'))
-    .description('play a driver rollout on a copy of the cluster, and show whom it interrupts and how often')
+    .description('play a rollout on a copy of the cluster, and show whom it interrupts and how often')
     .option('--rollout <name>', 'which one, if there are several', notEmpty)
     .option('--max-nodes <counts>', 'the values of gangs.maxNodes to compare (default: those that could help)', sizes)
     .option('--driver-start <duration>', 'how long the new driver takes to turn ready (default: 3m)', duration)
+    .option('--machine-start <duration>', 'how long a reboot or a replacement takes (default: 5m and 10m)', duration)
     .option('--pod-start <duration>', "how long an evicted pod's replacement takes to start (default: 1m)", duration)
     .option('--lost-work <duration>', 'the work that each restart throws away (default: none)', duration)
     .addOption(outputOption())

@@ -18,12 +18,13 @@ export function register(program: DroverCommand): void {
     .command('simulate')
     .description('play a scenario through the real handlers on a virtual clock')
     .argument('<scenario>', 'a file that names a cluster, a policy and timed changes')
-    .option('--timeline', 'print the timeline of a scenario with "faults" too, before its summary')
+    .option('--timeline', 'print the timeline of a scenario with "faults" or "jobs" too, before its summary')
     .option('--report <file>', 'also write the HTML report of the fleet at the end, with its summary', notEmpty)
     .addOption(outputOption())
     .examples({
       'GPUs fail under three jobs': 'drover simulate examples/gpu-failure.yaml',
       'What a policy makes of a month of faults': 'drover simulate examples/month-of-faults.yaml',
+      'A kernel rollout that lets jobs finish': 'drover simulate examples/kernel-rollout.yaml --timeline',
       'The timeline as JSON': 'drover simulate examples/gpu-failure.yaml -o json',
     })
     .action(async (file: string, { output, timeline, report }: Options) => {
@@ -34,7 +35,7 @@ export function register(program: DroverCommand): void {
       const { simulate } = await import('../local/simulation/simulate.ts');
       checkSimulatedSize(file, scenario.objects);
       const result = await simulate(scenario);
-      const sums = scenario.faults !== undefined;
+      const sums = scenario.faults !== undefined || scenario.jobs !== undefined;
       print(output, simulationData(result), () => describeSimulation(result, { sums, timeline: timeline ?? !sums }));
       if (report) await writeReport(report, reportPage(await result.scene()));
     });

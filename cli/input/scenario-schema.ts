@@ -70,6 +70,7 @@ const fleet = z
   .strictObject({
     nodes: z.int().min(1).max(20_000),
     gpus: z.int().min(1).max(16).default(8),
+    groupSize: z.int().min(1).default(4),
     jobs: z.array(jobs).default([]),
   })
   .refine(({ nodes, jobs }) => jobs.reduce((sum, each) => sum + each.nodes * each.count, 0) <= nodes, {
@@ -84,9 +85,12 @@ const behaviour = z.strictObject({
   lostWork: duration.default(0),
   reboot: duration.default(minutes(5)),
   replace: duration.default(minutes(10)),
+  test: duration.default(minutes(1)),
   relapse: duration.default(minutes(2)),
   person: z.union([z.literal('never'), duration], { error: `${NOT_A_DURATION}, or never` }).default(minutes(15)),
   brokenImages: z.array(z.string()).default([]),
+  staysOutOfDate: z.array(text).default([]),
+  failsTests: z.array(text).default([]),
 });
 
 export const DEFAULT_BEHAVIOUR = behaviour.parse({});
@@ -99,6 +103,7 @@ export const scenarioSchema = z.strictObject({
   cluster: manifests.optional(),
   fleet: fleet.optional(),
   faults: z.string().min(1).optional(),
+  jobs: z.string({ error: 'expected the name of a CSV file' }).min(1).optional(),
   policy: policy.optional(),
   behaviour: behaviour.prefault({}),
   changes: z.array(change).default([]),

@@ -4,14 +4,15 @@ import { DEFAULT_POLICY } from '../../shared/model/default-policy.ts';
 import type { InputError } from '../../shared/model/errors.ts';
 import type { RawObject } from '../../shared/model/kinds.ts';
 import type { Policy } from '../../shared/model/policy.ts';
-import { type Instant, minutes } from '../../shared/model/time.ts';
+import { earliest, type Instant, minutes } from '../../shared/model/time.ts';
 import { readDocument } from './document.ts';
 import { apiKindOf, type InputObject, unpack } from './dump/unpack.ts';
 import { type LoggedFault, readFaultLog } from './fault-log.ts';
+import { type LoggedJob, readJobLog } from './job-log.ts';
 import type { Path } from './locate.ts';
 import { latest, readObjects } from './objects.ts';
 import { readPolicy } from './policy.ts';
-import { generateFleet } from './scenario-fleet.ts';
+import { GPU, generateFleet } from './scenario-fleet.ts';
 import { type ScenarioFile, scenarioSchema } from './scenario-schema.ts';
 import { snapshotOf } from './snapshot.ts';
 import { gapsIn, ruleWarnings } from './warnings.ts';
@@ -30,6 +31,8 @@ export interface Scenario extends Pick<ScenarioFile, 'description' | 'until' | '
   policy: Policy;
   /** In time order. */
   changes: ScenarioChange[];
+  /** In the order of their starts, none of which is before the scenario's. */
+  jobs?: LoggedJob[];
   warnings: string[];
   /** Those that it was read from. */
   files?: string[];
@@ -45,6 +48,15 @@ function faultChanges(logged: LoggedFault[], start: Instant, until = Infinity): 
     const from = Math.max(start, fault.start);
     if (from - start > until || (end ?? from) < from) return [];
     return { at: from - start, fault: { node, code, curedBy: 'replace', for: end && end - from }, error };
+  });
+}
+
+/** The jobs that run at some time from `start` on. One that began earlier has only the rest of its time left. */
+function jobsFrom(logged: LoggedJob[], start: Instant, until = Infinity): LoggedJob[] {
+  return logged.flatMap((job) => {
+    const from = Math.max(start, job.start);
+    const takes = job.start + job.takes - from;
+    return from - start > until || takes <= 0 ? [] : { ...job, start: from, takes };
   });
 }
 
@@ -73,18 +85,33 @@ export async function readScenario(file: string): Promise<Scenario> {
   const { cluster, fleet, until } = value;
   if (!cluster && !fleet) throw errorAt([], 'expected "cluster", or "fleet" to have one made');
   const logged = value.faults === undefined ? [] : await readFaultLog(beside(value.faults));
-  const start = value.start ?? (logged[0] ? logged[0].start - minutes(1) : Math.floor(Date.now() / 1000) * 1000);
+  const loggedJobs = value.jobs === undefined ? undefined : await readJobLog(beside(value.jobs));
+  const firstRow = earliest([logged[0] && logged[0].start - minutes(1), loggedJobs?.[0]?.start]);
+  const start = value.start ?? firstRow ?? Math.floor(Date.now() / 1000) * 1000;
+  const policy = value.policy === undefined ? DEFAULT_POLICY : await policyOf(value.policy);
+  const later = await Promise.all(value.changes.map((change) => change.policy && policyOf(change.policy)));
+  const policies = [policy, ...later.flatMap((each) => each || [])];
 
   const given = await objectsAt(cluster ?? [], ['cluster']);
   const nodes = new Set(given.flatMap(({ raw }) => (raw.kind === 'Node' ? raw.metadata.name : [])));
   const others = unique(logged.map(({ node }) => node)).filter((node) => !nodes.has(node));
   if (fleet && others.length > fleet.nodes)
     throw errorAt(['fleet', 'nodes'], `the faults are on ${others.length} nodes, so the fleet needs at least as many`);
-  const made = fleet ? generateFleet(fleet, others) : [];
+  const made = fleet
+    ? generateFleet(
+        fleet,
+        others,
+        policies.flatMap(({ rollouts }) => rollouts),
+      )
+    : [];
   const objects = latest([...made.flatMap((raw) => [...unpack(raw, () => where(['fleet']))]), ...given]);
   const stray = !fleet && logged.find(({ node }) => node === others[0]);
   if (stray) throw stray.error(`the cluster has no Node ${stray.node}`);
   const snapshot = snapshotOf(objects);
+  for (const key of ['staysOutOfDate', 'failsTests'] as const)
+    for (const [index, name] of value.behaviour[key].entries())
+      if (!snapshot.Node.some((node) => node.name === name))
+        throw errorAt(['behaviour', key, index], `the cluster has no Node ${name}`);
   // The simulated cluster makes the pods that a DaemonSet lacks.
   const warnings = [
     ...gapsIn(snapshot.Node.length > 0 ? { ...snapshot, DaemonSet: [] } : snapshot),
@@ -93,7 +120,11 @@ export async function readScenario(file: string): Promise<Scenario> {
   const changes = faultChanges(logged, start, until);
   if (value.faults !== undefined && changes.length === 0)
     warnings.push(`${value.faults} holds no fault in the time that is played`);
-  for (const [index, { apply, policy, ...change }] of value.changes.entries()) {
+  const jobs = loggedJobs && jobsFrom(loggedJobs, start, until);
+  if (jobs && !snapshot.Node.some(({ allocatable }) => allocatable[GPU]))
+    throw errorAt(['jobs'], `no node offers ${GPU}, which the jobs ask for`);
+  if (jobs?.length === 0) warnings.push(`${value.jobs} holds no job that uses a GPU in the time that is played`);
+  for (const [index, { apply, ...change }] of value.changes.entries()) {
     const error = (problem: string) => errorAt(['changes', index], problem);
     if (change.at > (until ?? change.at)) throw error('it comes after "until", so it would never be played');
     const applied = apply === undefined ? undefined : await objectsAt(apply, ['changes', index, 'apply']);
@@ -103,17 +134,14 @@ export async function readScenario(file: string): Promise<Scenario> {
       ...change,
       error,
       apply: applied && known(applied),
-      policy: policy === undefined ? undefined : await policyOf(policy),
+      policy: later[index] || undefined,
     });
   }
-  const policy = value.policy === undefined ? DEFAULT_POLICY : await policyOf(value.policy);
-  const ruled = [policy, ...changes.map((change) => change.policy)].flatMap((each) => each?.alerts?.rules ?? []);
+  const ruled = policies.flatMap((each) => each.alerts?.rules ?? []);
   for (const name of unique(changes.flatMap(({ alert }) => alert?.name ?? [])))
     if (!ruled.some(({ alert }) => alert === name))
       warnings.push(`the alert ${name} does nothing, as the policy's alerts.rules does not name it`);
-  const repairs = [policy, ...changes.map((change) => change.policy)].some(
-    (each) => each?.repair && each.mode === 'enforce',
-  );
+  const repairs = policies.some((each) => each.repair && each.mode === 'enforce');
   if (logged.length > 0 && !repairs)
     warnings.push(
       'no node is repaired, and so no GPU-hours are counted: the policy needs "mode: enforce" and a repair block',
@@ -123,6 +151,7 @@ export async function readScenario(file: string): Promise<Scenario> {
     start,
     objects: known(objects),
     policy,
+    jobs,
     changes: changes.sort((a, b) => a.at - b.at),
     warnings,
     files,

@@ -1,3 +1,4 @@
+import { someOf } from '../../shared/model/text.ts';
 import { formatDuration, seconds } from '../../shared/model/time.ts';
 import type { Forecast, Totals } from '../local/forecast/forecast.ts';
 import type { RolloutOutcome } from '../local/simulation/rollouts.ts';
@@ -44,7 +45,12 @@ export function describeOutcome(outcome: RolloutOutcome): string {
   ]);
 }
 
-function describeAlternatives({ totals, alternatives }: Forecast): string {
+function describeAlternatives(
+  heading: string,
+  totals: Totals,
+  alternatives: Totals[],
+  labelOf: (each: Totals) => string,
+): string {
   const rowOf = (
     label: string,
     { restarts, gpuHours, seconds: took = 0, phase, mostNodesOut }: Totals,
@@ -63,9 +69,20 @@ function describeAlternatives({ totals, alternatives }: Forecast): string {
     return parts.filter(Boolean).join(' and ') || 'nothing';
   };
   return formatTable(
-    ['GANGS.MAXNODES', 'RESTARTS', 'GPU-HOURS LOST', 'TAKES', 'MOST NODES OUT', 'SAVES'],
-    [rowOf('as it is', totals, '-'), ...alternatives.map((each) => rowOf(String(each.maxNodes), each, savingOf(each)))],
+    [heading, 'RESTARTS', 'GPU-HOURS LOST', 'TAKES', 'MOST NODES OUT', 'SAVES'],
+    [rowOf('as it is', totals, '-'), ...alternatives.map((each) => rowOf(labelOf(each), each, savingOf(each)))],
   );
+}
+
+function describePatience({ totals, patience: { alternatives, unknownEnds } }: Forecast): string {
+  const labelOf = ({ letJobsFinishSeconds: time }: Totals) => `${time} (${formatDuration(seconds(time))})`;
+  return lines([
+    alternatives.length > 0 && describeAlternatives('LETJOBSFINISHSECONDS', totals, alternatives, labelOf),
+    unknownEnds.length > 0 &&
+      plain(
+        `What letting jobs finish would save is not known for ${someOf(unknownEnds, 3)}: with no activeDeadlineSeconds to tell its end, a job is taken to run on.`,
+      ),
+  ]);
 }
 
 export function describeForecast(forecast: Forecast): string {
@@ -75,9 +92,10 @@ export function describeForecast(forecast: Forecast): string {
     lines(assumptions.map((text) => plain(`Assuming ${text}.`))),
     describeOutcome(rollout),
     alternatives.length > 0
-      ? describeAlternatives(forecast)
+      ? describeAlternatives('GANGS.MAXNODES', totals, alternatives, ({ maxNodes }) => String(maxNodes))
       : totals.restarts > 0
         ? cost
         : 'No workload is interrupted.',
+    describePatience(forecast),
   ]);
 }

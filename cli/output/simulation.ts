@@ -4,6 +4,8 @@ import { someOf } from '../../shared/model/text.ts';
 import { formatDuration, formatTime } from '../../shared/model/time.ts';
 import type { RepairResult } from '../local/simulation/repairs.ts';
 import type { Simulation, TimelineEntry } from '../local/simulation/simulate.ts';
+import type { JobCounts } from '../local/simulation/workloads/job-queue.ts';
+import { figure } from './amounts.ts';
 import { describeSummary, summaryData } from './insight/summary.ts';
 import { NOTICE_STYLES } from './notice-styles.ts';
 import { describeOutcome } from './rollout-outcome.ts';
@@ -38,6 +40,7 @@ export function simulationData(simulation: Simulation) {
     ...podOutcomes(simulation),
     rollouts: simulation.rollouts,
     repairs: simulation.repairs,
+    jobs: simulation.jobs,
     summary: summaryData(simulation.summary),
   };
 }
@@ -63,6 +66,16 @@ function stillOut(repairs: RepairResult[]): string[] {
   return nodes.length > 0 ? [plain(`${counted(nodes.length, 'repair')} still open: ${someOf(nodes, 8)}`)] : [];
 }
 
+function describeJobs({ total, finished, waiting, tooLarge }: JobCounts): string {
+  return [
+    `${figure(finished)} of ${counted(total, 'job')} finished`,
+    ...(waiting > 0 ? [`${figure(waiting)} still queued`] : []),
+    ...(tooLarge > 0 ? [`${figure(tooLarge)} left out, as the fleet has too few GPUs`] : []),
+  ]
+    .join('; ')
+    .concat('.');
+}
+
 /** A state that a node passes at once says nothing that its next line does not. */
 function withoutPassingStates(timeline: TimelineEntry[]): TimelineEntry[] {
   const isState = ({ type }: TimelineEntry) => type === 'NodeUpgradeChanged' || type === 'RepairChanged';
@@ -71,7 +84,7 @@ function withoutPassingStates(timeline: TimelineEntry[]): TimelineEntry[] {
   return timeline.filter((entry) => !isState(entry) || last.get(moment(entry)) === entry);
 }
 
-/** A log of faults makes too long a timeline to print unasked, and ends with the sums. */
+/** A log of faults or jobs makes too long a timeline to print unasked, and ends with the sums. */
 export function describeSimulation(simulation: Simulation, show: { timeline: boolean; sums: boolean }): string {
   const { description, start, timeline } = simulation;
   const rows = withoutPassingStates(timeline).map(({ at, type, object = '', message }) => [
@@ -85,6 +98,7 @@ export function describeSimulation(simulation: Simulation, show: { timeline: boo
     ...listed('spared', spared),
     ...listed('still waiting', waiting),
     ...listed('would have been evicted with "mode: enforce"', observed),
+    ...(simulation.jobs ? [describeJobs(simulation.jobs)] : []),
     ...simulation.rollouts.map(describeOutcome),
     ...(show.sums ? stillOut(simulation.repairs) : simulation.repairs.map(describeRepair)),
   ];

@@ -9,6 +9,8 @@ const PREFIX = 'checkpoint/';
 
 export const checkpointItems = collection<Checkpoint, Kind>((kind) => ({ pk: PARTITION, sk: `${PREFIX}${kind}` }));
 
+export const isCheckpointKey = ({ pk, sk }: ItemKey): boolean => pk === PARTITION && sk.startsWith(PREFIX);
+
 export async function loadCheckpoints(table: Table): Promise<Checkpoints> {
   const items = await table.query<Checkpoint>(PARTITION, { prefix: PREFIX });
   return Object.fromEntries(items.map(({ sk, data }) => [sk.slice(PREFIX.length), data]));

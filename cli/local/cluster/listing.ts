@@ -34,6 +34,7 @@ export class Listings {
   constructor(
     private readonly store: Store,
     private readonly clock: Clock,
+    private readonly shared = false,
   ) {}
 
   page(kind: ApiKind, options: ListOptions): Page {
@@ -48,7 +49,8 @@ export class Listings {
 
     const { objects, resourceVersion } = snapshot;
     const end = options.limit ? start + options.limit : objects.length;
-    const items = copy(objects.slice(start, end).map((object) => asListItem(kind, object)));
+    const page = objects.slice(start, end);
+    const items = this.shared ? page : copy(page.map((object) => asListItem(kind, object)));
     if (end >= objects.length) return { items, resourceVersion };
     this.#snapshots.set(id, snapshot);
     return { items, resourceVersion, continue: `${id}-${end}` };
@@ -66,8 +68,10 @@ export class Listings {
       fields.every(({ path, equal, value }) => ((valueAt(object, path) ?? '') === value) === equal) &&
       matchesLabels(labels, (object.metadata.labels ?? {}) as Labels);
     const nodeName = fields.find(({ field, equal }) => equal && field === 'spec.nodeName')?.value;
+    const label = labels.find(({ operator, values }) => operator === 'In' && values.length === 1);
+    const index = nodeName === undefined ? label && `${label.key}=${label.values[0]}` : nodeName;
     return {
-      objects: this.store.select(kind, wanted, nodeName),
+      objects: this.store.select(kind, wanted, index),
       resourceVersion: String(this.store.version),
       expiresAt: this.clock.now() + TOKEN_LIFETIME,
     };

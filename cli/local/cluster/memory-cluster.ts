@@ -38,6 +38,8 @@ export interface MemoryClusterOptions {
   history?: number;
   /** A real server may never send one. Default: true. */
   bookmarks?: boolean;
+  /** `get`, `list`, `watch` and `onChange` give the stored objects themselves, which must not be changed. Default: false. */
+  shared?: boolean;
 }
 
 const KINDS = Object.keys(API) as ApiKind[];
@@ -61,7 +63,7 @@ export class MemoryCluster implements Cluster {
     private readonly options: MemoryClusterOptions = {},
   ) {
     this.#store = new Store(options.history ?? 50_000);
-    this.#listings = new Listings(this.#store, clock);
+    this.#listings = new Listings(this.#store, clock, options.shared);
     for (const kind of KINDS) if (!isCustom(kind)) this.serve(kind, apiVersionsOf(kind)[0]);
   }
 
@@ -142,7 +144,9 @@ export class MemoryCluster implements Cluster {
 
   /** Calls `listener` as each change is made, in order. It may make changes of its own. Returns a way to stop. */
   onChange(listener: ChangeListener, kinds = KINDS): () => void {
-    return this.#store.subscribe((kind, event) => kinds.includes(kind) && listener(kind, copy(event)));
+    return this.#store.subscribe(
+      (kind, event) => kinds.includes(kind) && listener(kind, this.options.shared ? event : copy(event)),
+    );
   }
 
   async discover(kind: ApiKind): Promise<string | undefined> {
@@ -157,11 +161,14 @@ export class MemoryCluster implements Cluster {
   async *watch(kind: ApiKind, options: WatchOptions): AsyncGenerator<WatchEvent[]> {
     if (options.signal.aborted) return;
     this.#requireServed(kind);
-    yield* follow({ store: this.#store, clock: this.clock, bookmarks: this.options.bookmarks ?? true }, kind, options);
+    const { bookmarks = true, shared } = this.options;
+    for await (const batch of follow({ store: this.#store, clock: this.clock, bookmarks }, kind, options))
+      yield shared ? batch : copy(batch);
   }
 
   async get(kind: ApiKind, ref: Ref): Promise<RawObject | undefined> {
-    return this.#served.get(kind) ? this.find(kind, ref) : undefined;
+    if (!this.#served.get(kind)) return undefined;
+    return this.options.shared ? this.peek(kind, ref) : this.find(kind, ref);
   }
 
   async create(kind: ApiKind, object: RawObject): Promise<RawObject> {

@@ -9,14 +9,18 @@ type Announcement = [ApiKind, WatchEvent];
 
 interface Table {
   objects: Map<Key, RawObject>;
-  byNode: Map<unknown, Map<Key, RawObject>>;
+  /** By `spec.nodeName`, and by each label as `key=value`. */
+  indexed: Map<unknown, Map<Key, RawObject>>;
   /** Every change after the version `forgotten`, oldest first. */
   history: WatchEvent[];
   forgotten: number;
 }
 
 const versionOf = (object: RawObject): number => Number(object.metadata.resourceVersion);
-const nodeOf = (object: RawObject): unknown => valueAt(object, ['spec', 'nodeName']) ?? '';
+const indexesOf = (object: RawObject): unknown[] => [
+  valueAt(object, ['spec', 'nodeName']) ?? '',
+  ...Object.entries(object.metadata.labels ?? {}).map(([key, value]) => `${key}=${value}`),
+];
 
 /**
  * etcd's part: objects, one rising version, and recent changes. A stored object is never changed, only replaced, so
@@ -34,10 +38,10 @@ export class Store {
     return this.#table(kind).objects.get(key);
   }
 
-  /** In key order. With `nodeName`, only that node's objects are looked at. */
-  select(kind: ApiKind, wanted: (object: RawObject) => boolean, nodeName?: string): RawObject[] {
-    const { objects, byNode } = this.#table(kind);
-    const candidates = nodeName === undefined ? objects : (byNode.get(nodeName) ?? []);
+  /** In key order. With `index`, only the objects of that node or with that label are looked at. */
+  select(kind: ApiKind, wanted: (object: RawObject) => boolean, index?: string): RawObject[] {
+    const { objects, indexed } = this.#table(kind);
+    const candidates = index === undefined ? objects : (indexed.get(index) ?? []);
     return [...candidates]
       .filter(([, object]) => wanted(object))
       .sort(([a], [b]) => compareText(a, b))
@@ -49,7 +53,7 @@ export class Store {
     const key = keyOf(object.metadata);
     const old = table.objects.get(key);
     const stored = this.#nextVersionOf(object);
-    if (old) table.byNode.get(nodeOf(old))?.delete(key);
+    if (old) this.#unfile(table, old);
     this.#file(table, stored);
     this.#record(kind, { type: old ? 'MODIFIED' : 'ADDED', object: stored });
     return stored;
@@ -60,7 +64,7 @@ export class Store {
     const old = table.objects.get(key);
     if (!old) return;
     table.objects.delete(key);
-    table.byNode.get(nodeOf(old))?.delete(key);
+    this.#unfile(table, old);
     this.#record(kind, { type: 'DELETED', object: this.#nextVersionOf(old) });
   }
 
@@ -109,19 +113,24 @@ export class Store {
   }
 
   #table(kind: ApiKind): Table {
-    const table = this.#tables.get(kind) ?? { objects: new Map(), byNode: new Map(), history: [], forgotten: 0 };
+    const table = this.#tables.get(kind) ?? { objects: new Map(), indexed: new Map(), history: [], forgotten: 0 };
     this.#tables.set(kind, table);
     return table;
   }
 
-  #file({ objects, byNode }: Table, object: RawObject): void {
+  #file({ objects, indexed }: Table, object: RawObject): void {
     const key = keyOf(object.metadata);
     objects.set(key, object);
-    byNode.set(nodeOf(object), (byNode.get(nodeOf(object)) ?? new Map()).set(key, object));
+    for (const index of indexesOf(object)) indexed.set(index, (indexed.get(index) ?? new Map()).set(key, object));
+  }
+
+  #unfile({ indexed }: Table, object: RawObject): void {
+    const key = keyOf(object.metadata);
+    for (const index of indexesOf(object)) indexed.get(index)?.delete(key);
   }
 
   #nextVersionOf(object: RawObject): RawObject {
-    return { ...object, metadata: { ...object.metadata, resourceVersion: String(++this.version) } };
+    return Object.freeze({ ...object, metadata: { ...object.metadata, resourceVersion: String(++this.version) } });
   }
 
   #record(kind: ApiKind, event: WatchEvent): void {

@@ -2,7 +2,6 @@ import type { WatchEvent, WatchOptions } from '../../../shared/cluster/cluster.t
 import { ApiError } from '../../../shared/cluster/errors.ts';
 import type { ApiKind } from '../../../shared/model/kinds.ts';
 import { type Clock, minutes, seconds } from '../../../shared/model/time.ts';
-import { copy } from './json.ts';
 import type { Store } from './store.ts';
 
 const BOOKMARK_INTERVAL = minutes(1);
@@ -62,7 +61,7 @@ export async function* follow(
       }
       const batch = pending;
       pending = [];
-      yield copy(batch);
+      yield batch;
     }
   } finally {
     unsubscribe();

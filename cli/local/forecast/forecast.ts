@@ -1,4 +1,5 @@
 import { isLeaving } from '../../../shared/engine/kube/pods.ts';
+import { mayFinish } from '../../../shared/engine/requests/work.ts';
 import { gangKey, workloadKeyOf } from '../../../shared/engine/workloads/names.ts';
 import { groupBy, unique } from '../../../shared/model/collections.ts';
 import type { Pod } from '../../../shared/model/objects/pod.ts';
@@ -10,6 +11,7 @@ import { forecastScenario, type Question } from './scenario.ts';
 export interface Totals {
   /** Absent for the policy's own setting, if that has none. */
   maxNodes?: number;
+  letJobsFinishSeconds: number;
   phase: RolloutOutcome['phase'];
   seconds?: number;
   restarts: number;
@@ -23,9 +25,16 @@ export interface Forecast {
   totals: Totals;
   /** The same with other values of `gangs.maxNodes`. */
   alternatives: Totals[];
+  patience: {
+    /** The same with a longer `letJobsFinishSeconds`. Empty if no job that it would wait for has a known end. */
+    alternatives: Totals[];
+    /** The interrupted workloads that it would wait for, and whose end is not known. They are taken to run on. */
+    unknownEnds: string[];
+  };
 }
 
 const MOST_ALTERNATIVES = 3;
+const PATIENCE_SECONDS = [86_400, 604_800];
 
 /** How many nodes must go at once for each of these gangs to go whole: its own, and those of the gangs that share them. */
 function batchSizes(pods: Pod[], wanted: Set<string | undefined>): number[] {
@@ -60,37 +69,52 @@ function worthTrying(pods: Pod[], { disrupted }: RolloutOutcome, { maxNodes = 0,
   return unique(steps.flatMap((step) => sizes[Math.round(step)] ?? []));
 }
 
-/** Plays the rollout, and again for each of `sizes`, or else for those that look worth it. */
+/** Plays the rollout, and again for each of `sizes`, or else for those that look worth it; then with more patience. */
 export async function forecast(
   question: Question,
   sizes?: number[],
-  onPlay?: (maxNodes?: number) => void,
+  onPlay?: (setting: Partial<RolloutPolicy>) => void,
 ): Promise<Forecast> {
   const { scenario, rollout, assumptions } = forecastScenario(question);
 
-  async function play(gangs: RolloutPolicy['gangs']) {
-    const maxNodes = gangs === 'off' ? undefined : gangs.maxNodes;
-    onPlay?.(maxNodes);
-    const policy = { ...scenario.policy, rollouts: [{ ...rollout, gangs }] };
-    const { rollouts, summary } = await simulate({ ...scenario, policy });
+  async function play(setting: Partial<RolloutPolicy> = {}) {
+    onPlay?.(setting);
+    const played = { ...rollout, ...setting };
+    const policy = { ...scenario.policy, rollouts: [played] };
+    const { rollouts, summary, withDeadline } = await simulate({ ...scenario, policy });
     const [outcome] = rollouts;
     if (!outcome) throw new Error(`the rollout ${rollout.name} was never counted`);
     const total = (field: 'restarts' | 'gpuHours') =>
       Math.round(100 * outcome.disrupted.reduce((sum, each) => sum + each[field], 0)) / 100;
     const totals: Totals = {
-      maxNodes,
+      maxNodes: played.gangs === 'off' ? undefined : played.gangs.maxNodes,
+      letJobsFinishSeconds: played.letJobsFinishSeconds,
       phase: outcome.phase,
       seconds: outcome.seconds,
       restarts: total('restarts'),
       gpuHours: total('gpuHours'),
       mostNodesOut: summary.mostNodesOut,
     };
-    return { outcome, totals };
+    return { outcome, totals, withDeadline };
   }
 
-  const { outcome, totals } = await play(rollout.gangs);
-  const alternatives: Totals[] = [];
-  for (const maxNodes of sizes ?? worthTrying(question.cluster.snapshot.Pod, outcome, totals))
-    alternatives.push((await play({ maxNodes })).totals);
-  return { assumptions, rollout: outcome, totals, alternatives };
+  async function playEach(settings: Partial<RolloutPolicy>[]) {
+    const all: Totals[] = [];
+    for (const setting of settings) all.push((await play(setting)).totals);
+    return all;
+  }
+
+  const pods = question.cluster.snapshot.Pod;
+  const { outcome, totals, withDeadline } = await play();
+  const tried = sizes ?? worthTrying(pods, outcome, totals);
+  const alternatives = await playEach(tried.map((maxNodes) => ({ gangs: { maxNodes } })));
+
+  const awaited = new Set(pods.filter(mayFinish).map(workloadKeyOf));
+  const jobs = outcome.disrupted.flatMap(({ workload }) => (awaited.has(workload) ? workload : []));
+  const unknownEnds = jobs.filter((job) => !withDeadline.has(job)).sort();
+  const longer = unknownEnds.length < jobs.length ? PATIENCE_SECONDS : [];
+  const patient = await playEach(
+    longer.flatMap((each) => (each > rollout.letJobsFinishSeconds ? { letJobsFinishSeconds: each } : [])),
+  );
+  return { assumptions, rollout: outcome, totals, alternatives, patience: { alternatives: patient, unknownEnds } };
 }

@@ -6,6 +6,7 @@ import { resolveRollout } from '../../../shared/engine/rollouts/setup.ts';
 import { InputError } from '../../../shared/model/errors.ts';
 import { fieldsAt, type Json } from '../../../shared/model/json.ts';
 import { keyOf, type RawObject } from '../../../shared/model/kinds.ts';
+import type { NodesPolicy } from '../../../shared/model/nodes-policy.ts';
 import { trim } from '../../../shared/model/objects/parse.ts';
 import type { Policy } from '../../../shared/model/policy.ts';
 import { type RolloutPolicy, rolloutPolicy } from '../../../shared/model/rollout-policy.ts';
@@ -62,6 +63,21 @@ function withNewDriver(given: RawObject): RawObject {
   return daemonSet;
 }
 
+/** If every node is up to date, the rollout is played as it would be for its next change. */
+function forNodes(
+  given: RolloutPolicy & { nodes: NodesPolicy },
+  { cluster, policy, start }: Question,
+  assume: (text: string) => void,
+): RolloutPolicy {
+  const view = viewOfDump(cluster.snapshot, { ...policy, mode: 'enforce', rollouts: [given] }, start);
+  const [plan] = plannedPicture(view, start).rollouts;
+  if (given.nodes.provider === 'manual') assume('that a person sees to each drained node after 15 minutes');
+  if (given.tests.length > 0) assume('that each test passes after a minute');
+  if (!plan || plan.total === 0 || plan.done < plan.total) return given;
+  assume('a change that every node needs, as none is out of date now');
+  return { ...given, nodes: { ...given.nodes, until: { once: 'forecast' } } };
+}
+
 /** @throws InputError if there is no rollout to play. */
 export function forecastScenario(question: Question): {
   scenario: Scenario;
@@ -70,10 +86,13 @@ export function forecastScenario(question: Question): {
 } {
   const { cluster, start, behaviour } = question;
   const assumptions: string[] = [];
-  const rollout = chooseRollout(question, (text) => assumptions.push(text));
+  const assume = (text: string) => assumptions.push(text);
+  const chosen = chooseRollout(question, assume);
+  const rollout = chosen.nodes ? forNodes({ ...chosen, nodes: chosen.nodes }, question, assume) : chosen;
   const policy: Policy = { ...question.policy, mode: 'enforce', rollouts: [rollout] };
   const { drivers, blocker, off } = resolveRollout(rollout, cluster.snapshot);
-  if (drivers.length === 0 || off) throw new InputError(`the rollout ${rollout.name} cannot run: ${off ?? blocker}`);
+  if ((drivers.length === 0 && !rollout.nodes) || off)
+    throw new InputError(`the rollout ${rollout.name} cannot run: ${off ?? blocker}`);
   if (cluster.snapshot.Node.length === 0)
     throw new InputError('the input holds no nodes; add the output of "kubectl get nodes -o yaml"');
   const hasRevisions = drivers.every(({ revision }) => revision);
@@ -87,10 +106,11 @@ export function forecastScenario(question: Question): {
 
   const [plan] = plannedPicture(viewOfDump(cluster.snapshot, policy, start), start).rollouts;
   const isUnderWay = hasRevisions && !!plan && plan.pending - (plan.unready ?? 0) + plan.inProgress - plan.failed > 0;
-  if (!isUnderWay) assumptions.push('that a new driver is applied now');
+  const needsDriver = !rollout.nodes && !isUnderWay;
+  if (needsDriver) assumptions.push('that a new driver is applied now');
   // Without revisions every node seems out of date from the start, so the new driver must be there by then.
   const apply = objects.filter(isDriver).map(withNewDriver);
   const at = hasRevisions ? seconds(10) : 0;
-  const changes = isUnderWay ? [] : [{ at, apply, error: (problem: string) => new InputError(problem) }];
+  const changes = needsDriver ? [{ at, apply, error: (problem: string) => new InputError(problem) }] : [];
   return { scenario: { start, behaviour, objects, policy, changes, warnings: [] }, rollout, assumptions };
 }

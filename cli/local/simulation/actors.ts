@@ -14,16 +14,21 @@ type Behaviour = Pick<Scenario['behaviour'], 'podStop' | 'podStart' | 'agentStar
 };
 
 /** Starts the parts of Kubernetes that answer what Drover does. `replicas` go on recording what the workloads lose. */
-export function startActors(cluster: MemoryCluster, clock: Clock, behaviour: Behaviour): { replicas: Replica[] } {
+export function startActors(
+  cluster: MemoryCluster,
+  clock: Clock,
+  behaviour: Behaviour,
+): { replicas: Replica[]; scheduler?: PodScheduler } {
   const { podStop, podStart, workloads } = behaviour;
   stopTerminatingPods(cluster, clock, podStop);
   new DaemonSetController(cluster, clock, behaviour).start();
+  const scheduler = workloads && new PodScheduler(cluster, clock, podStart);
   const controller =
-    workloads &&
-    new WorkloadController(cluster, clock, new PodScheduler(cluster, clock, podStart).devices, {
+    scheduler &&
+    new WorkloadController(cluster, clock, scheduler.devices, {
       accelerators: DEFAULT_POLICY.accelerators,
       ...workloads,
     });
   keepDisruptionBudgets(cluster, (pod) => controller?.whenReplaced(pod) ?? clock.sleep(podStop + podStart));
-  return { replicas: controller?.replicas ?? [] };
+  return { replicas: controller?.replicas ?? [], scheduler };
 }

@@ -3,11 +3,12 @@
 import type { EvictionRecord } from '../../../shared/model/eviction.ts';
 import type { NodeRow } from '../../../shared/model/node-row.ts';
 import { type Clock, type Instant, seconds } from '../../../shared/model/time.ts';
+import { isCheckpointKey } from '../../../shared/projection/checkpoints.ts';
 import { loadControls } from '../../../shared/projection/controls.ts';
 import { loadOpenEvictions } from '../../../shared/projection/evictions.ts';
 import { loadCoverage } from '../../../shared/projection/fleet-totals.ts';
 import { isNodeRowKey, readRolloutRecords, repairRecords } from '../../../shared/projection/operations.ts';
-import type { ItemKey, Table } from '../../../shared/projection/table.ts';
+import type { ItemKey, QueryOptions, Table } from '../../../shared/projection/table.ts';
 
 const earliest = (times: Iterable<Instant | undefined>): Instant =>
   [...times].reduce<Instant>((first, at) => Math.min(first, at ?? first), Number.POSITIVE_INFINITY);
@@ -35,7 +36,7 @@ export class Agenda {
   readonly table: Table;
   readonly #nodes = new Map<string, Instant>();
 
-  constructor(table: Table) {
+  constructor(table: Table, clock: Clock) {
     const note = (done: boolean, { pk, sk }: ItemKey, row?: NodeRow) => {
       if (!done || !isNodeRowKey({ pk, sk })) return done;
       const at = earliest([row?.reviewAt, row?.operation?.deadline]);
@@ -45,6 +46,12 @@ export class Agenda {
     };
     this.table = {
       ...table,
+      // The simulation's `watch` misses nothing, and need not say so every 45 s.
+      async query<T>(pk: string, options?: QueryOptions) {
+        const items = await table.query<T>(pk, options);
+        if (!items[0] || !isCheckpointKey(items[0])) return items;
+        return items.map((item) => ({ ...item, data: { ...item.data, heardAt: clock.now() } }));
+      },
       put: async (item, condition) => note(await table.put(item, condition), item, item.data as NodeRow),
       delete: async (key, condition) => note(await table.delete(key, condition), key),
     };

@@ -1,14 +1,17 @@
 import { instanceOf } from '../../../shared/engine/actions/calls.ts';
+import { matchesLabels } from '../../../shared/engine/kube/selectors.ts';
 import type { MachineRemedy } from '../../../shared/model/fault.ts';
 import { fieldsAt, type Json, valueAt } from '../../../shared/model/json.ts';
 import type { RawObject } from '../../../shared/model/kinds.ts';
 import { trim } from '../../../shared/model/objects/parse.ts';
 import type { Policy } from '../../../shared/model/policy.ts';
 import { type InstanceRef, MachineRefusal, type Machines } from '../../../shared/model/ports.ts';
+import type { RolloutPolicy } from '../../../shared/model/rollout-policy.ts';
+import { parseSelector } from '../../../shared/model/selector.ts';
 import { type Clock, type Instant, minutes } from '../../../shared/model/time.ts';
 import type { Scenario } from '../../input/scenario.ts';
 import type { MemoryCluster } from '../cluster/memory-cluster.ts';
-import { asBooted, successorOf, withBootID, withFaults, withReady } from './node-status.ts';
+import { asBooted, atTarget, successorOf, withBootID, withFaults, withReady } from './node-status.ts';
 
 /** How long the Node of a machine that has been terminated stays. */
 const SHUTDOWN = minutes(1);
@@ -33,7 +36,7 @@ interface Machine {
 }
 
 export interface MachineOptions {
-  behaviour: Pick<Scenario['behaviour'], 'reboot' | 'replace' | 'relapse'>;
+  behaviour: Pick<Scenario['behaviour'], 'reboot' | 'replace' | 'relapse' | 'staysOutOfDate'>;
   accelerators: Policy['accelerators'];
   tell(node: string, message: string): void;
 }
@@ -45,6 +48,8 @@ export class SimulatedMachines implements Machines {
   readonly done: Record<MachineRemedy, number> = { reboot: 0, replace: 0 };
   /** Hears of a node whose last fault has been mended. */
   onMended: (node: string) => void = () => {};
+  /** The present policy's. A machine comes back with the changes that they are for. */
+  rollouts: RolloutPolicy[] = [];
   #serial = 0;
 
   constructor(
@@ -110,15 +115,17 @@ export class SimulatedMachines implements Machines {
     const node = cluster.find('Node', { name });
     if (!node) return;
     for (const slice of cluster.onNode('ResourceSlice', name)) cluster.apply(untainted(slice));
-    this.#boot(node, first, 'the machine is up again');
+    this.#boot(this.#updated(node, first, 'reboot'), first, 'the machine is up again');
     for (const { metadata, status } of pods) {
       const pod = cluster.find('Pod', metadata);
       if (pod && pod.metadata.uid === metadata.uid) cluster.apply({ ...pod, status });
     }
   }
 
-  async #replace(machine: Machine, nodeClaim?: RawObject): Promise<void> {
+  async #replace(machine: Machine, deleted?: RawObject): Promise<void> {
     const [{ cluster, clock }, { node: old, first }] = [this, machine];
+    const nodeClaim =
+      deleted ?? cluster.select('NodeClaim', (each) => valueAt(each, ['status', 'nodeName']) === old)[0];
     const joinsAt = clock.now() + this.options.behaviour.replace;
     await clock.sleep(Math.min(SHUTDOWN, joinsAt - clock.now()));
     const slices = cluster.onNode('ResourceSlice', old);
@@ -132,7 +139,7 @@ export class SimulatedMachines implements Machines {
     machine.node = name;
     this.#machines.set(name, machine);
     const node = successorOf(first, name, `i-f${(++this.#serial).toString(16).padStart(16, '0')}`);
-    this.#boot(node, first, `a new machine has joined in place of ${old}`);
+    this.#boot(this.#updated(node, first, 'replace'), first, `a new machine has joined in place of ${old}`);
     for (const [index, slice] of slices.map(untainted).entries()) {
       const pool = { ...fieldsAt(slice, 'spec.pool')[0], name };
       const spec = { ...(slice.spec as Json), nodeName: name, pool };
@@ -140,8 +147,20 @@ export class SimulatedMachines implements Machines {
     }
     if (!nodeClaim) return;
     const { labels, ownerReferences } = nodeClaim.metadata;
-    const status = { ...(nodeClaim.status as Json), nodeName: name, providerID: trim('Node', node).providerID };
+    const isStale = this.options.behaviour.staysOutOfDate.includes(first.metadata.name);
+    const conditions = fieldsAt(nodeClaim, 'status.conditions').filter(({ type }) => isStale || type !== 'Drifted');
+    const { providerID } = trim('Node', node);
+    const status = { ...(nodeClaim.status as Json), nodeName: name, providerID, conditions };
     cluster.apply({ ...nodeClaim, metadata: { name, labels, ownerReferences }, status });
+  }
+
+  #updated(node: RawObject, first: RawObject, remedy: MachineRemedy): RawObject {
+    if (this.options.behaviour.staysOutOfDate.includes(first.metadata.name)) return node;
+    const { labels } = trim('Node', node);
+    return this.rollouts
+      .flatMap(({ nodes }) => (nodes && (remedy === 'replace' || nodes.action !== 'replace') ? nodes : []))
+      .filter(({ selector = '' }) => matchesLabels(parseSelector(selector), labels))
+      .reduce(atTarget, node);
   }
 
   #boot(node: RawObject, first: RawObject, message: string): void {

@@ -4,10 +4,12 @@ import { takesGpuAway } from '../../../shared/engine/health/xids.ts';
 import { acceleratorsIn } from '../../../shared/engine/kube/accelerators.ts';
 import { fieldsAt, type Json } from '../../../shared/model/json.ts';
 import type { RawObject } from '../../../shared/model/kinds.ts';
+import type { NodesPolicy } from '../../../shared/model/nodes-policy.ts';
 import { checksOf } from '../../../shared/model/objects/node-checks.ts';
 import { trim } from '../../../shared/model/objects/parse.ts';
 import type { Policy } from '../../../shared/model/policy.ts';
 import { formatTime, type Instant } from '../../../shared/model/time.ts';
+import { labelsMatching } from '../../input/scenario-labels.ts';
 
 const HARDWARE = 'AcceleratedHardwareReady';
 
@@ -71,6 +73,14 @@ export function asBooted(node: RawObject, had: RawObject, names: Policy['acceler
   );
   const status = { conditions, capacity: { ...capacity, ...whole }, allocatable: { ...allocatable, ...whole } };
   return withReady(withStatus(node, status), 'True', now);
+}
+
+/** The node once the change that a rollout is for has been made. */
+export function atTarget(node: RawObject, { until }: NodesPolicy): RawObject {
+  const { labels: selector, once, undrifted, ...versions } = until;
+  const labels = labelsMatching(trim('Node', node).labels, selector);
+  const nodeInfo = { ...fieldsAt(node, 'status.nodeInfo')[0], ...versions };
+  return { ...withStatus(node, { nodeInfo }), metadata: { ...node.metadata, labels } };
 }
 
 /** The Node of a new machine of the same kind, without what Drover and Kubernetes have put on the old one. */

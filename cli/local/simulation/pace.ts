@@ -1,8 +1,12 @@
 // Lets a simulation pass over what would change nothing, so that a year takes minutes.
 
 import { once } from 'node:events';
+import type { SQSEvent } from 'aws-lambda';
 import type { Cluster } from '../../../shared/cluster/cluster.ts';
+import { syncNodes } from '../../../shared/controllers/nodes.ts';
+import { stepNodes } from '../../../shared/controllers/operation/step.ts';
 import type { MachinePorts } from '../../../shared/controllers/ports.ts';
+import type { MessageOf } from '../../../shared/model/messages.ts';
 import { type Clock, type Instant, seconds } from '../../../shared/model/time.ts';
 import { FUNCTIONS } from '../runtime/functions.ts';
 import type { Runtime } from '../runtime/runtime.ts';
@@ -16,45 +20,84 @@ const BEFORE_DEADLINE = 2 * SETTLING;
 const BEFORE_CHANGE = seconds(60);
 const STRIDE = seconds(30);
 
-interface WatchContext {
+interface Context {
   signal: AbortSignal;
   ports: MachinePorts;
 }
 
 /** For a `watch` that sets no timer: it follows the cluster until it is stopped, and costs nothing while that is still. */
-function timeless({ ports, ...context }: WatchContext, stop: AbortSignal): WatchContext {
+function timeless({ ports, ...context }: Context): Context {
   const clock: Clock = {
     now: () => ports.clock.now(),
-    sleep: async (_, signal = stop) => void (signal.aborted || (await once(signal, 'abort'))),
+    sleep: async (_, signal = context.signal) => void (signal.aborted || (await once(signal, 'abort'))),
   };
   const watch: Cluster['watch'] = (kind, options) => ports.cluster.watch(kind, { ...options, timeoutSeconds: 1e9 });
   const cluster = new Proxy(ports.cluster, {
     get: (target, method) => (method === 'watch' ? watch : Reflect.get(target, method).bind(target)),
   });
-  return { ...context, signal: AbortSignal.any([context.signal, stop]), ports: { ...ports, clock, cluster } };
+  return { ...context, ports: { ...ports, clock, cluster } };
+}
+
+/** Gathers the nodes that hints name within one instant, so that each is seen to once. */
+class Gathering {
+  readonly #names = new Set<string>();
+
+  /** It goes once `first`, if given, has nothing left. */
+  constructor(
+    private readonly clock: Clock,
+    private readonly first?: Gathering,
+  ) {}
+
+  async add(names: string[], act: (names: string[]) => Promise<unknown>): Promise<void> {
+    const isDue = this.#names.size > 0;
+    for (const name of names) this.#names.add(name);
+    if (isDue || names.length === 0) return;
+    await (this.first?.emptied() ?? this.clock.sleep(0));
+    const all = [...this.#names];
+    this.#names.clear();
+    await act(all);
+  }
+
+  async emptied(): Promise<void> {
+    const isBusy = (each?: Gathering): boolean => !!each && (each.#names.size > 0 || isBusy(each.first));
+    do await this.clock.sleep(0);
+    while (isBusy(this));
+  }
 }
 
 /** The deployed handlers, less the work that only makes up for lost events: a simulation loses none. */
-export function pacedFunctions(agenda: Agenda, clock: Clock): typeof FUNCTIONS {
-  let endless: AbortController | undefined;
+export function pacedFunctions(agenda: Agenda, clock: Clock, lastChange: () => Instant): typeof FUNCTIONS {
+  let isWatching = false;
+  const syncs = new Gathering(clock);
+  const steps = new Gathering(clock, syncs);
+  const nodeChanged = ({ detail }: { detail: { name: string } }, { ports }: Context) =>
+    syncs.add([detail.name], (names) => syncNodes(ports, names));
   return {
     ...FUNCTIONS,
+    'node-label-changed': nodeChanged,
+    'node-state-changed': nodeChanged,
     // A recount comes last in its instant. Were it to race the steps, some nodes would wait for the next by mere chance.
-    recount: (event, context) => clock.sleep(0).then(() => FUNCTIONS.recount?.(event, context)),
-    async watch(event, context: WatchContext) {
-      // A canary passes only on data that is known to be fresh, which takes the usual runs.
-      const isUsual = await agenda.isAtWork();
-      if (endless && !isUsual) return undefined;
-      endless?.abort();
-      endless = isUsual ? undefined : new AbortController();
-      return FUNCTIONS.watch?.(event, (endless ? timeless(context, endless.signal) : context) as never);
+    recount: (event, context) => steps.emptied().then(() => FUNCTIONS.recount?.(event, context)),
+    async 'upgrade-node'({ Records }: SQSEvent, { ports }: Context) {
+      const messages = Records.map(({ body }) => JSON.parse(body) as MessageOf<'upgrade-node'>);
+      const hinted = messages.flatMap(({ nodes, at }) => (at === undefined ? nodes : []));
+      const step = (message: MessageOf<'upgrade-node'>) => stepNodes(ports, message);
+      // Not awaited, as the hints that come next must join these.
+      void steps.add(hinted, (nodes) => step({ nodes }));
+      await Promise.all(messages.filter(({ at }) => at !== undefined).map(step));
+      return { batchItemFailures: [] };
+    },
+    async watch(event, context: Context) {
+      if (isWatching) return undefined;
+      isWatching = true;
+      return FUNCTIONS.watch?.(event, timeless(context) as never);
     },
     // Repairs need it only to set the timers of their deadlines.
     async reconcile(event: { 'detail-type': string }, context) {
       const isNeeded =
         event['detail-type'] !== 'Scheduled Event' ||
-        (await agenda.isAtWork()) ||
-        (await agenda.nextDeadline(clock.now())) <= clock.now() + SETTLING;
+        (await agenda.nextDeadline(clock.now())) <= clock.now() + SETTLING ||
+        (clock.now() < lastChange() + SETTLING && (await agenda.isAtWork()));
       return isNeeded ? FUNCTIONS.reconcile?.(event as never, context) : undefined;
     },
   };

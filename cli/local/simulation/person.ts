@@ -1,4 +1,5 @@
 import { type ControlPorts, resetBreaker } from '../../../shared/controllers/controls.ts';
+import { releaseNode } from '../../../shared/controllers/repair/commands.ts';
 import type { MachineRemedy } from '../../../shared/model/fault.ts';
 import { operationOf } from '../../../shared/model/node-row.ts';
 import { isPastDrain } from '../../../shared/model/operation.ts';
@@ -9,8 +10,8 @@ import { nodeRows } from '../../../shared/projection/operations.ts';
 import type { SimulatedMachines } from './machines.ts';
 
 /**
- * Plays whoever is on call where there are repairs. `delay` after each notice they do what the manual provider asks
- * for, or reset the breaker. They also reboot a node that Drover has given up on, once its hardware has been mended.
+ * Plays whoever is on call. `delay` after each notice they do what the manual provider or a rollout's `hold` asks for,
+ * or reset the breaker. They also reboot a node that Drover has given up on, once its hardware has been mended.
  * Returns the way to tell them of a notice.
  */
 export function onCall(
@@ -40,6 +41,18 @@ export function onCall(
     await machines.carryOut(remedy, node);
   }
 
+  /** The work that a `hold` is for is played as a reboot. */
+  async function attendRollout(node: string): Promise<void> {
+    const blockerNow = async () => (await nodeRows.read(ports.table, node)).data?.operation?.blocker;
+    await clock.sleep(delay);
+    const blocker = await blockerNow();
+    if (blocker?.code !== 'awaits-person' && blocker?.code !== 'awaits-release') return;
+    const remedy = blocker.code === 'awaits-person' ? blocker.remedy : 'reboot';
+    tell(node, `a person ${remedy}s the machine`);
+    await machines.carryOut(remedy, node);
+    if ((await blockerNow())?.code === 'awaits-release') await releaseNode(ports, node, { by: 'a person' });
+  }
+
   async function reset(): Promise<void> {
     if (!(await loadControls(ports.table)).policy.repair) return;
     await clock.sleep(delay);
@@ -54,6 +67,7 @@ export function onCall(
   };
   return (type, node) => {
     if (type === 'RepairHeld') void attend(node);
+    if (type === 'ActionRequired') void attendRollout(node);
     if (type === 'RepairFinished') mended.delete(node);
     if (type === 'BreakerTripped') void reset();
   };

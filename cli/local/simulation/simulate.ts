@@ -24,15 +24,18 @@ import { describeChange, playChange } from './changes.ts';
 import { SimulatedMachines } from './machines.ts';
 import { pacedFunctions, playUntil } from './pace.ts';
 import { onCall } from './person.ts';
-import { installRemediation, remediate } from './remediation.ts';
+import { installTemplates, remediate, runTestPods } from './remediation.ts';
 import { type RepairResult, repairResults } from './repairs.ts';
 import { type RolloutOutcome, rolloutOutcomes } from './rollouts.ts';
 import { VirtualClock } from './virtual-clock.ts';
+import { endAtDeadlines } from './workloads/deadlines.ts';
+import { isQueued } from './workloads/fit.ts';
+import { type JobCounts, JobQueue } from './workloads/job-queue.ts';
 
 export interface TimelineEntry {
   at: Instant;
   /**
-   * `Change` for what the scenario did, `Machine` for what a machine or a person did, `Workload` for a Job's failure,
+   * `Change` for what the scenario did, `Machine` for what a machine or a person did, `Workload` for a Job's end,
    * `Warning` for trouble, and otherwise the type of Drover's notice.
    */
   type: string;
@@ -50,6 +53,10 @@ export interface Simulation {
   rollouts: RolloutOutcome[];
   repairs: RepairResult[];
   summary: Summary;
+  /** What became of the scenario's `jobs`. */
+  jobs?: JobCounts;
+  /** The workloads that have `activeDeadlineSeconds`. */
+  withDeadline: Set<string>;
   /** The fleet as it was left. */
   scene(): Promise<WholeScene>;
 }
@@ -64,8 +71,8 @@ const keepingHistory = (policy: Policy): Policy => ({ ...policy, history: { ...p
 export async function simulate(scenario: Scenario): Promise<Simulation> {
   const { start, until, description, behaviour, policy } = scenario;
   const clock = new VirtualClock(start);
-  const cluster = new MemoryCluster(clock, { bookmarks: false });
-  const agenda = new Agenda(memoryTable());
+  const cluster = new MemoryCluster(clock, { bookmarks: false, shared: true });
+  const agenda = new Agenda(memoryTable({ shared: true }), clock);
   const { table } = agenda;
   const timeline: TimelineEntry[] = [];
   const add = (type: unknown, message: string, { object }: LogFields = {}) => {
@@ -85,24 +92,32 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   for (const object of scenario.objects) cluster.apply(object);
   for (const { kind, apiVersion } of scenario.changes.flatMap(({ apply = [] }) => apply))
     if (!(await cluster.discover(kind as ApiKind))) cluster.serve(kind as ApiKind, apiVersion);
-  for (const each of [scenario, ...scenario.changes]) if (each.policy) installRemediation(cluster, each.policy);
+  for (const each of [scenario, ...scenario.changes]) if (each.policy) installTemplates(cluster, each.policy);
   const actors = withAgenda(clock);
   const machines = new SimulatedMachines(cluster, actors, { behaviour, accelerators: policy.accelerators, tell });
   // Without nodes no replacement could start, and a disruption budget would never recover.
-  const workloads = scenario.objects.some(({ kind }) => kind === 'Node')
-    ? {
-        accelerators: policy.accelerators,
-        tell: (object: string, message: string) => add('Workload', message, { object }),
-      }
-    : undefined;
-  const { replicas } = startActors(cluster, actors, { ...behaviour, workloads });
+  const hasNodes = scenario.objects.some(({ kind }) => kind === 'Node');
+  const workloads = {
+    accelerators: policy.accelerators,
+    tell: (object: string, message: string) => add('Workload', message, { object }),
+  };
+  const { replicas, scheduler } = startActors(cluster, actors, {
+    ...behaviour,
+    workloads: hasNodes ? workloads : undefined,
+  });
+  runTestPods(cluster, actors, behaviour);
+  const withDeadline = endAtDeadlines(cluster, actors);
+  const queue = scenario.jobs && scheduler && new JobQueue(cluster, actors, scheduler, { ...behaviour, ...workloads });
+  void queue?.play(scenario.jobs ?? []);
+  machines.rollouts = policy.rollouts;
   let changedAt = start;
-  cluster.onChange(() => {
-    changedAt = clock.now();
+  cluster.onChange((kind, { object }) => {
+    if (kind !== 'Job' && !isQueued(object)) changedAt = clock.now();
   });
   await storePolicy(table, keepingHistory(policy), clock.now());
-  const functions = pacedFunctions(agenda, clock);
   const alerts = new SimulatedAlerts(actors, (name) => add('Change', 'resolved', { object: `alert/${name}` }));
+  const lastChange = () => Math.max(changedAt, alerts.seenAt(), timeline.at(-1)?.at ?? start);
+  const functions = pacedFunctions(agenda, clock, lastChange);
   const metrics = { record() {} };
   const runtime = new Runtime({
     clock,
@@ -120,24 +135,29 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   runtime.start();
   await publishClusterEvents(runtime.ports, [{ type: 'PolicyChanged', detail: {} }]);
 
-  const lastChange = () => Math.max(changedAt, alerts.seenAt(), timeline.at(-1)?.at ?? start);
   const stage = { clock, agenda, runtime, lastChange, nextChange: actors.next };
   for (const change of scenario.changes) {
     await playUntil(stage, start + change.at);
     const { object, message } = describeChange(change, machines);
     add('Change', change.note ? `${message}: ${change.note}` : message, { object });
     if (change.alert) void alerts.fire(change.alert);
+    if (change.policy) machines.rollouts = change.policy.rollouts;
     await playChange(cluster, machines, runtime.ports, {
       ...change,
       policy: change.policy && keepingHistory(change.policy),
     });
   }
-  if (until === undefined) await playUntil(stage, clock.now() + LONGEST_UNBOUNDED, { orIdle: true });
+  const lastInput = Math.max(clock.now(), scenario.jobs?.at(-1)?.start ?? start);
+  if (until === undefined) await playUntil(stage, lastInput + LONGEST_UNBOUNDED, { orIdle: true });
   else await playUntil(stage, start + until);
   await runtime.stop();
   const open = (await loadOpenEvictions(table)).sort((a, b) => a.at - b.at || compareText(keyOf(a), keyOf(b)));
   const history = await loadHistory(table, start, start);
-  const rollouts = await rolloutOutcomes(table, history, { cluster, replicas, lostWork: behaviour.lostWork });
+  const rollouts = await rolloutOutcomes(table, history, {
+    cluster,
+    replicas: [...replicas, ...(queue?.replicas ?? [])],
+    lostWork: behaviour.lostWork,
+  });
   const repairs = await repairResults(table, history, clock.now());
   const summary = summarize(history, { since: start, until: clock.now() }, await loadUnderWay(table, clock.now()));
   // No event is lost here, so the table is current however long the cluster has been still.
@@ -146,5 +166,17 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
     age: 0,
     summary,
   });
-  return { rollouts, repairs, summary, scene, description, start, end: clock.now(), timeline, open };
+  return {
+    rollouts,
+    repairs,
+    summary,
+    jobs: queue?.counts,
+    withDeadline,
+    scene,
+    description,
+    start,
+    end: clock.now(),
+    timeline,
+    open,
+  };
 }

@@ -5,8 +5,8 @@ import { allows, checkKey } from './rules.ts';
 /** JSON of this many characters fits in an item however badly it compresses. */
 const SURELY_FITS = 100_000;
 
-/** Its data is JSON text, so that no caller shares an object with another. */
-type Stored = Item<string>;
+/** Its data is JSON text, as it is in the real table. */
+type Stored = Item<string> & { parsed?: Item<never> };
 
 function pack(item: Item): Stored {
   const { pk, sk, version, expiresAt } = item;
@@ -16,7 +16,12 @@ function pack(item: Item): Stored {
   return { pk, sk, version, expiresAt: expiresAt && Math.ceil(expiresAt / 1000) * 1000, data };
 }
 
-const unpack = (item: Stored) => ({ ...item, data: JSON.parse(item.data) });
+const parse = (item: Stored) => ({ ...item, data: JSON.parse(item.data) as never });
+
+function parseOnce(item: Stored) {
+  item.parsed ??= parse(item);
+  return item.parsed;
+}
 
 /** The place of the first item that does not sort before `sk`. */
 function placeOf(sorted: Stored[], sk: string): number {
@@ -29,8 +34,12 @@ function placeOf(sorted: Stored[], sk: string): number {
   return low;
 }
 
-/** The table of a simulation. No call waits on the event loop, so none takes time on a virtual clock. */
-export function memoryTable(): Table & { dump(): Item[] } {
+/**
+ * The table of a simulation. No call waits on the event loop, so none takes time on a virtual clock. With `shared`, all
+ * who read an item get the same object, and must not change it.
+ */
+export function memoryTable({ shared = false } = {}): Table & { dump(): Item[] } {
+  const unpack = shared ? parseOnce : parse;
   const partitions = new Map<string, { bySk: Map<string, Stored>; sorted: Stored[] }>();
 
   function find(key: ItemKey): Stored | undefined {

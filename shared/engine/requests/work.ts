@@ -51,9 +51,12 @@ function summarizePdbs(groups: PodsByGang, workloads: Workloads | undefined, kno
   );
 }
 
-/** The pods that may finish while there is time. A ReplicaSet's pod never would, and is replaced at no loss. */
+/** A ReplicaSet's pod never finishes, and is replaced at no loss. */
+export const mayFinish = (pod: StoredPod): boolean => !!pod.gang || pod.controller?.kind !== 'ReplicaSet';
+
+/** The pods that may finish while there is time. */
 export const awaitedPods = (plan: Pick<Plan, 'drains' | 'gpuPods'>): StoredPod[] =>
-  staying(podsToDrain(plan)?.pods ?? []).filter((pod) => pod.gang || pod.controller?.kind !== 'ReplicaSet');
+  staying(podsToDrain(plan)?.pods ?? []).filter(mayFinish);
 
 export function freeGpus(
   { gpuPods }: Plan,

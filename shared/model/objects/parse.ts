@@ -69,13 +69,18 @@ export function formatPath(path: readonly PropertyKey[]): string {
 /** Several times faster, and made on first use, as most invocations trim nothing. */
 const compiled: Partial<Record<Parsed, z.ZodType>> = {};
 
+/** A frozen object, as a simulated cluster stores them, is trimmed only once. */
+const trimmed = new WeakMap<object, unknown>();
+
 /**
  * Checks and trims an object of any served version. Unknown fields are dropped.
  * @throws InvalidObjectError
  */
 export function trim<K extends Parsed>(kind: K, raw: unknown): Trimmed<K> {
+  if (trimmed.has(raw as object)) return trimmed.get(raw as object) as Trimmed<K>;
   compiled[kind] ??= z.compile(SCHEMAS[kind]);
   const result = compiled[kind].safeParse(raw);
+  if (result.success && Object.isFrozen(raw)) trimmed.set(raw as object, result.data);
   if (result.success) return result.data as Trimmed<K>;
   const [issue] = result.error.issues;
   throw new InvalidObjectError(issue?.path ?? [], issue?.message.replace(/^Invalid input: /, '') ?? 'invalid');

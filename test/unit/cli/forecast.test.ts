@@ -78,6 +78,18 @@ describe('drover forecast', () => {
     expect(stdout.match(/needs \d+ healthy pods and has \d+/g)).toEqual(['needs 3 healthy pods and has 3']);
   });
 
+  it('plays a rollout of nodes, and shows what patience saves where a Job has a deadline', async () => {
+    const objects = dump();
+    const job = objects.items.find(({ kind }) => kind === 'Job');
+    Object.assign(job, { status: { startTime: '2026-01-01T00:00:00Z' } }).spec.activeDeadlineSeconds = 3 * 86_400;
+    const nodes = { until: { kernelVersion: '6.8.0' }, provider: 'aws' };
+    const settings = { nodes, selector: undefined, namespace: undefined, gangs: { maxNodes: 6 } };
+    const { stdout } = await forecast(objects, settings, '--now', '2026-01-01T12:00:00Z');
+    expect(stdout).toMatch(
+      /10 of 10 nodes done.*86400 \S+ +2 .*604800 \S+ +1 .*1 restart.*not known for job\/ml\/train-2:/s,
+    );
+  });
+
   it('finds the driver of a cluster that has no policy', async () => {
     const { stdout } = await drover(['forecast', '-f', 'examples/clusters/inference.yaml']);
     expect(stdout).toMatch(/"drover init" would write.*4 of 4 nodes done.*statefulset\/serving\/chat/s);

@@ -12,6 +12,7 @@ import type { Clock, Instant } from '../../../../shared/model/time.ts';
 import type { MemoryCluster } from '../../cluster/memory-cluster.ts';
 import { BackOff } from './back-off.ts';
 import type { Devices } from './devices.ts';
+import { isQueued } from './fit.ts';
 import { countFailure, jobOf } from './jobs.ts';
 
 /** One place in a workload, which a pod and then its replacements fill. */
@@ -69,7 +70,7 @@ export class WorkloadController {
     private readonly devices: Devices,
     private readonly options: WorkloadOptions,
   ) {
-    cluster.follow('Pod', (raw, exists) => this.#track(raw, exists));
+    cluster.follow('Pod', (raw, exists) => isQueued(raw) || this.#track(raw, exists));
   }
 
   /** Resolves once another pod runs in this one's place. Undefined if it has no place. */

@@ -17,6 +17,11 @@ import type { Node } from '../../../../shared/model/objects/node.ts';
 import type { Pod } from '../../../../shared/model/objects/pod.ts';
 import { type NodeSelectorTerm, term } from '../../../../shared/model/objects/pod-spec.ts';
 
+/** The `schedulerName` of the pods that the queue of jobs makes and places by itself. */
+export const JOB_QUEUE = 'simulated-job-queue';
+
+export const isQueued = (pod: RawObject): boolean => valueAt(pod, ['spec', 'schedulerName']) === JOB_QUEUE;
+
 /** In thousandths, so that sums are exact. */
 type Amounts = [resource: string, amount: number][];
 
@@ -57,6 +62,10 @@ export class Host {
     this.#load.memory += sign * load.memory;
     this.#siblings.set(siblings, (this.#siblings.get(siblings) ?? 0) + sign);
   }
+
+  /** In whole units. */
+  capacityOf = (resource: string): number => (this.node ? (this.#allocatable.get(resource) ?? 0) / 1000 : 0);
+  freeOf = (resource: string): number => this.capacityOf(resource) - (this.#used.get(resource) ?? 0) / 1000;
 
   /** A node that was written by hand and names no CPU, memory or pod slots has enough of them. */
   admits({ requests, template }: Demand): boolean {

@@ -6,7 +6,7 @@ import type { Pod } from '../../../../shared/model/objects/pod.ts';
 import { type Clock, formatTime } from '../../../../shared/model/time.ts';
 import type { MemoryCluster } from '../../cluster/memory-cluster.ts';
 import { Devices } from './devices.ts';
-import { bestOf, type Demand, demandOf, Host } from './fit.ts';
+import { bestOf, type Demand, demandOf, Host, isQueued } from './fit.ts';
 
 /** As kube-scheduler, which stops looking once it has found this many nodes that fit. */
 const enoughOf = (nodes: number) => Math.max(100, (nodes * Math.max(5, 50 - nodes / 125)) / 100);
@@ -14,8 +14,10 @@ const enoughOf = (nodes: number) => Math.max(100, (nodes * Math.max(5, 50 - node
 /** Plays kube-scheduler, and the kubelets that start the pods which it binds. It preempts nothing. */
 export class PodScheduler {
   readonly devices: Devices;
-  readonly #hosts = new Map<string, Host>();
-  readonly #ring: Host[] = [];
+  readonly #byName = new Map<string, Host>();
+  readonly hosts: Host[] = [];
+  /** Hears of each change that may have made room. */
+  onRoom = () => {};
   #cursor = 0;
   #random = 1;
   /** By UID, as are the next. */
@@ -37,7 +39,7 @@ export class PodScheduler {
       this.#wake(host);
     });
     this.devices = new Devices(cluster, (node) => {
-      for (const host of node === undefined ? this.#ring : [this.#host(node)]) this.#wake(host);
+      for (const host of node === undefined ? this.hosts : [this.#host(node)]) this.#wake(host);
     });
     cluster.follow('Pod', (raw, exists) => this.#track(raw, exists));
 
@@ -45,14 +47,14 @@ export class PodScheduler {
     for (const [uid, { demand }] of this.#pending) {
       const conditions = fieldsAt(cluster.peek('Pod', demand.pod) ?? {}, 'status.conditions');
       const wasRefused = conditions.some(({ type }) => type === 'PodScheduled');
-      if (wasRefused && this.#ring.some((host) => this.#fits(demand, host))) this.#pending.delete(uid);
+      if (wasRefused && this.hosts.some((host) => this.#fits(demand, host))) this.#pending.delete(uid);
     }
   }
 
   #host(name: string): Host {
-    const host = this.#hosts.get(name) ?? new Host(name);
-    if (!this.#hosts.has(name)) this.#ring.push(host);
-    this.#hosts.set(name, host);
+    const host = this.#byName.get(name) ?? new Host(name);
+    if (!this.#byName.has(name)) this.hosts.push(host);
+    this.#byName.set(name, host);
     return host;
   }
 
@@ -69,7 +71,12 @@ export class PodScheduler {
       this.#wake(this.#host(nodeName));
     } else if (nodeName) {
       if (!counted) this.#count(demandOf(raw, pod), this.#host(nodeName));
-    } else if (pod.terminating || belongsToNode(pod) || fieldsAt(raw, 'spec.schedulingGates').length > 0) {
+    } else if (
+      pod.terminating ||
+      belongsToNode(pod) ||
+      isQueued(raw) ||
+      fieldsAt(raw, 'spec.schedulingGates').length > 0
+    ) {
       this.#pending.delete(uid);
     } else {
       this.#pending.set(uid, { demand: demandOf(raw, pod) });
@@ -86,6 +93,7 @@ export class PodScheduler {
   /** It runs once the rest of the instant has, so a batch of nodes that are freed together is seen together. */
   #wake(changed?: Host): void {
     if (changed) this.#changed.add(changed);
+    this.onRoom();
     if (this.#isDue || this.#pending.size === 0) return;
     this.#isDue = true;
     void this.clock.sleep(0).then(() => this.#schedule());
@@ -115,11 +123,11 @@ export class PodScheduler {
 
   /** Ties are broken by chance, though by the same chance in every run. */
   #choose(demand: Demand): Host | undefined {
-    const [{ length }, fitting] = [this.#ring, [] as Host[]];
+    const [{ length }, fitting] = [this.hosts, [] as Host[]];
     const enough = enoughOf(length);
     for (let seen = 0; seen < length && fitting.length < enough; seen++) {
       this.#cursor = (this.#cursor + 1) % length;
-      const host = this.#ring[this.#cursor];
+      const host = this.hosts[this.#cursor];
       if (host && this.#fits(demand, host)) fitting.push(host);
     }
     const best = bestOf(fitting, demand);
