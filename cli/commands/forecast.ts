@@ -14,6 +14,7 @@ interface Options extends InputOptions {
   maxNodes?: number[];
   driverStart?: number;
   machineStart?: number;
+  podStop?: number;
   podStart?: number;
   lostWork?: number;
   output: Format;
@@ -52,6 +53,7 @@ async function run(options: Options): Promise<void> {
     rollout,
     machineStart,
     driverStart: agentStart = usual.agentStart,
+    podStop = usual.podStop,
     podStart = usual.podStart,
     lostWork = usual.lostWork,
   } = options;
@@ -59,6 +61,7 @@ async function run(options: Options): Promise<void> {
   const behaviour = {
     ...usual,
     agentStart,
+    podStop,
     podStart,
     lostWork,
     reboot: machineStart ?? usual.reboot,
@@ -75,6 +78,7 @@ export function register(program: DroverCommand): void {
     .option('--max-nodes <counts>', 'the values of gangs.maxNodes to compare (default: those that could help)', sizes)
     .option('--driver-start <duration>', 'how long the new driver takes to turn ready (default: 3m)', duration)
     .option('--machine-start <duration>', 'how long a reboot or a replacement takes (default: 5m and 10m)', duration)
+    .option('--pod-stop <duration>', 'how long an evicted pod takes to stop (default: 10s)', duration)
     .option('--pod-start <duration>', "how long an evicted pod's replacement takes to start (default: 1m)", duration)
     .option('--lost-work <duration>', 'the work that each restart throws away (default: none)', duration)
     .addOption(outputOption())

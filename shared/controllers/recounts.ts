@@ -4,7 +4,7 @@ import { recountSchedules } from '../projection/recounts.ts';
 import type { Ports } from './ports.ts';
 import { QUEUE_HORIZON } from './timers.ts';
 
-const SPACING = seconds(5);
+export const SPACING = seconds(5);
 const URGENT_SPACING = 250;
 /** A recount that is this late is taken for lost. */
 const PATIENCE = seconds(30);

@@ -54,9 +54,15 @@ describe('a simulated rollout of nodes', () => {
     expect(summary.lost.rollouts.gpuHours).toBeGreaterThan(4);
   });
 
+  it('lets a gang start again between two waves of nodes, so that without gangs each wave interrupts it', async () => {
+    const policy = policyOf({ soakSeconds: 0 }, { gangs: 'off' });
+    const { rollouts } = await play({ fleet: { nodes: 6, jobs: [{ nodes: 6 }] }, policy, behaviour: { podStart: '2s' } });
+    expect(rollouts[0].disrupted).toMatchObject([{ restarts: 3 }]);
+  });
+
   it('begins at notBefore', async () => {
     const { timeline } = await play({ fleet, policy: policyOf({}, { notBefore: '2026-01-03T06:00:00Z' }) });
-    expect(timeline.find(({ type }) => type === 'RemedyStarted').at).toBe(Date.parse('2026-01-03T06:00:00Z'));
+    expect(timeline.find(({ type }) => type === 'RemedyAnswered').at).toBe(Date.parse('2026-01-03T06:00:00Z'));
   });
 
   it.each([

@@ -34,11 +34,16 @@ const nextOf = ({ blockedBy, causes, wakeAt }: EvictionRecord, now: Instant) =>
 /** What Drover waits for. It must be the only way to the table, as it notes each node's times as they are stored. */
 export class Agenda {
   readonly table: Table;
+  /** The nodes that a rollout has, and when the last two came back. */
+  readonly #upgrading = new Set<string>();
+  #returns: Instant[] = [];
   readonly #nodes = new Map<string, Instant>();
 
   constructor(table: Table, clock: Clock) {
     const note = (done: boolean, { pk, sk }: ItemKey, row?: NodeRow) => {
       if (!done || !isNodeRowKey({ pk, sk })) return done;
+      if (row?.operation?.source.kind === 'rollout') this.#upgrading.add(sk);
+      else if (this.#upgrading.delete(sk)) this.#returns = [clock.now(), ...this.#returns.slice(0, 1)];
       const at = earliest([row?.reviewAt, row?.operation?.deadline]);
       if (at < Infinity) this.#nodes.set(sk, at);
       else this.#nodes.delete(sk);
@@ -56,6 +61,8 @@ export class Agenda {
       delete: async (key, condition) => note(await table.delete(key, condition), key),
     };
   }
+
+  haveSeveralReturned = (at: Instant): boolean => this.#returns[1] === at;
 
   /** The first deadline, timeout, window, confirmation, end of a soak or end of a grace. */
   async nextDeadline(now: Instant): Promise<Instant> {

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import type { SQSEvent } from 'aws-lambda';
 import type { Cluster } from '../../../shared/cluster/cluster.ts';
 import { syncNodes } from '../../../shared/controllers/nodes.ts';
+import { SPACING as RECOUNT_SPACING } from '../../../shared/controllers/recounts.ts';
 import { stepNodes } from '../../../shared/controllers/operation/step.ts';
 import type { MachinePorts } from '../../../shared/controllers/ports.ts';
 import type { MessageOf } from '../../../shared/model/messages.ts';
@@ -77,7 +78,14 @@ export function pacedFunctions(agenda: Agenda, clock: Clock, lastChange: () => I
     'node-label-changed': nodeChanged,
     'node-state-changed': nodeChanged,
     // A recount comes last in its instant. Were it to race the steps, some nodes would wait for the next by mere chance.
-    recount: (event, context) => steps.emptied().then(() => FUNCTIONS.recount?.(event, context)),
+    async recount(event: SQSEvent, context) {
+      await steps.emptied();
+      // Real nodes never return in the same instant: the first one's recount makes the rest wait for the next. Pods start
+      // on them meanwhile, so a gang may be whole again, and be interrupted anew.
+      const admits = event.Records.some(({ body }) => JSON.parse(body).total === 'rollouts');
+      if (admits && agenda.haveSeveralReturned(clock.now())) await clock.sleep(RECOUNT_SPACING);
+      return FUNCTIONS.recount?.(event as never, context);
+    },
     async 'upgrade-node'({ Records }: SQSEvent, { ports }: Context) {
       const messages = Records.map(({ body }) => JSON.parse(body) as MessageOf<'upgrade-node'>);
       const hinted = messages.flatMap(({ nodes, at }) => (at === undefined ? nodes : []));
