@@ -56,7 +56,11 @@ describe('a simulated rollout of nodes', () => {
 
   it('lets a gang start again between two waves of nodes, so that without gangs each wave interrupts it', async () => {
     const policy = policyOf({ soakSeconds: 0 }, { gangs: 'off' });
-    const { rollouts } = await play({ fleet: { nodes: 6, jobs: [{ nodes: 6 }] }, policy, behaviour: { podStart: '2s' } });
+    const { rollouts } = await play({
+      fleet: { nodes: 6, jobs: [{ nodes: 6 }] },
+      policy,
+      behaviour: { podStart: '2s' },
+    });
     expect(rollouts[0].disrupted).toMatchObject([{ restarts: 3 }]);
   });
 
@@ -86,7 +90,7 @@ describe("a scenario's jobs", () => {
   });
 
   async function nodesOfJobsAt(until, files) {
-    const { snapshot } = (await (await play({ fleet: { nodes: 3 }, jobs: 'jobs.csv', until }, files)).scene());
+    const { snapshot } = await (await play({ fleet: { nodes: 3 }, jobs: 'jobs.csv', until }, files)).scene();
     return snapshot.Pod.map(({ name, nodeName }) => `${name} ${nodeName}`).sort();
   }
 
