@@ -35,9 +35,7 @@ const SOURCE_NAMES: Partial<Record<FaultSource, string>> = {
 /** The accelerator nodes, and each source of health that any of them has. */
 export function findHealthSources({ Node: all, ResourceSlice: slices }: HealthObjects, names: AcceleratorNames) {
   const devices = devicesByNode(slices, new Map(), names);
-  const nodes = all.filter((node) =>
-    hasAccelerators({ node, pods: [], claims: new Map(), devices: devices.get(node.name) }, names),
-  );
+  const nodes = all.filter((node) => hasAccelerators({ node, devices: devices.get(node.name) }, names));
   const tests: [FaultSource, (node: Node) => boolean][] = [
     ...MONITORS.map((each): (typeof tests)[number] => [each.source, (node) => checksBy(each, node).length > 0]),
     ['hyperpod', ({ labels }) => HYPERPOD_HEALTH_LABEL in labels],

@@ -5,6 +5,8 @@ import { pause } from '../../shared/controllers/controls.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { loadHistory } from '../../shared/projection/history.ts';
 import { anyTaint, job, slice, T0, XID, xid } from '../support/builders.ts';
+import { kernelFleet, RACK } from '../support/kernel-fleet.ts';
+import { pluginNode } from '../support/repair-builders.ts';
 import { driver, fleet } from '../support/rollout-builders.ts';
 import { world } from '../support/world.ts';
 
@@ -151,5 +153,39 @@ describe('a rollout', () => {
     await pause({ ...w.runtime.ports, bus: { publish: async () => {} } }, undefined, { by: 'test' });
     await w.wait(30);
     expect(w.callsTo('cluster.patch').filter(({ args }) => args[2].spec?.unschedulable)).toEqual([]);
+  });
+});
+
+describe('a rollout of nodes', () => {
+  it("takes a successor that has its predecessor's name for no other node's successor", async () => {
+    const w = await kernelFleet({ nodes: 5 });
+    w.on('machines.terminate', async () => {});
+    await w.start({ nodes: { action: 'replace' }, budget: 2 });
+    await w.remove(w.node('node-01'), w.node('node-02'));
+    await w.wait(20);
+    await w.apply(pluginNode('node-01', { metadata: { uid: 'new' }, status: { nodeInfo: { bootID: 'boot-1' } } }));
+    await w.minutes(10);
+    expect([w.machineCalls().length, (await w.upgrade(2)).blocker]).toEqual([3, 'awaits-successor']);
+  });
+
+  it.each([
+    ['a device plugin', {}, []],
+    ['DRA', { capacity: {}, allocatable: {} }, [slice({ node: 'node-02' })]],
+  ])('does not start a rack without a node with %s whose arrival was lost', async (_, status, slices) => {
+    const w = await kernelFleet({ nodes: 1, labels: () => ({ [RACK]: 'a' }) });
+    const loseEvents = w.on('bus.publish', async () => {});
+    await w.apply(pluginNode('node-02', { labels: { [RACK]: 'a' }, status }), slices);
+    loseEvents();
+    // A new policy begins a walk over every node, and this one's row is slow to be stored.
+    const until = w.clock.now() + seconds(40);
+    w.on('table.put', async (proceed, { args: [{ pk, sk }] }) => {
+      if (pk.startsWith('upgrade#') && sk === 'node-02') await w.clock.sleep(until - w.clock.now());
+      return proceed();
+    });
+    await w.start({ groupBy: RACK });
+    await w.wait(20);
+    expect(w.cordoned()).toEqual([]);
+    await w.wait(40);
+    expect(w.cordoned()).toEqual(['node-01', 'node-02']);
   });
 });

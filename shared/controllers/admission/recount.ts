@@ -5,14 +5,16 @@ import { admitNodes, namespacesWithPdbs, recordOfRemoved } from '../../engine/ad
 import { applyOrder, type BudgetCount } from '../../engine/admission/count.ts';
 import { hasAnythingToCount } from '../../engine/admission/repair-budget.ts';
 import { isVacancy } from '../../engine/admission/successors.ts';
-import type { BudgetsView, NodeState } from '../../engine/fleet-view.ts';
+import { type BudgetsView, devicesByNode, type NodeState } from '../../engine/fleet-view.ts';
 import { areListed } from '../../engine/freshness.ts';
+import { hasAccelerators } from '../../engine/health/inventory.ts';
 import { holdsGpu } from '../../engine/kube/gpu-pods.ts';
 import { sameData, unique } from '../../model/collections.ts';
 import { mapLimited } from '../../model/concurrency.ts';
 import { messageOf } from '../../model/errors.ts';
 import { KINDS } from '../../model/kinds.ts';
 import type { NodeRow } from '../../model/node-row.ts';
+import type { Node } from '../../model/objects/node.ts';
 import { trim } from '../../model/objects/parse.ts';
 import type { Policy } from '../../model/policy.ts';
 import { seconds } from '../../model/time.ts';
@@ -20,6 +22,7 @@ import { loadCatalog } from '../../projection/catalog.ts';
 import { loadCheckpoints } from '../../projection/checkpoints.ts';
 import { dataOf, idOf } from '../../projection/collection.ts';
 import { loadControls } from '../../projection/controls.ts';
+import { loadNodeSlices } from '../../projection/nodes.ts';
 import { loadKind } from '../../projection/objects.ts';
 import {
   loadNodeRows,
@@ -74,6 +77,21 @@ async function readDemand({ table, cluster, log }: ClusterPorts, rows: NodeRow[]
   }
 }
 
+/** Slices cost a read for each node, so they are read only where a node that is missed would split its group. */
+async function findNewNodes({ table }: ClusterPorts, { rows, controls: { policy } }: BudgetsView, nodes: Node[]) {
+  const known = new Set(rows.flatMap(({ uid, health }) => (health ? uid : [])));
+  const others = nodes.filter(({ uid }) => !known.has(uid));
+  const grouped = others.filter(({ labels }) => policy.rollouts.some(({ groupBy }) => groupBy && labels[groupBy]));
+  const slices = await loadNodeSlices(
+    table,
+    grouped.map(({ name }) => name),
+  );
+  const devices = devicesByNode(slices, new Map(), policy.accelerators);
+  return new Set(
+    others.filter((node) => hasAccelerators({ node, devices: devices.get(node.name) }, policy.accelerators)),
+  );
+}
+
 /** Live reads are expensive, so they are made only if the rows alone would let a rollout go on. */
 async function checkRollouts(ports: ClusterPorts, view: BudgetsView, unchecked: ReturnType<typeof admitNodes>) {
   if (!unchecked.rollouts.some(({ canariesToCheck }) => canariesToCheck)) return unchecked.rollouts;
@@ -89,7 +107,8 @@ async function checkRollouts(ports: ClusterPorts, view: BudgetsView, unchecked: 
     if (why) unusableProviders.set(rollout.name, why);
   }
   const nodes = await loadKind(table, 'Node');
-  return admitNodes(view, clock.now(), { checkpoints, canaries, nodes, unusableProviders }, unchecked.repairs).rollouts;
+  const fresh = { checkpoints, canaries, nodes, newNodes: await findNewNodes(ports, view, nodes), unusableProviders };
+  return admitNodes(view, clock.now(), fresh, unchecked.repairs).rollouts;
 }
 
 /** The count's slots are stored by now. Returns whether the budget must be counted again. */

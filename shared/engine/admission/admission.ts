@@ -20,6 +20,8 @@ import { countRollout, type RolloutCount } from './rollout-budget.ts';
 export interface FreshReads {
   checkpoints: Checkpoints;
   nodes: Node[];
+  /** The nodes that have accelerators, although no row says so yet. */
+  newNodes: ReadonlySet<Node>;
   /** By name, from the API server, or why it could not be read. */
   canaries: ReadonlyMap<string, NodeState | string>;
   /** By rollout, why its provider cannot be used. */
@@ -49,12 +51,15 @@ function doubtAboutCanary(
 }
 
 /** The nodes that have come or gone since the rows were written. */
-function uncountedNodes(rollout: Rollout, rows: readonly NodeRow[], nodes: Node[]): string[] {
+function uncountedNodes(rollout: Rollout, rows: readonly NodeRow[], { nodes, newNodes }: FreshReads): string[] {
   const counted = rows.filter((row) => entryOf(row.upgrades, rollout.name));
   const countedUids = new Set(counted.map(({ uid }) => uid));
   const presentUids = new Set(nodes.map(({ uid }) => uid));
   const byUid = new Map(rows.map((row) => [row.uid, row]));
-  const come = nodes.filter((node) => !countedUids.has(node.uid) && concernsNode(rollout, node, byUid.get(node.uid)));
+  const concerns = (node: Node) =>
+    concernsNode(rollout, node, byUid.get(node.uid)) ||
+    (rollout.nodes && !rollout.nodes.selector && newNodes.has(node));
+  const come = nodes.filter((node) => !countedUids.has(node.uid) && concerns(node));
   // The row of a Node that was deleted in repair or replaced is kept for a while, and counts as unavailable.
   const gone = counted.filter(({ uid, deletedAt }) => !presentUids.has(uid) && deletedAt === undefined);
   return [...come, ...gone].map(({ name }) => name);
@@ -84,7 +89,7 @@ function admitRollout(
     doubtAboutWatch(fresh.checkpoints, now),
     ...canaries.map((name) => doubtAboutCanary(name, rollout, view, fresh)),
   ];
-  const uncounted = doubts.some(Boolean) ? [] : uncountedNodes(rollout, rows, fresh.nodes);
+  const uncounted = doubts.some(Boolean) ? [] : uncountedNodes(rollout, rows, fresh);
   const doubt = uncounted.length > 0 ? 'nodes have come or gone, and are still being counted' : doubts.find(Boolean);
   const nodes = new Map(fresh.nodes.map((node) => [node.uid, node]));
   const checked = rows.map((row) => {

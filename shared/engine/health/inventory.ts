@@ -39,7 +39,10 @@ const HARDWARE_LABELS = [
   'kubernetes.azure.com/accelerator',
 ];
 
-export const hasAccelerators = ({ node, devices = [] }: NodeState, names: AcceleratorNames): boolean =>
+export const hasAccelerators = (
+  { node, devices = [] }: Pick<NodeState, 'node' | 'devices'>,
+  names: AcceleratorNames,
+): boolean =>
   devices.length > 0 ||
   Object.keys(acceleratorsIn(node.capacity, names)).length > 0 ||
   HARDWARE_LABELS.some((key) => !['', '0', 'false'].includes(node.labels[key] ?? ''));

@@ -140,8 +140,11 @@ function rowOfSuccessor(
   now: Instant,
 ): NodeRow | undefined {
   const rollout = stored && stored.uid !== node.uid ? replacingRollout(stored, view) : undefined;
-  const operation = rollout && successorOperation(rolloutSource(rollout.name), rollout.target, now);
-  return operation && { ...rowFor(undefined, node), operation };
+  if (!stored || !rollout) return undefined;
+  const operation = successorOperation(rolloutSource(rollout.name), rollout.target, now);
+  // It counts as first seen when its predecessor was, so that it fills no second vacancy.
+  const status = { since: now, reason: '', machine: entryOf(stored.upgrades, rollout.name)?.machine };
+  return { ...rowFor(undefined, node), upgrades: { [rollout.name]: status }, operation };
 }
 
 /** An adopted repair is held, and a person must be told. */
