@@ -91,7 +91,9 @@ async function carryOut(cluster: Cluster, look: () => Promise<Survey>, renew: ()
     await withdrawWarnings({ cluster, log: lineLog(clock) }, found.warnedPods);
     return { ...found, nodes: [...done.values()] };
   }
-  throw new Error(`nodes keep changing or their patches time out, so the cleanup stopped after ${done.size} of them; run it again`);
+  throw new Error(
+    `nodes keep changing or their patches time out, so the cleanup stopped after ${done.size} of them; run it again`,
+  );
 }
 
 export async function cleanUp({ policy: file, dryRun = false, output = 'table', ...target }: CleanupOptions) {

@@ -3,7 +3,7 @@ import { InputError } from '../../shared/model/errors.ts';
 import type { CleanupOptions } from '../cleanup/cleanup.ts';
 import type { RunOptions } from '../local/run.ts';
 import { FORMATS } from '../output/print.ts';
-import { DEFAULT_STATE, storeOptions } from '../stack/options.ts';
+import { DEFAULT_STATE, stateOption, storeOptions } from '../stack/options.ts';
 import type { DroverCommand } from './command.ts';
 import { contextOption, kubeconfigOption, notEmpty, policyOption } from './options.ts';
 
@@ -24,7 +24,8 @@ async function run({ cleanup, relay, ...options }: Options): Promise<void> {
 }
 
 export function register(program: DroverCommand): void {
-  storeOptions(program.command('run'))
+  const state = stateOption(`where deadlines, history and the policy are kept (default: ${DEFAULT_STATE})`);
+  storeOptions(program.command('run'), state)
     .description('run the controller, with no AWS account; or with --cleanup, take Drover out of a cluster')
     .addOption(kubeconfigOption())
     .addOption(contextOption())

@@ -26,7 +26,7 @@ const matching = (pattern: RegExp, complaint: string) => (value: string) => {
 /** An unset shell variable must not fall back to the default folder or cluster. */
 const notEmpty = matching(/./, 'It is empty.');
 
-const stateOption = (description: string) => new Option('--state <folder>', description).argParser(notEmpty);
+export const stateOption = (description: string) => new Option('--state <folder>', description).argParser(notEmpty);
 
 const parseStage = matching(/^[a-zA-Z0-9-]+$/, 'Expected letters, digits and hyphens, such as prod.');
 const parseRegion = matching(/^[a-z]+(-[a-z]+)+-\d+$/, 'Expected a region such as us-east-1.');
@@ -47,9 +47,12 @@ const once = (parse: Parse) => (value: string, earlier?: string) => {
 };
 
 /** Adds the flags that name a folder or a stack. */
-export function storeOptions<C extends Command>(command: C): C {
+export function storeOptions<C extends Command>(
+  command: C,
+  state = stateOption(STATE_HELP).argParser(once(notEmpty)),
+): C {
   return command
-    .addOption(stateOption(STATE_HELP).argParser(once(notEmpty)).conflicts(['stage', 'region']))
+    .addOption(state.conflicts(['stage', 'region']))
     .option('--stage <name>', STAGE_HELP, once(parseStage))
     .option('--region <name>', REGION_HELP, once(parseRegion));
 }

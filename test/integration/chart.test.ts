@@ -233,7 +233,7 @@ describe.skipIf(!inject('helm'))('the chart', () => {
         [],
       ]);
 
-      const { cwd, drover: kubectlDrover } = laptop(kubeconfig, volume);
+      const { cwd, env, drover: kubectlDrover } = laptop(kubeconfig, volume);
       const output = async (...args) => {
         const { code, stdout, stderr } = await kubectlDrover(...args);
         expect(code, `${args.join(' ')}: ${stderr}`).toBe(0);
@@ -253,6 +253,12 @@ describe.skipIf(!inject('helm'))('the chart', () => {
       const history = await output('history', 'drover', '-o', 'json');
       expect([history.includes('INC-1'), history.includes('\\u2028')]).toEqual([true, true]);
       await output('resume');
+      const execs = () => readFileSync(join(cwd, 'execs'), 'utf8').split('\n').length;
+      const earlier = execs();
+      const watching = spawnDrover(['status', '--watch', '--context', 'test'], { cwd, env });
+      await watching.waitFor(/(the Deployment drover.*){2}/s);
+      watching.child.kill('SIGINT');
+      expect([(await watching.exited).code, execs()]).toEqual([0, earlier + 1]);
       expect(await kubectlDrover('release', 'gpu-2')).toMatchObject({
         code: 2,
         stderr: expect.stringContaining('has no fault'),
