@@ -38,7 +38,7 @@ export async function readJobLog(file: string): Promise<LoggedJob[]> {
     const [start, takes, gpus] = [time('start'), seconds(Math.round(number('seconds'))), number('gpus')];
     if (takes > days(1000)) throw error(`seconds: a simulation covers at most 1000 days, found "${cells.seconds}"`);
     if (!Number.isInteger(gpus)) throw error(`gpus: expected a whole number, found "${cells.gpus}"`);
-    return { name: nameFor(cells.name.slice(0, 50)), start, takes, gpus };
+    return { name: nameFor(cells.name.normalize('NFKD').replace(/\p{M}/gu, '').slice(0, 50)), start, takes, gpus };
   });
   return jobs.filter(({ gpus }) => gpus > 0).sort((a, b) => a.start - b.start);
 }

@@ -189,6 +189,7 @@ export class JobQueue {
     if (cordoned.length > 0) this.options.tell(job.replica.workload, 'has finished, and leaves a cordoned node');
     for (const uid of job.pods.keys()) this.#placed.delete(uid);
     for (const { metadata } of job.pods.values()) cluster.remove('Pod', metadata);
-    cluster.remove('Job', job);
+    // The outcome looks up the Job of each evicted pod.
+    if (!gap) cluster.remove('Job', job);
   }
 }
