@@ -4,7 +4,7 @@ import { INSTANCE_TYPE_LABEL } from './labels.ts';
 import type { GpusInUse } from './lost-time.ts';
 import type { Node } from './objects/node.ts';
 import { isPastDrain, type Operation } from './operation.ts';
-import { isBinding, isSameSource, type RequestSource, rolloutSource, type StoredRequest } from './request.ts';
+import { isBinding, isSameSource, REPAIR, type RequestSource, rolloutSource, type StoredRequest } from './request.ts';
 import type { Instant } from './time.ts';
 import type { UpgradeStatus } from './upgrade.ts';
 
@@ -116,4 +116,10 @@ export function outOfDateNodes(rows: readonly NodeRow[]): Set<string> {
   const isOutOfDate = ({ upgrades, requests }: NodeRow) =>
     requests.some(({ source }) => source.kind === 'rollout' && !upgrades[source.name]?.off);
   return new Set(rows.filter(isOutOfDate).map(({ name }) => name));
+}
+
+/** The node's status in a rollout with groups, if its repair has brought it to the target. It then returns with its group. */
+export function upgradeByRepair(row: NodeRow): UpgradeStatus | undefined {
+  const { startedAt = Infinity } = operationOf(row, REPAIR) ?? {};
+  return Object.values(row.upgrades).find(({ group, upToDate, since }) => group && upToDate && since > startedAt);
 }

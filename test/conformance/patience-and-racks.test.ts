@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { pause, resume } from '../../shared/controllers/controls.ts';
 import { formatTime, hours, minutes } from '../../shared/model/time.ts';
 import { nodeName } from '../support/gang-builders.ts';
-import { kernelFleet, NEW_KERNEL, OLD_KERNEL, RACK } from '../support/kernel-fleet.ts';
+import { kernelFleet, kernelRollout, NEW_KERNEL, OLD_KERNEL, RACK } from '../support/kernel-fleet.ts';
 import { instanceId } from '../support/repair-builders.ts';
 import { replicas, workingFleet } from '../support/working-fleet.ts';
 
@@ -112,6 +112,7 @@ describe('letJobsFinishSeconds', () => {
 describe('groupBy', () => {
   const racks = (number) => (number <= 6 ? { [RACK]: number <= 3 ? 'a' : 'b' } : {});
   const byRack = (more) => ({ groupBy: RACK, budget: 3, ...more });
+  const finished = (more) => kernelRollout({ name: 'firmware', nodes: { until: { labels: '!old' } }, ...more });
   const expectDone = async (drover) => {
     expect([drover.seen.mixedRacks, drover.seen.rebootsUnderPods, drover.cordoned()]).toEqual([[], [], []]);
     expect(await drover.progress()).toMatchObject({ phase: 'up-to-date' });
@@ -159,6 +160,22 @@ describe('groupBy', () => {
     ]);
   });
 
+  it.each([
+    ['no groups', {}],
+    ['the same groups', { groupBy: RACK }],
+  ])('keeps a rack together beside a second rollout that has %s', async (_, more) => {
+    const boots = (name) => (name === 'node-02' ? OLD_KERNEL : NEW_KERNEL);
+    const drover = await kernelFleet({ nodes: 3, labels: racks, boots });
+    await drover.setPolicy({ rollouts: [kernelRollout(byRack()), finished(more)] });
+    await drover.minutes(20);
+    expect([drover.kernels(), drover.cordoned().length, drover.seen.mixedRacks]).toEqual([
+      ['new', 'old', 'new'],
+      3,
+      [],
+    ]);
+    expect((await drover.upgrade(1)).blocker).toBe('group-return');
+  });
+
   it('blocks on a rack that the budget cannot take, unless gangs.maxNodes can', async () => {
     const drover = await kernelFleet({ nodes: 7, labels: racks });
     await drover.start(byRack({ budget: 2 }));
@@ -199,6 +216,16 @@ describe('groupBy', () => {
     await drover.minutes(60);
     await expectDone(drover);
     expect(drover.machineCalls().length).toBe(6);
+  });
+
+  it('keeps a repaired node out for its rack beside a second rollout', async () => {
+    const policy = { repair: { provider: 'aws' } };
+    const drover = await kernelFleet({ nodes: 3, labels: racks, policy });
+    const later = kernelRollout(byRack({ notBefore: formatTime(drover.clock.now() + hours(1)) }));
+    await drover.setPolicy({ ...policy, rollouts: [finished(), later] });
+    await drover.fail(2, 79);
+    await drover.minutes(20);
+    expect([drover.cordoned(), (await drover.repair('node-02'))?.blocker]).toEqual([['node-02'], 'group-return']);
   });
 
   it('has a busy rack wait for its jobs uncordoned', async () => {

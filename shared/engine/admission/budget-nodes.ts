@@ -55,7 +55,7 @@ export function groupMembers(nodes: readonly BudgetNode[]): Map<string, BudgetNo
   return groupBy(members, ({ upgrade }) => upgrade?.group ?? '');
 }
 
-/** Says for what the node waits with its group, if it does. Its operation may be a repair's. */
+/** Says for what the node waits with a group, if it does. The operation and the group may be another source's. */
 export function waitsForGroup({ row }: BudgetNode) {
   const code = row.operation?.blocker?.code;
   return code === 'group-gathering' || code === 'group-return' ? code : undefined;

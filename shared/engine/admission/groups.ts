@@ -1,7 +1,12 @@
 import { groupBy } from '../../model/collections.ts';
+import { upgradeByRepair } from '../../model/node-row.ts';
 import { isBeforeDrain } from '../../model/operation.ts';
 import { type BudgetNode, groupMembers, isQueued, waitsForGroup } from './budget-nodes.ts';
 import type { Order } from './count.ts';
+
+/** Another rollout on the same nodes knows nothing of this one's groups, and must not end their waits. */
+const waitsInThisRollout = (node: BudgetNode) =>
+  !!waitsForGroup(node) && (!!node.operation || node.upgrade === upgradeByRepair(node.row));
 
 const isGathering = (node: BudgetNode) => waitsForGroup(node) === 'group-gathering';
 
@@ -16,7 +21,7 @@ const isThrough = (node: BudgetNode) => {
 /** Lets a group's nodes go on once all are ready. If one of them will not come, the others give their slots back. */
 export function groupOrders(nodes: readonly BudgetNode[], admitted: BudgetNode[]): Order[] {
   const toUpgrade = groupMembers(nodes);
-  const waiting = groupBy(nodes.filter(waitsForGroup), ({ upgrade }) => upgrade?.group ?? '');
+  const waiting = groupBy(nodes.filter(waitsInThisRollout), ({ upgrade }) => upgrade?.group ?? '');
   return [...waiting].flatMap(([group, waiters]) => {
     const members = toUpgrade.get(group) ?? [];
     const mayDrain = members.some(hasGathered) || members.every(isGathering);

@@ -3,7 +3,7 @@
 import type { Blocker } from '../../model/blocker.ts';
 import { unique } from '../../model/collections.ts';
 import { type Fault, isProviderMaintenance } from '../../model/fault.ts';
-import { type NodeRow, operationOf, requestOf } from '../../model/node-row.ts';
+import { type NodeRow, operationOf, requestOf, upgradeByRepair } from '../../model/node-row.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import { isWhole } from '../../model/pod-links.ts';
 import type { Policy } from '../../model/policy.ts';
@@ -82,13 +82,6 @@ interface Repair {
   policy: RepairPolicy;
 }
 
-/** The node's group in a rollout whose target this repair has brought it to. It must not return before the others. */
-function upgradedGroup(row: NodeRow): string | undefined {
-  const { startedAt = Infinity } = operationOf(row, REPAIR) ?? {};
-  return Object.values(row.upgrades).find(({ group, upToDate, since }) => group && upToDate && since > startedAt)
-    ?.group;
-}
-
 function planRepair(
   { faults, summary, urgency, policy }: Repair,
   row: NodeRow,
@@ -127,7 +120,7 @@ function planRepair(
   return {
     ...toDrain,
     awaited: urgency.kind === 'by' ? awaited : [],
-    group: upgradedGroup(row),
+    group: upgradeByRepair(row)?.group,
     tests: policy.tests,
     protectJobs: true,
     gangs: policy.gangs !== 'off',
