@@ -218,14 +218,14 @@ export const REMOVALS = [
     name: "a test's verdict",
     invariant: 'test',
     make: noVerdict,
-    known: 124,
+    known: 25,
     likely: ({ upkeep }) => upkeep?.tests > 0,
   },
   {
     name: "the barrier before a rack's return",
     invariant: 'rack',
     make: noReturnBarrier,
-    known: 25,
+    known: 36,
     likely: ({ upkeep }) => !!upkeep?.racks,
   },
 ];
