@@ -125,7 +125,11 @@ describe("a scenario's jobs", () => {
   ])('of the example are spared as it says, with a patience of %i s', async (letJobsFinishSeconds, interrupted) => {
     const scenario = await readScenario(join(ROOT, 'examples', 'kernel-rollout.yaml'));
     const rollouts = [{ ...scenario.policy.rollouts[0], letJobsFinishSeconds }];
-    const { summary, jobs, rollouts: outcomes } = await simulate({ ...scenario, policy: { ...scenario.policy, rollouts } });
+    const {
+      summary,
+      jobs,
+      rollouts: outcomes,
+    } = await simulate({ ...scenario, policy: { ...scenario.policy, rollouts } });
     expect(summary.workloads.map(({ workload }) => workload).sort()).toEqual(interrupted);
     expect(outcomes[0].disrupted.filter(({ unchecked }) => unchecked)).toEqual([]);
     expect(jobs.finished).toBe(6);
