@@ -1,4 +1,5 @@
-import { nvidiaUpgraders, resolveRollout } from '../../shared/engine/rollouts/setup.ts';
+import { nvidiaUpgraders } from '../../shared/engine/rollouts/nvidia-upgrades.ts';
+import { resolveRollout } from '../../shared/engine/rollouts/setup.ts';
 import { unique } from '../../shared/model/collections.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import type { Snapshot } from '../../shared/model/objects/parse.ts';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { driversHaveOwnPolicies } from '../../shared/engine/rollouts/setup.ts';
+import { driversHaveOwnPolicies } from '../../shared/engine/rollouts/nvidia-upgrades.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import { InputError } from '../../shared/model/errors.ts';
 import { isRecord, valueAt } from '../../shared/model/json.ts';

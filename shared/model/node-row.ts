@@ -123,3 +123,6 @@ export function upgradeByRepair(row: NodeRow): UpgradeStatus | undefined {
   const { startedAt = Infinity } = operationOf(row, REPAIR) ?? {};
   return Object.values(row.upgrades).find(({ group, upToDate, since }) => group && upToDate && since > startedAt);
 }
+
+/** How many nodes have, or had, accelerators. */
+export const countAcceleratorNodes = (rows: readonly NodeRow[]): number => rows.filter(({ health }) => health).length;

@@ -3,7 +3,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { openStateFolder } from '../../cli/local/state/folder.ts';
 import { claimLease } from '../../shared/cluster/lease.ts';
 import { podFrom } from '../../shared/engine/actions/node-pod.ts';
-import { rowFor } from '../../shared/engine/node/decide.ts';
+import { rowFor } from '../../shared/engine/node/row.ts';
 import { LEASE } from '../../shared/model/leadership.ts';
 import { trim } from '../../shared/model/objects/parse.ts';
 import { STEER_TAINT } from '../../shared/model/work.ts';

@@ -1,7 +1,7 @@
 import { countedNodes, countFaults, countNode, tripNotice } from '../../engine/disruption/breaker.ts';
 import { isAcceleratorDriver } from '../../engine/kube/accelerators.ts';
 import type { Breaker, Controls } from '../../model/controls.ts';
-import type { NodeRow } from '../../model/node-row.ts';
+import { countAcceleratorNodes, type NodeRow } from '../../model/node-row.ts';
 import type { Policy } from '../../model/policy.ts';
 import { resolveCount } from '../../model/policy-fields.ts';
 import { updateBreaker } from '../../projection/controls.ts';
@@ -46,7 +46,7 @@ export async function countFaultsAgainstBreaker(ports: Ports, controls: Controls
   const { policy, breaker } = controls;
   if (policy.eviction.breaker === 'off' || policy.mode !== 'enforce') return controls;
   const { maxNodes, windowSeconds } = policy.eviction.breaker;
-  const limit = resolveCount(maxNodes, rows.filter(({ health }) => health).length);
+  const limit = resolveCount(maxNodes, countAcceleratorNodes(rows));
   const count = (stored: Breaker) => countFaults(stored, rows, { limit, windowSeconds }, ports.clock.now());
   if (count(breaker) === breaker) return controls;
   return { ...controls, breaker: await storeCount(ports, policy, windowSeconds, count) };

@@ -1,7 +1,8 @@
 // Makes and reads the pods that Drover runs on a node: a test's, and the `podTemplate` provider's.
 import type { Cluster } from '../../cluster/cluster.ts';
 import { hasStatus } from '../../cluster/errors.ts';
-import { outcomeOf, podFrom } from '../../engine/actions/node-pod.ts';
+import { podFrom } from '../../engine/actions/node-pod.ts';
+import { outcomeOf } from '../../engine/actions/pod-outcome.ts';
 import type { OperationEffect } from '../../engine/node/decide.ts';
 import { sameData } from '../../model/collections.ts';
 import { digestOf } from '../../model/hash.ts';

@@ -1,14 +1,13 @@
 // What a person asks of a repair. Each is stored in the node's row, and its next step carries it out.
 
-import { isStated, repairPolicyFor, seriousFaults } from '../../engine/health/faults.ts';
+import { isPlannedWork, repairPolicyFor, seriousFaults } from '../../engine/health/faults.ts';
 import { unique } from '../../model/collections.ts';
 import { mapLimited } from '../../model/concurrency.ts';
 import type { Signature } from '../../model/controls.ts';
 import { InputError } from '../../model/errors.ts';
 import type { RepairRequest } from '../../model/fault.ts';
 import { type NodeRow, operationOf, requestOf, withOperation } from '../../model/node-row.ts';
-import type { Command } from '../../model/operation.ts';
-import { isCallPending } from '../../model/operation.ts';
+import { type Command, isCallPending } from '../../model/operation.ts';
 import { REPAIR } from '../../model/request.ts';
 import { someOf } from '../../model/text.ts';
 import { formatTime } from '../../model/time.ts';
@@ -94,7 +93,7 @@ export async function releaseNode(ports: ControlPorts, name: string, who: Who): 
 /** The row once the faults that monitors have raised, or only those of one code, are set aside. */
 function withFaultsReleased(row: NodeRow | undefined, code: string | undefined, release: Signature) {
   const faults = seriousFaults(row);
-  const named = faults.filter((fault) => (code === undefined ? !isStated(fault) : isSameCode(fault.code, code)));
+  const named = faults.filter((fault) => (code === undefined ? !isPlannedWork(fault) : isSameCode(fault.code, code)));
   if (!row?.health || named.length === 0 || isCallPending(row.operation)) return row;
   const ends = named.length === faults.length;
   const health = { ...row.health, release: ends ? release : { ...release, codes: named.map((fault) => fault.code) } };

@@ -1,4 +1,4 @@
-import { providerPodError } from '../../engine/actions/node-pod.ts';
+import { providerPodError } from '../../engine/actions/pod-outcome.ts';
 import { isMadeSince, remediationErrorOf } from '../../engine/actions/remediation.ts';
 import { messageOf } from '../../model/errors.ts';
 import { activePhase, type Operation } from '../../model/operation.ts';

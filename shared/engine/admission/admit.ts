@@ -40,7 +40,7 @@ export interface AdmitInputs {
   canary?: CanaryVerdict;
 }
 
-export interface Refusal {
+interface Refusal {
   candidate: Candidate;
   blocker: Blocker;
 }

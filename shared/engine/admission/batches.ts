@@ -36,22 +36,22 @@ export const nodesOf = ({ admitted, waiting }: Batch): BudgetNode[] => [...admit
 
 export const maxNodesOf = (gangs: GangPolicy): number => (gangs !== 'off' && gangs.maxNodes) || 0;
 
-/** The groups of nodes that `links` joins. A node with no link is in none. */
+/** The sets of nodes that share a link, directly or through others. A link is the name of a gang or a group. */
 function connected(nodes: readonly BudgetNode[], links: (node: BudgetNode) => string[]): BudgetNode[][] {
   const linked = new Map(nodes.map((node) => [node, links(node)]));
-  const byGang = groupBy(
-    [...linked].flatMap(([node, gangs]) => gangs.map((gang) => ({ gang, node }))),
-    ({ gang }) => gang,
+  const byLink = groupBy(
+    [...linked].flatMap(([node, own]) => own.map((link) => ({ link, node }))),
+    ({ link }) => link,
   );
   return nodes.flatMap((first) => {
-    const group = new Set(linked.get(first)?.some((gang) => byGang.has(gang)) ? [first] : []);
-    for (const node of group) {
-      for (const gang of linked.get(node) ?? []) {
-        for (const other of byGang.get(gang) ?? []) group.add(other.node);
-        byGang.delete(gang);
+    const joined = new Set(linked.get(first)?.some((link) => byLink.has(link)) ? [first] : []);
+    for (const node of joined) {
+      for (const link of linked.get(node) ?? []) {
+        for (const other of byLink.get(link) ?? []) joined.add(other.node);
+        byLink.delete(link);
       }
     }
-    return group.size > 0 ? [[...group].sort((a, b) => compareText(a.row.name, b.row.name))] : [];
+    return joined.size > 0 ? [[...joined].sort((a, b) => compareText(a.row.name, b.row.name))] : [];
   });
 }
 
@@ -85,13 +85,13 @@ export function capacityCalculator(
 const groupLink = ({ upgrade }: BudgetNode) => (upgrade?.group ? [upgrade.group] : []);
 
 /**
- * `nodes` are those that could start or are starting, and `ahead` those that have gone on without a node of their group.
+ * `nodes` are those that could start or are starting, and `drained` those that have gone on without a node of their group.
  * A PDB-limited gang does not link its nodes into a batch.
  */
 export function formBatches(
   policy: GangPolicy,
   nodes: readonly BudgetNode[],
-  ahead: readonly BudgetNode[],
+  drained: readonly BudgetNode[],
   pdbLimited: ReadonlyMap<string, unknown>,
   capacityFor: (own: readonly BudgetNode[]) => number,
 ): Batch[] {
@@ -99,7 +99,7 @@ export function formBatches(
   const going = new Set(keys(nodes.flatMap(interruptedGangs)));
   const maxNodes = maxNodesOf(policy);
   const gangLinks = (gangsOf: typeof gangsOn) => (node: BudgetNode) =>
-    ahead.includes(node) ? [] : keys(gangsOf(node)).filter((key) => going.has(key));
+    drained.includes(node) ? [] : keys(gangsOf(node)).filter((key) => going.has(key));
   const withGroup = (links: (node: BudgetNode) => string[]) => (node: BudgetNode) => [
     ...links(node),
     ...groupLink(node),
@@ -127,7 +127,7 @@ export function formBatches(
     const links = (node: BudgetNode) => (node.upgrade?.group ? groupLink(node) : gangLinks(interruptedGangs)(node));
     return connected(members, links).map((part) => batchOf(part));
   };
-  const batches = connected([...nodes, ...ahead], withGroup(gangLinks(gangsOn))).flatMap((members) => {
+  const batches = connected([...nodes, ...drained], withGroup(gangLinks(gangsOn))).flatMap((members) => {
     const batch = batchOf(members);
     // A launcher needs no GPU, so its node is left out of a batch that is too large.
     return batch.way === 'fits' ? batch : connected(members, withGroup(gangLinks(interruptedGangs))).flatMap(byGroup);

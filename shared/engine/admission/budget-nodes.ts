@@ -1,10 +1,9 @@
-// A node as one source's budget counts it.
+// A node as one source's budget counts it, and the questions that admission asks of one.
 
-import { isOpenEnded } from '../../model/blocker.ts';
-import { entryOf, groupBy } from '../../model/collections.ts';
-import { type NodeRow, occupiedBy, operationOf, requestOf } from '../../model/node-row.ts';
+import { type Blocker, isOpenEnded } from '../../model/blocker.ts';
+import { type NodeRow, occupiedBy } from '../../model/node-row.ts';
 import { isBeforeDrain, type Operation } from '../../model/operation.ts';
-import { type BudgetRecord, isStartable, type RequestSource, type StoredRequest } from '../../model/request.ts';
+import { isStartable, type StoredRequest } from '../../model/request.ts';
 import type { UpgradeStatus } from '../../model/upgrade.ts';
 import type { GangOnNode } from '../../model/work.ts';
 import { seriousFaults } from '../health/faults.ts';
@@ -24,47 +23,14 @@ export interface BudgetNode {
   hasStuckGroup?: boolean;
 }
 
-/** A slot stored for the request's current ticket counts as held, even if the row does not show it yet. */
-export function budgetNodesOf(
-  source: RequestSource,
-  rows: readonly NodeRow[],
-  slots?: BudgetRecord['slots'],
-): BudgetNode[] {
-  const nodes = rows.flatMap((row): BudgetNode | [] => {
-    const request = requestOf(row, source);
-    const operation = operationOf(row, source);
-    const upgrade = source.kind === 'rollout' ? entryOf(row.upgrades, source.name) : undefined;
-    if (!request && !upgrade) return [];
-    const holdsSlot =
-      !!request && (!!operation || !!request.admitted || entryOf(slots, row.uid)?.ticket === request.ticket);
-    return { row, request, operation, upgrade, holdsSlot, unready: !holdsSlot && !!upgrade?.unready };
-  });
-  const groups = groupMembers(nodes);
-  for (const node of nodes.filter(waitsForGroup))
-    node.hasStuckGroup = groups.get(node.upgrade?.group ?? '')?.some(holdsUpGroup);
-  return nodes;
-}
-
-/** By group, the nodes that a rollout has yet to finish with. A person can leave one out: released, or skipped and cordoned. */
-export function groupMembers(nodes: readonly BudgetNode[]): Map<string, BudgetNode[]> {
-  const isLeftOut = ({ row, request, holdsSlot }: BudgetNode) => {
-    const code = holdsSlot ? undefined : request?.blocker?.code;
-    return code === 'released' || (code === 'node-skipped' && row.summary.cordoned);
-  };
-  const members = nodes.filter((node) => node.upgrade?.group && node.request && !isLeftOut(node));
-  return groupBy(members, ({ upgrade }) => upgrade?.group ?? '');
-}
-
 /** Says for what the node waits with a group, if it does. The operation and the group may be another source's. */
 export function waitsForGroup({ row }: BudgetNode) {
   const code = row.operation?.blocker?.code;
   return code === 'group-gathering' || code === 'group-return' ? code : undefined;
 }
 
-const holdsUpGroup = (node: BudgetNode) =>
-  node.row.operation ? !isMoving(node.row.operation) : !node.holdsSlot && !mayStart(node);
-
-const isMoving = ({ phase, blocker }: Operation) =>
+/** Whether the operation will go on without a person, and waits for no job. */
+export const isMoving = ({ phase, blocker }: Operation): boolean =>
   phase.kind !== 'held' && !isOpenEnded(blocker) && blocker?.code !== 'jobs-finishing';
 
 /** The node's operation is another source's, and will end without help. */
@@ -75,17 +41,18 @@ export const isBusyElsewhere = (node: BudgetNode): boolean =>
 export const takesSlot = (node: BudgetNode): boolean =>
   !node.request?.faults?.onHold && !(node.request?.faults && waitsForGroup(node));
 
-export const slotsOf = (holders: BudgetNode[]): BudgetRecord['slots'] =>
-  Object.fromEntries(holders.map(({ row, request }) => [row.uid, { node: row.name, ticket: request?.ticket ?? 0 }]));
-
 /** In a rollout, a node with no driver pod counts only while it holds a slot, or should have a pod. */
 export const isCounted = ({ upgrade, holdsSlot, unready }: BudgetNode): boolean =>
   holdsSlot || unready || (upgrade?.upToDate !== undefined && !upgrade.absent);
 
 export const isQueued = ({ request, holdsSlot }: BudgetNode): boolean => !!request && !holdsSlot;
 
+/** What about the node itself, or its other operation, its request waits for. */
+export const ownBlocker = ({ row, request }: BudgetNode): Blocker | undefined =>
+  request && (request.blocker ?? occupiedBy(row, request));
+
 /** Whether nothing about the node itself keeps its request from starting. */
-export const mayStart = ({ row, request }: BudgetNode): boolean =>
+export const mayStart = ({ row, request }: Pick<BudgetNode, 'row' | 'request'>): boolean =>
   !!request && isStartable(request) && !occupiedBy(row, request);
 
 export const isUrgent = ({ request }: BudgetNode): boolean => request?.urgency.kind === 'now';

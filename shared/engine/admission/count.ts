@@ -1,11 +1,11 @@
 // The result of counting one source's budget, and what it writes to the nodes' rows.
 
-import { type NodeRow, occupiedBy, operationOf, requestOf, withOperation, withRequest } from '../../model/node-row.ts';
+import { type NodeRow, operationOf, requestOf, withOperation, withRequest } from '../../model/node-row.ts';
 import type { Notice } from '../../model/notices.ts';
-import { type BudgetRecord, isStartable, nextTicket, type RequestSource } from '../../model/request.ts';
+import { type BudgetRecord, nextTicket, type RequestSource } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
 import { successorOperation } from '../operation/lifecycle.ts';
-import { type BudgetNode, isStarting } from './budget-nodes.ts';
+import { type BudgetNode, isStarting, mayStart } from './budget-nodes.ts';
 import type { NodeQueue } from './queue.ts';
 
 /**
@@ -72,9 +72,7 @@ export function applyOrder(row: NodeRow | undefined, source: RequestSource, orde
     return request.emptyBy === budgetNode.request.emptyBy ? withRequest(row, source, { emptyBy }) : row;
   if (operation || request.admitted) return row;
   if (kind === 'revoke') return withRequest(row, source, { ticket: nextTicket(request, now) });
-  return isStartable(request) && !occupiedBy(row, request)
-    ? withRequest(row, source, { admitted: true, emptyBy })
-    : row;
+  return mayStart({ row, request }) ? withRequest(row, source, { admitted: true, emptyBy }) : row;
 }
 
 export const admittedBy = ({ orders }: BudgetCount): BudgetNode[] =>

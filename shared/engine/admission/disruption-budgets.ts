@@ -11,13 +11,16 @@ import type { BudgetNode } from './budget-nodes.ts';
 export const pdbsOn = (nodes: readonly BudgetNode[]): PdbOnNode[] =>
   nodes.flatMap(({ request }) => request?.work?.budgets ?? []);
 
+const byPdbAndGang = (nodes: readonly BudgetNode[]) =>
+  groupBy(pdbsOn(nodes), ({ key, gang }) => `${key} ${gang}`).values();
+
 const podsIn = (shares: PdbOnNode[]) => shares.reduce((sum, { pods }) => sum + pods, 0);
 
 /** The PDB-limited gangs: those with more pods than their PDB ever lets go at once. Each maps to that PDB. */
 export function pdbLimitedGangs(nodes: readonly BudgetNode[], budgets?: readonly DisruptionBudget[]) {
   const current = budgets && new Map(budgets.map((budget) => [keyOf(budget), budget.most]));
   const pdbLimited = new Map<string, { budget: string; most: number }>();
-  for (const shares of groupBy(pdbsOn(nodes), ({ key, gang }) => `${key} ${gang}`).values()) {
+  for (const shares of byPdbAndGang(nodes)) {
     const [{ key = '', gang, most: known } = {}] = shares;
     const most = current ? current.get(key) : known;
     if (gang && most !== undefined && podsIn(shares) > most) pdbLimited.set(gang, { budget: key, most });
@@ -59,7 +62,7 @@ export function pdbBlocker(
   allowances: PdbAllowances,
   pdbLimited: ReadonlyMap<string, unknown>,
 ): Blocker | undefined {
-  for (const shares of groupBy(pdbsOn(nodes), ({ key, gang }) => `${key} ${gang}`).values()) {
+  for (const shares of byPdbAndGang(nodes)) {
     const [{ key = '', gang } = {}] = shares;
     if (!allowances) return { code: 'budget-unread', budget: key };
     const allowed = allowances.get(key) ?? Infinity;

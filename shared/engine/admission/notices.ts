@@ -23,7 +23,7 @@ export function observedNotices({ kind, name }: RequestSource, before?: string[]
 export function rolloutNotices(
   was: RolloutRecord | undefined,
   { name, status, quiet, stall }: RolloutRecord & { status: RolloutStatus },
-  budgetNodes: BudgetNode[],
+  budgetNodes: readonly BudgetNode[],
 ): Notice[] {
   const before = was?.status && was.quiet ? { ...was.status, phase: 'up-to-date' } : was?.status;
   const { recheckAt, ...figures } = status;

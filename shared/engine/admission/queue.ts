@@ -1,8 +1,7 @@
 // One source's queue: who waits, which nodes must go together, and what each would cost.
 
 import type { Blocker } from '../../model/blocker.ts';
-import { compareText, groupBy } from '../../model/collections.ts';
-import { occupiedBy } from '../../model/node-row.ts';
+import { compareText, groupBy, sum } from '../../model/collections.ts';
 import type { DisruptionBudget } from '../../model/objects/job.ts';
 import { isPastDrain } from '../../model/operation.ts';
 import type { GangPolicy } from '../../model/policy-fields.ts';
@@ -12,7 +11,6 @@ import { type Batch, capacityCalculator, formBatches, nodesOf } from './batches.
 import {
   type BudgetNode,
   countNodes,
-  groupMembers,
   hasFault,
   interruptedGangs,
   isProgressing,
@@ -22,6 +20,7 @@ import {
   mayStart,
 } from './budget-nodes.ts';
 import { pdbLimitedGangs } from './disruption-budgets.ts';
+import { blockedGroups } from './group-members.ts';
 import { type JobAtRisk, judgeJobs } from './jobs-at-risk.ts';
 
 /** A source's budget. */
@@ -84,17 +83,6 @@ function planDeadlines(nodes: BudgetNode[], batches: Batch[], slots: number, slo
   return emptyBy;
 }
 
-/** For each group that has a queued node which cannot start, why. */
-function blockedGroups(nodes: readonly BudgetNode[]): Map<string, Blocker> {
-  const blocked = new Map<string, Blocker>();
-  for (const [group, members] of groupMembers(nodes)) {
-    const { row, request } = members.find((node) => isQueued(node) && !mayStart(node)) ?? {};
-    const blocker = row && request && (request.blocker ?? occupiedBy(row, request));
-    if (blocker) blocked.set(group, { ...blocker, forGroup: group, onNode: row?.name });
-  }
-  return blocked;
-}
-
 function countParts(nodes: BudgetNode[], batches: Batch[], pdbLimited: NodeQueue['pdbLimited']): Map<string, number> {
   const shares = groupBy(nodes.flatMap(interruptedGangs), ({ key }) => key);
   const sizeOf = (gang: string) => shares.get(gang)?.length ?? 1;
@@ -104,20 +92,15 @@ function countParts(nodes: BudgetNode[], batches: Batch[], pdbLimited: NodeQueue
     ({ gang }) => gang,
   );
   for (const [gang, all] of spans) {
-    const counts = all.map(({ batch: { way, group, capacity, apart, admitted, waiting } }) => {
+    const counts = all.map(({ batch }) => {
+      const { way, group, capacity, apart } = batch;
       if (way !== 'parts' || group) return 1;
-      const size = countNodes([...admitted, ...waiting], (node) =>
-        interruptedGangs(node).some(({ key }) => key === gang),
-      );
+      const size = countNodes(nodesOf(batch), (node) => interruptedGangs(node).some(({ key }) => key === gang));
       const fewest = Math.max(1, ...apart.map(({ length }) => length));
       return Math.max(Math.min(fewest, size), Math.ceil(size / Math.max(1, capacity)));
     });
     const isSplit = all.length > 1 || all.some(({ batch }) => batch.way === 'parts' && !batch.group);
-    if (isSplit)
-      parts.set(
-        gang,
-        counts.reduce((sum, count) => sum + count),
-      );
+    if (isSplit) parts.set(gang, sum(counts));
   }
   return parts;
 }
@@ -138,14 +121,14 @@ export function buildQueue(
     budgets,
   );
   const queuedGroups = new Set(startable.flatMap(({ upgrade }) => upgrade?.group ?? []));
-  const ahead = budgetNodes.filter(
+  const drained = budgetNodes.filter(
     (node) =>
       node.operation &&
       isPastDrain(node.operation) &&
       node.operation.phase.kind !== 'releasing' &&
       queuedGroups.has(node.upgrade?.group ?? ''),
   );
-  const batches = formBatches(limits.gangs, toEmpty, ahead, pdbLimited, capacityFor);
+  const batches = formBatches(limits.gangs, toEmpty, drained, pdbLimited, capacityFor);
   const gangParts = countParts(toEmpty, batches, pdbLimited);
   const notUrgent = [...starting, ...queued].filter((node) => !isUrgent(node));
   const capacity = capacityFor();

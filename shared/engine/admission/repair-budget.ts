@@ -2,31 +2,32 @@
 
 import { type Blocker, describeBlocker } from '../../model/blocker.ts';
 import { DEFAULT_REPAIR } from '../../model/default-policy.ts';
-import type { NodeRow } from '../../model/node-row.ts';
+import { countAcceleratorNodes, type NodeRow } from '../../model/node-row.ts';
 import { resolveCount } from '../../model/policy-fields.ts';
 import type { RepairRecord, RepairStatus } from '../../model/repair.ts';
 import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { REPAIR } from '../../model/request.ts';
 import { earliest, type Instant, seconds } from '../../model/time.ts';
-import { describeGate, gateOf, mayWrite } from '../disruption/gate.ts';
+import { describeGate, type Gate, gateOf, mayWrite } from '../disruption/gate.ts';
 import type { BudgetsView } from '../fleet-view.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { repairBlockedNotice } from '../operation/notices.ts';
 import { soakSecondsOf } from '../requests/repair.ts';
-import { admit, type Refusal } from './admit.ts';
-import { type BudgetNode, budgetNodesOf, countNodes, isHeld, slotsOf, takesSlot } from './budget-nodes.ts';
+import { type AdmitResult, admit } from './admit.ts';
+import { type BudgetNode, countNodes, isHeld, takesSlot } from './budget-nodes.ts';
 import { type BudgetCount, ordersFor } from './count.ts';
 import { allowancesIn } from './disruption-budgets.ts';
 import { observedNotices } from './notices.ts';
 import { buildQueue, type Limits, type NodeQueue } from './queue.ts';
 import { deadlineIn } from './ranking.ts';
+import { budgetNodesOf, slotsOf } from './slots.ts';
 
 export function repairLimits(
   policy: RepairPolicy | undefined,
   rows: readonly NodeRow[],
   budgetNodes: BudgetNode[],
 ): Limits {
-  const total = rows.filter(({ health }) => health).length;
+  const total = countAcceleratorNodes(rows);
   const maxParallel = resolveCount(policy?.maxUnavailable ?? 0, total);
   const held = countNodes(budgetNodes.filter(takesSlot), isHeld);
   const settings = policy ?? DEFAULT_REPAIR;
@@ -46,13 +47,21 @@ export function repairLimits(
   };
 }
 
-/** The nodes that should be draining by now. One that would only wait for its jobs has lost nothing yet. */
-function lateNodes(refusals: Refusal[], queue: NodeQueue, now: Instant): { node: string; blocker: Blocker }[] {
-  const isLate = (node: BudgetNode) =>
-    node.request?.work?.idle || now >= (deadlineIn(queue, node) ?? now) - queue.limits.drainMs;
-  return refusals.flatMap(({ candidate, blocker }) =>
-    candidate.nodes.filter(isLate).map(({ row }) => ({ node: row.name, blocker })),
-  );
+/** The node should be draining by now. One that would only wait for its jobs has lost nothing yet. */
+const isLate = (node: BudgetNode, queue: NodeQueue, now: Instant) =>
+  node.request?.work?.idle || now >= (deadlineIn(queue, node) ?? now) - queue.limits.drainMs;
+
+function whyClosed(gate: Gate): Blocker | undefined {
+  if (gate === 'paused') return { code: 'paused', detail: describeGate(gate) };
+  return gate === 'standby' ? { code: 'standby' } : undefined;
+}
+
+/** The nodes that get no slot, in the queue's order. At a closed gate that is all of them. */
+function refusedNodes({ admitted, refusals }: AdmitResult, closed: Blocker | undefined) {
+  const refused = refusals.flatMap(({ candidate, blocker }) => candidate.nodes.map((node) => ({ node, blocker })));
+  return closed
+    ? [...admitted, ...refused.map(({ node }) => node)].map((node) => ({ node, blocker: closed }))
+    : refused;
 }
 
 export function countRepairs(view: BudgetsView, now: Instant): BudgetCount<RepairRecord> {
@@ -70,32 +79,16 @@ export function countRepairs(view: BudgetsView, now: Instant): BudgetCount<Repai
   const isOpen = mayWrite(gate);
   const admitted = isOpen ? result.admitted : [];
   const holders = [...budgetNodes.filter(({ holdsSlot }) => holdsSlot), ...admitted];
-  const closed: Blocker | undefined =
-    gate === 'paused'
-      ? { code: 'paused', detail: describeGate(gate) }
-      : gate === 'standby'
-        ? { code: 'standby' }
-        : undefined;
-  const wouldStart = result.admitted.map((node): Refusal['candidate'] => ({
-    kind: 'single',
-    nodes: [node],
-    priority: 0,
-  }));
-  const refusals = closed
-    ? [...wouldStart, ...result.refusals.map(({ candidate }) => candidate)].map((candidate) => ({
-        candidate,
-        blocker: closed,
-      }))
-    : result.refusals;
+  const refusals = refusedNodes(result, whyClosed(gate));
   // While another node gives its slot up, no further node is reported.
   const isFreeing = result.preempted.length > 0 && isOpen;
   const known = new Set(stored?.status.refused);
-  const late = (gate === 'observe' || gate === 'standby' ? [] : lateNodes(refusals, queue, now)).filter(
-    ({ node }) => !isFreeing || known.has(node),
+  const late = (gate === 'observe' || gate === 'standby' ? [] : refusals).filter(
+    ({ node }) => isLate(node, queue, now) && (!isFreeing || known.has(node.row.name)),
   );
   const blocker = refusals[0]?.blocker;
   const status: RepairStatus = {
-    total: rows.filter(({ health }) => health).length,
+    total: countAcceleratorNodes(rows),
     faulty: rows.filter((row) => seriousFaults(row).length > 0).length,
     inProgress: holders.length,
     held: countNodes(budgetNodes, isHeld),
@@ -104,15 +97,16 @@ export function countRepairs(view: BudgetsView, now: Instant): BudgetCount<Repai
     limit: blocker && describeBlocker(blocker),
     blocker: blocker?.code,
     recheckAt: isOpen ? result.reorderAt : undefined,
-    refused: late.length > 0 ? late.map(({ node }) => node) : undefined,
-    wouldAdmit: gate === 'observe' && wouldStart.length > 0 ? result.admitted.map(({ row }) => row.name) : undefined,
+    refused: late.length > 0 ? late.map(({ node }) => node.row.name) : undefined,
+    wouldAdmit:
+      gate === 'observe' && result.admitted.length > 0 ? result.admitted.map(({ row }) => row.name) : undefined,
   };
 
   // Report a node only when it is first refused a slot.
-  const newlyLate = new Map(late.filter(({ node }) => !known.has(node)).map(({ node, blocker }) => [node, blocker]));
-  const blocked = budgetNodes.flatMap(({ row }) => {
-    const blocker = newlyLate.get(row.name);
-    return blocker ? repairBlockedNotice(row, blocker) : [];
+  const blockers = new Map(late.map(({ node, blocker }) => [node, blocker]));
+  const blocked = budgetNodes.flatMap((node) => {
+    const blocker = blockers.get(node);
+    return blocker && !known.has(node.row.name) ? repairBlockedNotice(node.row, blocker) : [];
   });
   return {
     source: REPAIR,

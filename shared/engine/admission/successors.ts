@@ -38,6 +38,7 @@ function passesAt(node: BudgetNode, vacancy: BudgetNode, { nodes, policy }: Node
   return (upgrade.readySince ?? Infinity) + (policy.tests.length > 0 ? 0 : seconds(nodes.soakSeconds));
 }
 
+/** A successor that has tests to pass takes the slot first. The vacancy ends once that is stored, or at once with no tests. */
 function handOver(successor: BudgetNode, vacancy: BudgetNode, { policy, target }: NodeRollout): Order {
   const { row, operation, upgrade } = successor;
   const isToBeTested = policy.tests.length > 0 && ![upgrade?.doneFor, upgrade?.releasedFor].includes(target);
@@ -46,7 +47,8 @@ function handOver(successor: BudgetNode, vacancy: BudgetNode, { policy, target }
   return { kind: 'proceed', budgetNode: vacancy, reason };
 }
 
-function isUnwanted({ upgrade, operation }: BudgetNode, demand: Demand | undefined): boolean {
+/** Karpenter launches a node only for a pending pod, so with none since the drain began no successor will come. */
+function needsNoSuccessor({ upgrade, operation }: BudgetNode, demand: Demand | undefined): boolean {
   // A pod's time of creation is rounded down to the second.
   const isAwaited = (demand?.newestPendingAt ?? 0) + seconds(1) > (operation?.startedAt ?? 0);
   return !!demand?.onDemandPools.includes(upgrade?.machine?.pool ?? '') && !isAwaited;
@@ -81,7 +83,7 @@ export function matchSuccessors(
     if (successor) {
       successors[successor.row.uid] = uid;
       orders.push(handOver(successor, vacancy, rollout));
-    } else if (newNodes.length === 0 && isUnwanted(vacancy, demand) && now >= deletedAt + DEMAND_GRACE) {
+    } else if (newNodes.length === 0 && needsNoSuccessor(vacancy, demand) && now >= deletedAt + DEMAND_GRACE) {
       orders.push({ kind: 'proceed', budgetNode: vacancy, reason: 'no pod waits for a successor' });
     } else {
       times.push(deletedAt + DEMAND_GRACE, ...newNodes.map((node) => passesAt(node, vacancy, rollout)));

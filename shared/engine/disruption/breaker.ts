@@ -1,9 +1,10 @@
 // The breaker: many nodes at once are more likely a fault of the monitor than of the GPUs.
+
 import type { Breaker, Trip } from '../../model/controls.ts';
-import type { NodeRow } from '../../model/node-row.ts';
+import { countAcceleratorNodes, type NodeRow } from '../../model/node-row.ts';
 import type { Notice } from '../../model/notices.ts';
 import { formatDuration, type Instant, seconds } from '../../model/time.ts';
-import { faultsToRepair, isStated } from '../health/faults.ts';
+import { faultsToRepair, isPlannedWork } from '../health/faults.ts';
 
 export interface BreakerLimits {
   limit: number;
@@ -35,7 +36,7 @@ export function countNode(
 function nodesWithUrgentFaults(rows: readonly NodeRow[], after: Instant) {
   return rows
     .flatMap((row) => {
-      const urgent = faultsToRepair(row).filter((fault) => !fault.canWait && !isStated(fault));
+      const urgent = faultsToRepair(row).filter((fault) => !fault.canWait && !isPlannedWork(fault));
       const at = Math.min(...urgent.map(({ owedAt = 0 }) => owedAt));
       return urgent.length > 0 && at > after ? { uid: row.uid, name: row.name, at } : [];
     })
@@ -58,7 +59,7 @@ export function countFaults(stored: Breaker, rows: readonly NodeRow[], limits: B
 
   const trip = (limit: number) => ({ ...stored, tripped: { at: now, node: latest.name, limit } });
   if (Object.keys(known).length + added.length > limits.limit) return trip(limits.limit);
-  const half = Math.floor(rows.filter(({ health }) => health).length / 2);
+  const half = Math.floor(countAcceleratorNodes(rows) / 2);
   const mostAtOnce = Math.max(half, SMALLEST_MAJORITY - 1);
   if (inWindow.length > mostAtOnce) return trip(mostAtOnce);
   return { ...stored, nodes: { ...known, ...Object.fromEntries(added.map(({ uid, at }) => [uid, at])) } };

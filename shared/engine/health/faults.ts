@@ -40,12 +40,12 @@ export const faultsToRepair = (row: NodeRow): Fault[] =>
     ({ confirmedAt, carried, withdrawn, owed }) => confirmedAt !== undefined && !carried && (owed || !withdrawn),
   );
 
-/** These come from no monitor, so they need no confirming, and their going can be believed. */
-export const isStated = ({ source }: Signal) => source === 'aws' || source === 'person';
+/** A request from a person or the cloud. No monitor raised it, so it needs no confirming, and is over when it is withdrawn. */
+export const isPlannedWork = ({ source }: Signal) => source === 'aws' || source === 'person';
 
 /** How long a signal must stand before it is confirmed. */
 const waitFor = (signal: Signal, policy: RepairPolicy) =>
-  seconds(signal.afterSeconds ?? (isStated(signal) ? 0 : policy.afterSeconds));
+  seconds(signal.afterSeconds ?? (isPlannedWork(signal) ? 0 : policy.afterSeconds));
 
 /** A reboot does nothing about a machine's retirement, or about work on its host. */
 const outlastsReboot = ({ source, code }: Signal) => source === 'aws' && code !== 'instance-reboot';
@@ -99,7 +99,7 @@ function standing(signal: Signal, earlier: Fault | undefined, given: Circumstanc
   const countedFrom = restarting ? undefined : (known?.countedFrom ?? (fromDump ? (signal.since ?? 0) : now));
   const wait = waitFor(signal, policy);
   const stood =
-    (isStated(signal) && wait === 0) || (countedFrom !== undefined && now >= countedFrom + wait && !signal.unread);
+    (isPlannedWork(signal) && wait === 0) || (countedFrom !== undefined && now >= countedFrom + wait && !signal.unread);
   const confirmedAt = known?.confirmedAt ?? (stood || flapping.includes(signal) ? now : undefined);
   if (confirmedAt === undefined) return { ...fault, countedFrom };
   return {
@@ -115,7 +115,7 @@ function withdrawn(fault: Fault, { policy, repairing }: Circumstances): Fault[] 
   const { confirmedAt, carried, silenced, source, code } = fault;
   const named = policy.conditions.find(({ type }) => source === 'policy' && type === code);
   const ruled = withPolicy({ ...fault, remedy: named?.remedy ?? fault.remedy }, policy);
-  if (confirmedAt === undefined || carried || silenced || isStated(fault) || ruled.remedy === 'none') return [];
+  if (confirmedAt === undefined || carried || silenced || isPlannedWork(fault) || ruled.remedy === 'none') return [];
   const deadline = ruled.canWait ? (ruled.deadline ?? ruled.since + PATIENCE) : undefined;
   return [{ ...ruled, deadline, withdrawn: true, owed: repairing === 'no' ? undefined : fault.owed }];
 }
@@ -187,7 +187,7 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
     .flatMap((fault) => (rebooted ? afterReboot(fault, signalOf(fault)) : fault));
 
   const isNew = (signal: Signal) => !before.some((fault) => isSameSignal(signal, fault) && fault.remedy !== 'none');
-  const begun = signals.filter((each) => !restarting && each.remedy !== 'none' && !isStated(each) && isNew(each));
+  const begun = signals.filter((each) => !restarting && each.remedy !== 'none' && !isPlannedWork(each) && isNew(each));
   const onsets = withOnsets(rebooted || release ? undefined : known?.onsets, begun, policy, now);
   const given: Circumstances = {
     policy,

@@ -7,7 +7,7 @@ import type { Attempt, MachineMemory, MachineRecord } from '../../model/repair.t
 import { REPAIR } from '../../model/request.ts';
 import { hours, type Instant } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
-import { isStated } from './faults.ts';
+import { isPlannedWork } from './faults.ts';
 import { hasAccelerators } from './inventory.ts';
 
 const MAX_ENTRIES = 50;
@@ -60,7 +60,7 @@ export function remember(part: keyof MachineMemory, known: MachineRecord | undef
   const next = { ...record, replacements: revised(record.replacements, attempt, replacement) };
   if (part === 'machine') {
     const confirmed = row.health?.faults.flatMap((fault) =>
-      fault.confirmedAt && !isStated(fault) ? { at: fault.since, code: fault.code } : [],
+      fault.confirmedAt && !isPlannedWork(fault) ? { at: fault.since, code: fault.code } : [],
     );
     // The table does not keep the order of fields.
     const faults = [...record.faults, ...(confirmed ?? [])].map(({ at, code }) => ({ at, code }));

@@ -1,7 +1,7 @@
 import { keyOf } from '../../model/kinds.ts';
 import type { ResourceClaim } from '../../model/objects/claim.ts';
 import type { Identity } from '../../model/objects/fields.ts';
-import type { StoredPod } from '../../model/objects/pod.ts';
+import type { Pod, StoredPod } from '../../model/objects/pod.ts';
 import type { Requirement } from '../../model/objects/pod-spec.ts';
 import { isWhole } from '../../model/pod-links.ts';
 import { someOf } from '../../model/text.ts';
@@ -19,6 +19,14 @@ export function isLeaving(pod: StoredPod): boolean {
 /** False if there is no selector, and for a pod whose labels the table does not keep. */
 export const isSelected = (selector: Requirement[] | undefined, pod: StoredPod): boolean =>
   !!selector && isWhole(pod) && matchesLabels(selector, pod.labels);
+
+/** The pods that are bound to the node, and have not finished. */
+export const activePods = ({ node, pods }: { node: { name: string }; pods: readonly StoredPod[] }): StoredPod[] =>
+  pods.filter((pod) => pod.nodeName === node.name && !isFinished(pod));
+
+/** The pods that a selector matches. With no selector there are none. */
+export const selectPods = (selector: Requirement[] | undefined, pods: readonly StoredPod[]): Pod[] =>
+  pods.filter(isWhole).filter((pod) => isSelected(selector, pod));
 
 /** A pod that Drover has made on a node, to test or reboot it. */
 export const isOwnPod = ({ controller, agent, name }: StoredPod): boolean =>

@@ -2,19 +2,21 @@
 
 import { entryOf } from '../../model/collections.ts';
 import { keyOf } from '../../model/kinds.ts';
-import type { NodeRow } from '../../model/node-row.ts';
+import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Operation, Phase } from '../../model/operation.ts';
 import { isSameSource, REPAIR, type RequestSource, rolloutSource } from '../../model/request.ts';
-import { labelKeyOf, labelValueOf, phaseOfState, REPAIR_LABEL, ROLLOUT_LABEL } from '../../model/states.ts';
+import { labelKeyOf, labelValueOf, phaseOfState, REPAIR_LABEL, ROLLOUT_LABEL, stateName } from '../../model/states.ts';
 import type { Instant } from '../../model/time.ts';
 import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { rivalOf } from '../leadership.ts';
 import { cordonOwner } from '../operation/cordon.ts';
 import { newOperation } from '../operation/lifecycle.ts';
+import { transitionNotice } from '../operation/notices.ts';
 import { driverFor } from '../rollouts/driver-facts.ts';
 import { type Rollout, rolloutsIn } from '../rollouts/setup.ts';
 import { isRestarting } from '../rollouts/status.ts';
+import type { Served } from './serve.ts';
 
 /** The rollouts whose state labels the node bears. */
 export const labelledRollouts = ({ labels }: Node): string[] =>
@@ -108,4 +110,12 @@ export function adoptMarks(stored: NodeRow, state: NodeState, view: RolloutsView
   return row.operation === stored.operation
     ? row
     : { ...row, driverRestarting: isRestarting(row, state, view) || undefined };
+}
+
+/** An adopted repair is held, and a person must be told. */
+export function adoptionNotices(known: NodeRow, adopted: NodeRow): Served['notices'] {
+  const operation = known.operation ? undefined : operationOf(adopted, REPAIR);
+  if (!operation) return [];
+  const { reason, blocker } = operation;
+  return [{ source: REPAIR, notice: transitionNotice(adopted, REPAIR, { to: stateName(operation), reason, blocker }) }];
 }

@@ -11,7 +11,7 @@ import { planOf } from '../operation/request.ts';
 import { requestsOf } from '../requests/sources.ts';
 import { judgeRollouts } from '../rollouts/status.ts';
 import { gangKey } from '../workloads/names.ts';
-import { rowFor } from './decide.ts';
+import { rowFor } from './row.ts';
 
 const oneOfEachGang = (pods: StoredPod[]) => [...groupBy(pods, gangKey)].flatMap(([key, [pod]]) => (key && pod) || []);
 

@@ -6,7 +6,8 @@ import type { Instant } from '../../model/time.ts';
 import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { SHORTFALL } from '../health/sources/device-plugin.ts';
-import { decideNode, rowFor } from './decide.ts';
+import { decideNode } from './decide.ts';
+import { rowFor } from './row.ts';
 
 /**
  * The row with its summary up to date and, once it is, whether the node needs a step. Phases change only in that step,

@@ -85,11 +85,11 @@ function requeue(row: NodeRow, request: StoredRequest, now: Instant): NodeRow {
   });
 }
 
-/** `successor` is the request that gets the node and its cordon next. */
+/** `nextRequest` is the request that gets the node and its cordon next. */
 function endOperation(
   row: NodeRow,
   operation: Operation,
-  successor: StoredRequest | undefined,
+  nextRequest: StoredRequest | undefined,
   { state, now }: NodeInputs,
 ) {
   const { source, phase } = operation;
@@ -97,13 +97,13 @@ function endOperation(
   const request = requestOf(row, source);
   let next: NodeRow = { ...(request ? requeue(row, request, now) : row), operation: undefined };
   let cordon = state.node.unschedulable ? "the cordon is someone else's, and stays" : undefined;
-  if (successor) cordon = `the node stays cordoned, for the ${successor.source.kind} that follows`;
+  if (nextRequest) cordon = `the node stays cordoned, for the ${nextRequest.source.kind} that follows`;
   if (source.kind === 'repair') return { row: next, notice: repairEndNotice(row, outcome, now, cordon) };
 
   const from = stateName(operation);
   const status = entryOf(row.upgrades, source.name);
   if (outcome === 'postponed' || !status) {
-    const reason = successor ? 'a repair has taken the node' : operation.reason;
+    const reason = nextRequest ? 'a repair has taken the node' : operation.reason;
     return { row: next, notice: transitionNotice(row, source, { from, to: queuedState(source), reason }) };
   }
   next = { ...next, upgrades: { ...next.upgrades, [source.name]: afterUpgrade(status, outcome, now) } };
@@ -151,8 +151,8 @@ function advanceOperation({ row, requests }: Served, stored: Operation, inputs: 
       (other) => other !== request && !other.blocker && !isFrozen(other.source, inputs),
     ),
   });
-  const isPutOff = operation.phase.kind === 'releasing' && operation.phase.outcome === 'postponed';
-  const gaveWay = request.gaveWay || (isPutOff && isOpenEnded(stored.blocker)) || undefined;
+  const isPostponed = operation.phase.kind === 'releasing' && operation.phase.outcome === 'postponed';
+  const gaveWay = request.gaveWay || (isPostponed && isOpenEnded(stored.blocker)) || undefined;
   const next = withRequest({ ...row, operation }, source, { gaveWay });
 
   const notices = transitions.map((transition) => transitionNotice(next, source, transition));
@@ -169,11 +169,11 @@ function advanceOperation({ row, requests }: Served, stored: Operation, inputs: 
 }
 
 /** The admitted request that starts now, if any. Other admitted requests go back into the queue. */
-function chooseSuccessor(row: NodeRow, now: Instant): { row: NodeRow; successor?: StoredRequest } {
+function chooseNextRequest(row: NodeRow, now: Instant): { row: NodeRow; nextRequest?: StoredRequest } {
   const admitted = row.requests.filter((request) => request.admitted);
-  const successor = admitted.find((request) => isStartable(request) && !(row.operation && occupiedBy(row, request)));
-  const others = admitted.filter((request) => request !== successor);
-  return { row: others.reduce((next, request) => requeue(next, request, now), row), successor };
+  const nextRequest = admitted.find((request) => isStartable(request) && !(row.operation && occupiedBy(row, request)));
+  const others = admitted.filter((request) => request !== nextRequest);
+  return { row: others.reduce((next, request) => requeue(next, request, now), row), nextRequest };
 }
 
 export function serveRequests(stored: NodeRow, inputs: NodeInputs): Served {
@@ -181,34 +181,34 @@ export function serveRequests(stored: NodeRow, inputs: NodeInputs): Served {
   const served = gatherRequests(stored, inputs);
   const addNotices = (source: RequestSource, notices: Notice[]) =>
     served.notices.push(...notices.map((notice) => ({ source, notice })));
-  const thenServe = (source: RequestSource, ended: { row: NodeRow; notice: Notice }): Served => {
+  const serveNext = (source: RequestSource, ended: { row: NodeRow; notice: Notice }): Served => {
     addNotices(source, [ended.notice]);
     const next = serveRequests(ended.row, inputs);
     return { ...next, notices: [...served.notices, ...next.notices] };
   };
 
-  let { row, successor } = chooseSuccessor(served.row, now);
+  let { row, nextRequest } = chooseNextRequest(served.row, now);
   // An operation that has yet to act gives the node up at once. One that has acted must pass its checks to the end.
-  if (row.operation && successor && (!isPastDrain(row.operation) || row.operation.phase.kind === 'held'))
-    return thenServe(row.operation.source, endOperation(row, row.operation, successor, inputs));
-  if (!row.operation && successor) {
-    const { source } = successor;
+  if (row.operation && nextRequest && (!isPastDrain(row.operation) || row.operation.phase.kind === 'held'))
+    return serveNext(row.operation.source, endOperation(row, row.operation, nextRequest, inputs));
+  if (!row.operation && nextRequest) {
+    const { source } = nextRequest;
     const request = served.requests.find((each) => isSameSource(each.source, source));
     const operation = withWorkloads(newOperation(source, { kind: 'cordoning' }, 'it has a slot', now), request);
     row = withRequest({ ...row, operation }, source, { admitted: undefined });
     addNotices(source, [
       transitionNotice(row, source, { from: queuedState(source), to: stateName(operation), reason: operation.reason }),
     ]);
-    successor = undefined;
+    nextRequest = undefined;
   }
   if (!row.operation) return { ...served, row };
 
   const { source } = row.operation;
   const { row: next, notices, effect, recheckAt, isOver } = advanceOperation({ ...served, row }, row.operation, inputs);
   addNotices(source, notices);
-  const isHandedOver = successor && next.operation?.phase.kind === 'releasing' && !effect;
+  const isHandedOver = nextRequest && next.operation?.phase.kind === 'releasing' && !effect;
   if (next.operation && (isOver || isHandedOver))
-    return thenServe(source, endOperation(next, next.operation, successor, inputs));
-  const settled = successor ? requeue(next, successor, now) : next;
+    return serveNext(source, endOperation(next, next.operation, nextRequest, inputs));
+  const settled = nextRequest ? requeue(next, nextRequest, now) : next;
   return { ...served, row: settled, effect, recheckAt: [...served.recheckAt, recheckAt] };
 }

@@ -1,14 +1,20 @@
 // The row of a node that a rollout has replaced. It keeps the slot until admission has found a successor.
+
 import { describeBlocker } from '../../model/blocker.ts';
+import { entryOf } from '../../model/collections.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import type { Notice } from '../../model/notices.ts';
+import type { Node } from '../../model/objects/node.ts';
 import type { Operation } from '../../model/operation.ts';
+import { rolloutSource } from '../../model/request.ts';
 import { stateName, UPGRADE_DONE } from '../../model/states.ts';
 import { formatDuration, type Instant, seconds } from '../../model/time.ts';
 import type { RolloutsView } from '../fleet-view.ts';
+import { successorOperation } from '../operation/lifecycle.ts';
 import { transitionNotice } from '../operation/notices.ts';
 import { type NodeRollout, rolloutsIn } from '../rollouts/setup.ts';
 import { noticesForDeletedNode } from './gone.ts';
+import { rowFor } from './row.ts';
 
 /** The rollout whose operation is replacing the node, if one is. */
 export function replacingRollout({ operation }: NodeRow, view: RolloutsView): NodeRollout | undefined {
@@ -80,4 +86,19 @@ export function decideVacancy(stored: NodeRow, view: RolloutsView, now: Instant)
     notices.push(transitionNotice(row, source, transition));
   }
   return { row, notices, recheckAt: operation.deadline };
+}
+
+/** A Node that takes the name of one that a rollout is replacing is its successor, and has its slot. */
+export function rowOfSuccessor(
+  stored: NodeRow | undefined,
+  node: Node,
+  view: RolloutsView,
+  now: Instant,
+): NodeRow | undefined {
+  const rollout = stored && stored.uid !== node.uid ? replacingRollout(stored, view) : undefined;
+  if (!stored || !rollout) return undefined;
+  const operation = successorOperation(rolloutSource(rollout.name), rollout.target, now);
+  // It counts as first seen when its predecessor was, so that it fills no second vacancy.
+  const status = { since: now, reason: '', machine: entryOf(stored.upgrades, rollout.name)?.machine };
+  return { ...rowFor(undefined, node), upgrades: { [rollout.name]: status }, operation };
 }

@@ -83,8 +83,8 @@ function whenHeld(operation: Operation, phase: Phase & { kind: 'held' }, context
   return wait(blocker, { effect, set, until: next.until, pollMs: next.pollMs && HELD_POLL });
 }
 
-/** An object that Drover has made, and that has served. A remediation operator may keep the node out while its object exists. */
-function leftOverOf({ machine: { remediation, attempt }, phase, test, testPod }: Operation): ObjectRef | undefined {
+/** An object that Drover has made, and no longer needs. A remediation operator may keep the node out while its object exists. */
+function objectToDelete({ machine: { remediation, attempt }, phase, test, testPod }: Operation): ObjectRef | undefined {
   const isTesting = phase.kind === 'checking' || (phase.kind === 'held' && phase.blocker.code === 'test-not-run');
   if (testPod && !(isTesting && test?.run)) return testPod;
   return phase.kind === 'releasing' || !attempt || attempt.done ? remediation : undefined;
@@ -92,7 +92,7 @@ function leftOverOf({ machine: { remediation, attempt }, phase, test, testPod }:
 
 function cleanUp(operation: Operation, now: Instant): Wait | undefined {
   const { phase, since, test } = operation;
-  const object = leftOverOf(operation);
+  const object = objectToDelete(operation);
   const releasing = phase.kind === 'releasing';
   if (!object || (releasing && now >= since + seconds(CLEAN_UP_SECONDS))) return undefined;
   return wait(phase.kind === 'held' ? phase.blocker : `deleting ${object.kind} ${object.name}`, {

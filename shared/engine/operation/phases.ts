@@ -31,7 +31,7 @@ export function startChecks({ plan }: PhaseContext, reason: string, set?: Change
 }
 
 /** Stops the operation if the node no longer needs it, has another owner, or is not cordoned. */
-function guard(operation: Operation, phase: ActivePhase, context: PhaseContext): Step | undefined {
+function stopEarly(operation: Operation, phase: ActivePhase, context: PhaseContext): Step | undefined {
   const { request, plan, node, now } = context;
   const { rebooted } = operation.machine;
   const hasActed = rebooted || operation.actedFor !== undefined;
@@ -71,7 +71,7 @@ const whenCordoning: Rule = (operation, context) => {
 };
 
 /** Waits for the pods that `waitForCompletion` selects, or for all GPU work while a deadline is still far. */
-function letJobsFinish(drain: PodsToDrain, record: DrainRecord, context: PhaseContext): Wait | undefined {
+function waitForPods(drain: PodsToDrain, record: DrainRecord, context: PhaseContext): Wait | undefined {
   const { plan, now } = context;
   const end = endOfWait(record, context);
   if (end && now >= end.at) return undefined;
@@ -89,7 +89,7 @@ function letJobsFinish(drain: PodsToDrain, record: DrainRecord, context: PhaseCo
 }
 
 /** Waits out a rollout's `letJobsFinishSeconds`. No other timer runs meanwhile. */
-function bePatient({ blocker }: Operation, { plan, request }: PhaseContext): Step | undefined {
+function letJobsFinish({ blocker }: Operation, { plan, request }: PhaseContext): Step | undefined {
   const patience = patienceBlocker(request);
   if (patience) return wait(patience, { until: request.patientUntil });
   // Nodes of several gangs may hold all the slots, and then none of those gangs could go whole.
@@ -100,7 +100,7 @@ function bePatient({ blocker }: Operation, { plan, request }: PhaseContext): Ste
 
 const whenWaiting: Rule = (operation, context) => {
   const { plan, now } = context;
-  const patient = bePatient(operation, context);
+  const patient = letJobsFinish(operation, context);
   if (patient) return patient;
   const waitingSince = operation.drain.waitingSince ?? now;
   const end = endOfWait({ waitingSince }, context);
@@ -110,7 +110,7 @@ const whenWaiting: Rule = (operation, context) => {
   const drain = podsToDrain(plan, record);
   if (!drain) return startAction(operation, context, 'no pod needs to leave for it');
 
-  const finishing = mustEvictNow(context) ? undefined : letJobsFinish(drain, record, context);
+  const finishing = mustEvictNow(context) ? undefined : waitForPods(drain, record, context);
   const { evict, obstacle } = finishing ? { evict: [], obstacle: finishing } : judgeEvictions(drain, record, context);
   const waitsForOwnPods = !!finishing || isOpenEnded(obstacle?.blocker);
   if (plan.group && operation.source.kind === 'rollout' && !gathered && !waitsForOwnPods)
@@ -173,7 +173,7 @@ const whenDraining: Rule = (operation, context) => {
 function whenActing(operation: Operation, phase: ActivePhase & { kind: 'acting' }, context: PhaseContext): Step {
   const action = context.plan.action(operation);
   if (!action.begun) {
-    const stopped = guard(operation, phase, context);
+    const stopped = stopEarly(operation, phase, context);
     if (stopped) return stopped;
     // The plan may have changed since the drain, or a pod may have landed in spite of the cordon.
     const left = podsToDrain(context.plan, operation.drain)?.pods ?? [];
@@ -216,5 +216,5 @@ const BEFORE_ACTION = { cordoning: whenCordoning, waiting: whenWaiting, draining
 export function stepOfPhase(operation: Operation, phase: ActivePhase, context: PhaseContext): Step {
   if (phase.kind === 'acting') return whenActing(operation, phase, context);
   if (phase.kind === 'checking') return whenChecking(operation, phase, context);
-  return guard(operation, phase, context) ?? BEFORE_ACTION[phase.kind](operation, context);
+  return stopEarly(operation, phase, context) ?? BEFORE_ACTION[phase.kind](operation, context);
 }

@@ -14,11 +14,12 @@ import {
   type StoredRequest,
 } from '../../model/request.ts';
 import { type Instant, seconds } from '../../model/time.ts';
-import { type BudgetNode, budgetNodesOf, isCounted, isUrgent } from '../admission/budget-nodes.ts';
+import { type BudgetNode, isCounted, isUrgent } from '../admission/budget-nodes.ts';
 import { type JobAtRisk, judgeJobs } from '../admission/jobs-at-risk.ts';
 import { buildQueue, type NodeQueue } from '../admission/queue.ts';
 import { repairLimits } from '../admission/repair-budget.ts';
-import { rolloutLimits } from '../admission/rollout-budget.ts';
+import { rolloutLimits } from '../admission/rollout-decision.ts';
+import { budgetNodesOf } from '../admission/slots.ts';
 import { derived, type NodesView, stateOf } from '../fleet-view.ts';
 import { podsToDrain, staying, whyProtected } from '../operation/drain.ts';
 import { type Plan, planOf } from '../operation/request.ts';

@@ -3,14 +3,14 @@
 import { type Blocker, type BlockerCode, describeBlocker } from '../../model/blocker.ts';
 import { compareText } from '../../model/collections.ts';
 import type { MachineRemedy } from '../../model/fault.ts';
-import { type NodeRow, occupiedBy } from '../../model/node-row.ts';
+import type { NodeRow } from '../../model/node-row.ts';
 import { activePhase, type DrainRecord } from '../../model/operation.ts';
 import type { RepairStatus } from '../../model/repair.ts';
-import type { RequestSource } from '../../model/request.ts';
-import { isStartable, patienceBlocker } from '../../model/request.ts';
+import { isStartable, patienceBlocker, type RequestSource } from '../../model/request.ts';
 import { idleState, queuedState, stateName } from '../../model/states.ts';
 import { formatTime } from '../../model/time.ts';
-import { type BudgetNode, budgetNodesOf } from '../admission/budget-nodes.ts';
+import { type BudgetNode, ownBlocker } from '../admission/budget-nodes.ts';
+import { budgetNodesOf } from '../admission/slots.ts';
 
 export interface NodeStatus {
   name: string;
@@ -53,10 +53,10 @@ function awaitedByGroup(budgetNodes: BudgetNode[]): Map<string | undefined, Bloc
   );
 }
 
-function whyQueued({ row, request, upgrade }: BudgetNode, { admit, waiting, blocker }: QueueState, ofGroup?: Blocker) {
+function whyQueued(node: BudgetNode, { admit, waiting, blocker }: QueueState, ofGroup?: Blocker) {
+  const { row, request, upgrade } = node;
   if (!request) return { words: upgrade?.off && upgrade.upToDate === false ? waiting : undefined };
-  const own =
-    (isStartable(request) && patienceBlocker(request)) || (request.blocker ?? occupiedBy(row, request) ?? ofGroup);
+  const own = (isStartable(request) && patienceBlocker(request)) || ownBlocker(node) || ofGroup;
   if (request.admitted) return { words: 'it has a slot' };
   if (admit?.includes(row.name)) return { words: 'would start now' };
   return own ? { words: describeBlocker(own), code: own.code } : { words: waiting ?? WAITING_FOR_SLOT, code: blocker };

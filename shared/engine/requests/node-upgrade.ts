@@ -1,4 +1,5 @@
 // What a rollout of nodes does to a node that is out of date.
+
 import type { Blocker } from '../../model/blocker.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import { isCallPending, isPastDrain, type Operation } from '../../model/operation.ts';
@@ -7,19 +8,18 @@ import { rolloutSource } from '../../model/request.ts';
 import type { UpgradeStatus } from '../../model/upgrade.ts';
 import { whyProviderCannot } from '../actions/calls.ts';
 import { awaitManualWork, awaitRelease } from '../actions/keep-empty.ts';
-import { reboot } from '../actions/reboot.ts';
-import { replace } from '../actions/replace.ts';
 import { allDevices, nodeReady, noSignal } from '../checks/health.ts';
 import { meetsTarget } from '../checks/target.ts';
 import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { holdsGpu } from '../kube/gpu-pods.ts';
-import { belongsToNode, isFinished, isSelected } from '../kube/pods.ts';
+import { activePods, belongsToNode, isSelected } from '../kube/pods.ts';
 import { otherOwner } from '../operation/owners.ts';
 import type { Action, NodeInputs, Upgrade } from '../operation/request.ts';
 import { selectsNode, validatorsOn, whyOffTarget, whyUnreadable } from '../rollouts/node-target.ts';
 import type { NodeRollout } from '../rollouts/setup.ts';
+import { ACTIONS } from './remedy.ts';
 
 function chooseAction({ nodes }: NodeRollout, operation: Operation | undefined, { state, now }: NodeInputs): Action {
   const { action, provider, until } = nodes;
@@ -27,9 +27,9 @@ function chooseAction({ nodes }: NodeRollout, operation: Operation | undefined, 
   const context = { node: state.node, remediationError: state.remediationError, operation, policy: nodes, cause, now };
   const { attempt } = operation?.machine ?? {};
   // Keep the action that the provider was asked for, even if the policy has changed since.
-  if (attempt && isCallPending(operation)) return { reboot, replace }[attempt.remedy](context);
+  if (attempt && isCallPending(operation)) return ACTIONS[attempt.remedy](context);
   if (action === 'hold') return awaitRelease(context);
-  return provider === 'manual' ? awaitManualWork(action, context) : { reboot, replace }[action](context);
+  return provider === 'manual' ? awaitManualWork(action, context) : ACTIONS[action](context);
 }
 
 /** What would make the drain useless. */
@@ -49,22 +49,22 @@ export function nodeUpgrade(rollout: NodeRollout, row: NodeRow, status: UpgradeS
   const { accelerators } = view.controls.policy;
   const operation = operationOf(row, rolloutSource(rollout.name));
   const hasActed = !!operation && isPastDrain(operation);
-  const active = state.pods.filter((pod) => pod.nodeName === node.name && !isFinished(pod));
-  const drainable = active.filter((pod) => !belongsToNode(pod));
+  const drainable = activePods(state).filter((pod) => !belongsToNode(pod));
   const gpuPods = drainable.filter((pod) => holdsGpu(pod, claims, accelerators) || isSelected(selectors.gpuPods, pod));
   // Whoever deletes a node that is to be replaced is doing the rollout's work.
   const owner = hasActed && nodes.action === 'replace' ? undefined : otherOwner(node, row);
   const isUpToDate = !nodes.until.once && !whyOffTarget(nodes, state);
   // A fault that the node had before is its repair's business, and says nothing of the change.
   const newFaults = seriousFaults(row).filter(({ since }) => since >= (operation?.startedAt ?? now));
+  const impossible = whyNotPossible(rollout, state);
   return {
-    blocker: status.releasedFor === target ? { code: 'released' } : whyNotPossible(rollout, state),
+    blocker: status.releasedFor === target ? { code: 'released' } : impossible,
     withdrawn: hasActed || selectsNode(rollout, node, row) ? undefined : 'the rollout no longer selects it',
     plan: {
       drains: [{ key: 'nodes.drain', policy: nodes.drain, pods: drainable }],
       gpuPods,
       satisfied: operation && isUpToDate ? 'it is up to date' : undefined,
-      stop: owner ? { code: 'other-owner', detail: owner } : whyNotPossible(rollout, state),
+      stop: owner ? { code: 'other-owner', detail: owner } : impossible,
       target,
       action: (current) => chooseAction(rollout, current, inputs),
       checks: [

@@ -14,7 +14,7 @@ import { replace } from '../actions/replace.ts';
 import { isFresh, wasTried } from '../health/machine-record.ts';
 import type { Action } from '../operation/request.ts';
 
-const ACTIONS: Record<MachineRemedy, (context: MachineContext) => Action> = { reboot, replace };
+export const ACTIONS: Record<MachineRemedy, (context: MachineContext) => Action> = { reboot, replace };
 
 /** After this many new nodes of a pool are replaced in the window, the pool itself is assumed to be faulty. */
 const MAX_FRESH_REPLACEMENTS = 2;

@@ -5,7 +5,6 @@ import { unique } from '../../model/collections.ts';
 import { type Fault, isProviderMaintenance } from '../../model/fault.ts';
 import { type NodeRow, operationOf, requestOf, upgradeByRepair } from '../../model/node-row.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
-import { isWhole } from '../../model/pod-links.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { LONGEST_CORDON, REPAIR, type RequestFaults, type Urgency } from '../../model/request.ts';
@@ -14,12 +13,12 @@ import type { Instant } from '../../model/time.ts';
 import { allDevices, nodeReady, noRelapse, noSignal } from '../checks/health.ts';
 import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
 import type { NodeState } from '../fleet-view.ts';
-import { faultsToRepair, isStated, repairPolicyFor, seriousFaults } from '../health/faults.ts';
+import { faultsToRepair, isPlannedWork, repairPolicyFor, seriousFaults } from '../health/faults.ts';
 import { inventorySize } from '../health/inventory.ts';
 import { nodePoolOf } from '../health/machine-record.ts';
 import { firstCheckSeconds } from '../health/signals.ts';
 import { countGpus, holdsGpu } from '../kube/gpu-pods.ts';
-import { belongsToNode, claimsHeldBy, isFinished, isSelected } from '../kube/pods.ts';
+import { activePods, belongsToNode, claimsHeldBy, selectPods } from '../kube/pods.ts';
 import { workPods } from '../operation/drain.ts';
 import { otherOwner, repairVeto } from '../operation/owners.ts';
 import type { NodeInputs, Plan, Request } from '../operation/request.ts';
@@ -35,11 +34,11 @@ export const soakSecondsOf = (policy: RepairPolicy, faults: RequestFaults | unde
 
 /** A person's request with no `--before` is due at the time that it was made. Only a monitor's fault is urgent. */
 function urgencyOf(faults: Fault[], now: Instant): Urgency {
-  if (faults.some((fault) => !fault.canWait && !isStated(fault))) return { kind: 'now' };
-  const earliest = (some: Fault[]) =>
+  if (faults.some((fault) => !fault.canWait && !isPlannedWork(fault))) return { kind: 'now' };
+  const dueAt = (some: Fault[]) =>
     Math.min(...some.map(({ canWait, deadline, since }) => (canWait && deadline) || since));
-  const bindingAt = earliest(faults.filter(isStated));
-  const ownAt = earliest(faults.filter((fault) => !isStated(fault)));
+  const bindingAt = dueAt(faults.filter(isPlannedWork));
+  const ownAt = dueAt(faults.filter((fault) => !isPlannedWork(fault)));
   // A Job can delay a deadline that is not binding, so the binding deadline takes over on its last day.
   const binding = bindingAt <= ownAt || now >= bindingAt - LONGEST_CORDON;
   return { kind: 'by', at: binding ? bindingAt : ownAt, binding };
@@ -51,7 +50,7 @@ function summarize(faults: Fault[], known: RequestFaults | undefined, now: Insta
   return {
     codes: unique(faults.map(({ code }) => code)),
     since: Math.min(known?.since ?? now, ...faults.map(({ since }) => since)),
-    planned: faults.every(isStated) || undefined,
+    planned: faults.every(isPlannedWork) || undefined,
     requested: faults.some(({ source }) => source === 'person') || undefined,
     onHold: faults.some(({ source, remedy }) => source === 'person' && remedy === 'hold') || undefined,
     firstCheckSeconds: Math.max(known?.firstCheckSeconds ?? 0, ...faults.map(firstCheckSeconds)) || undefined,
@@ -90,11 +89,10 @@ function planRepair(
   const fleetPolicy = view.controls.policy;
   const { node, claims, memory, remediationError } = state;
   const { validatorSelector } = policy;
-  const active = state.pods.filter((pod) => pod.nodeName === node.name && !isFinished(pod));
+  const active = activePods(state);
   const drainable = active.filter((pod) => !belongsToNode(pod) && !isStuck(pod, node, now));
   const stuck = describeStuck(active.filter((pod) => isStuck(pod, node, now)));
-  const selector = validatorSelector ? parseSelector(validatorSelector) : undefined;
-  const validators = active.filter(isWhole).filter((pod) => isSelected(selector, pod));
+  const validators = validatorSelector ? selectPods(parseSelector(validatorSelector), active) : [];
   const cause = { codes: summary.codes, planned: summary.planned };
   const nodePool = nodePoolOf(fleetPolicy, node);
   const facts = {
@@ -114,7 +112,7 @@ function planRepair(
     gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, fleetPolicy.accelerators)),
   };
   // A person's or the cloud's deadline lets all GPU work run on, replicas included.
-  const awaited = faults.some(isStated) ? workPods(toDrain) : awaitedPods(toDrain);
+  const awaited = faults.some(isPlannedWork) ? workPods(toDrain) : awaitedPods(toDrain);
   // The tests decide whether these faults are over, as a monitor may show them for as long as the GPUs are idle.
   const untested = (some: Fault[]) => some.filter(({ remedy }) => remedy !== 'test');
   return {
@@ -155,7 +153,7 @@ function whyNotDue(
   const isFree = plan.awaited.length === 0 && !faults.every(isProviderMaintenance);
   // Waiting cordoned would keep out a rollout, whose drain serves the repair too.
   const mayWaitCordoned =
-    !faults.some(isStated) &&
+    !faults.some(isPlannedWork) &&
     !Object.values(row.upgrades).some(({ upToDate }) => upToDate === false) &&
     freeGpus(plan, state, view.controls.policy.accelerators) <= 0;
   return isFree || mayWaitCordoned ? undefined : { code: 'not-due', until: urgency.at - LONGEST_CORDON };

@@ -1,4 +1,5 @@
 // A node asks to be emptied for each rollout in which it is out of date.
+
 import type { Blocker } from '../../model/blocker.ts';
 import { type NodeRow, operationOf, requestOf } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
@@ -8,7 +9,7 @@ import { phaseOfState } from '../../model/states.ts';
 import { seconds } from '../../model/time.ts';
 import { NVIDIA_KEYS, type UpgradeStatus } from '../../model/upgrade.ts';
 import { freezeOf } from '../disruption/gate.ts';
-import { isFinished, isSelected } from '../kube/pods.ts';
+import { activePods, selectPods } from '../kube/pods.ts';
 import { cordonOwner } from '../operation/cordon.ts';
 import { otherOwner } from '../operation/owners.ts';
 import type { NodeInputs, Plan, Request } from '../operation/request.ts';
@@ -51,12 +52,12 @@ export function rolloutRequest(rollout: Rollout, row: NodeRow, status: UpgradeSt
   const { protectJobs, gangs, noticeSeconds, maxHoldSeconds, upgradePolicy, steer } = rollout.policy;
   const upgrade = rollout.nodes ? nodeUpgrade(rollout, row, status, inputs) : driverUpgrade(rollout, status, inputs);
   const { begun, patientUntil } = patienceOf(rollout, row, status, inputs);
-  const selected = state.pods.filter(
-    (pod) => pod.nodeName === state.node.name && !isFinished(pod) && isSelected(rollout.selectors.jobs, pod),
-  );
+  const selected = selectPods(rollout.selectors.jobs, activePods(state));
   const plan: Plan = {
     ...upgrade.plan,
-    ...{ protectJobs, noticeSeconds, maxHoldSeconds },
+    protectJobs,
+    noticeSeconds,
+    maxHoldSeconds,
     gangs: gangs !== 'off',
     group: status.group,
     awaited: patientUntil ? awaitedPods(upgrade.plan) : [],

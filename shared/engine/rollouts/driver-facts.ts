@@ -7,7 +7,7 @@ import { NVIDIA_KEYS } from '../../model/upgrade.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { holdsGpu } from '../kube/gpu-pods.ts';
 import { isOwner } from '../kube/owners.ts';
-import { belongsToNode, isFinished, isOwnPod, isSelected } from '../kube/pods.ts';
+import { activePods, belongsToNode, isOwnPod, isSelected, selectPods } from '../kube/pods.ts';
 import { placementOf } from '../placement/should-run.ts';
 import type { Driver, Rollout } from './setup.ts';
 
@@ -37,14 +37,10 @@ export function driverFor(rollout: Rollout, node: Node): Driver | undefined {
   return rollout.drivers.find(({ daemonSet }) => placementOf(daemonSet.template, node).shouldKeepRunning);
 }
 
-export function driverFactsOf(
-  rollout: Rollout,
-  { node, pods: all, claims }: NodeState,
-  accelerators: AcceleratorNames,
-): DriverFacts {
+export function driverFactsOf(rollout: Rollout, state: NodeState, accelerators: AcceleratorNames): DriverFacts {
   const { selectors, drivers, policy, nvidia } = rollout;
-  const active = all.filter((pod) => pod.nodeName === node.name && !isFinished(pod));
-  const whole = active.filter(isWhole);
+  const { node, claims } = state;
+  const active = activePods(state);
   const ownerOf = (pod: Pod) => drivers.find(({ daemonSet }) => isOwner(daemonSet, pod));
   // The rollouts of several NVIDIADrivers share a selector, so an orphan is left to the one that would replace it.
   const isOrphan = (pod: Pod) =>
@@ -52,13 +48,13 @@ export function driverFactsOf(
     pod.namespace === policy.namespace &&
     isSelected(selectors.driver, pod) &&
     (!policy.nvidiaDriver || !!driverFor(rollout, node));
-  const driverPods = whole.filter((pod) => ownerOf(pod) || isOrphan(pod));
+  const driverPods = active.filter(isWhole).filter((pod) => ownerOf(pod) || isOrphan(pod));
   const staying = driverPods.filter(({ terminating }) => !terminating);
   // Beside a new pod, an orphan is the one that still has the driver loaded.
   const pod = staying.find(isOrphan) ?? staying[0] ?? driverPods[0];
   const owner = pod && ownerOf(pod);
   const current = !!owner?.revision && pod?.labels[REVISION_LABEL] === owner.revision;
-  const validators = whole.filter((each) => isSelected(selectors.validator, each));
+  const validators = selectPods(selectors.validator, active);
   const own = new Set<StoredPod>([...driverPods, ...validators]);
   const others = active.filter((each) => !own.has(each) && !isOwnPod(each));
   return {

@@ -1,16 +1,16 @@
 // How a node compares with the target of a rollout of nodes.
+
 import { entryOf } from '../../model/collections.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import type { NodesPolicy } from '../../model/nodes-policy.ts';
 import type { Node } from '../../model/objects/node.ts';
-import { isWhole } from '../../model/pod-links.ts';
 import { parseSelector } from '../../model/selector.ts';
 import type { Instant } from '../../model/time.ts';
 import { ONCE_ANNOTATION, type UpgradeStatus } from '../../model/upgrade.ts';
 import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import { whyShort } from '../health/inventory.ts';
 import { nodePoolOf } from '../health/machine-record.ts';
-import { isFinished, isSelected } from '../kube/pods.ts';
+import { activePods, selectPods } from '../kube/pods.ts';
 import { matchesLabels } from '../kube/selectors.ts';
 import { whyUnvalidated } from './driver-readiness.ts';
 import type { NodeRollout } from './setup.ts';
@@ -44,8 +44,8 @@ export function whyOffTarget(nodes: NodesPolicy, { node, nodeClaim }: NodeState)
   return whyOtherVersion(nodes, node);
 }
 
-/** The node's annotation outlives the table, and is all that a dump has. */
-function whyOwed(
+/** Why the node has yet to go through a rollout with `once`. Its annotation outlives the table, and is all that a dump has. */
+function whyOnceIsDue(
   { name, nodes, target }: NodeRollout,
   known: UpgradeStatus | undefined,
   node: Node,
@@ -58,10 +58,8 @@ function whyOwed(
   return hasJoinedSince ? undefined : `it has not been through this rollout for "${once}"`;
 }
 
-export const validatorsOn = ({ selectors }: NodeRollout, { node, pods }: NodeState) =>
-  pods
-    .filter(isWhole)
-    .filter((pod) => pod.nodeName === node.name && !isFinished(pod) && isSelected(selectors.validator, pod));
+export const validatorsOn = ({ selectors }: NodeRollout, state: NodeState) =>
+  selectPods(selectors.validator, activePods(state));
 
 /** Why the node does not show its new state to be good, if it does not. */
 export function whyNodeUnhealthy(rollout: NodeRollout, state: NodeState): string | undefined {
@@ -79,7 +77,7 @@ export function judgeNode(
   const { node, nodeClaim } = state;
   const { policy } = view.controls;
   const known = entryOf(row.upgrades, rollout.name);
-  const need = whyOffTarget(rollout.nodes, state) ?? whyOwed(rollout, known, node, view);
+  const need = whyOffTarget(rollout.nodes, state) ?? whyOnceIsDue(rollout, known, node, view);
   const hasNoClaim = rollout.nodes.until.undrifted && !nodeClaim && !isUnderWay;
   const upToDate = hasNoClaim ? undefined : !need && !isUnderWay;
   // A validator that is not a DaemonSet's pod is not in the projection, so only the node's own checks wait for one.

@@ -1,3 +1,5 @@
+// Joins each rollout's policy with the cluster's DaemonSets and the GPU Operator's settings.
+
 import { keyOf } from '../../model/kinds.ts';
 import type { NodesPolicy } from '../../model/nodes-policy.ts';
 import type { ControllerRevision, DaemonSet } from '../../model/objects/daemonset.ts';
@@ -5,11 +7,11 @@ import type { Snapshot } from '../../model/objects/parse.ts';
 import type { Requirement } from '../../model/objects/pod-spec.ts';
 import type { RolloutPolicy } from '../../model/rollout-policy.ts';
 import { parseSelector } from '../../model/selector.ts';
-import type { Instant } from '../../model/time.ts';
-import { parseTime } from '../../model/time.ts';
+import { type Instant, parseTime } from '../../model/time.ts';
 import { derived, type RolloutsView } from '../fleet-view.ts';
 import { isOwner } from '../kube/owners.ts';
 import { matchesLabels } from '../kube/selectors.ts';
+import { nvidiaUpgraders } from './nvidia-upgrades.ts';
 
 export interface Driver {
   daemonSet: DaemonSet;
@@ -72,33 +74,6 @@ function driverOf(daemonSet: DaemonSet, inputs: RolloutInputs): Driver {
   const own = inputs.ControllerRevision.filter((revision) => isRevisionOf(daemonSet, revision, inputs.DaemonSet));
   const [highest] = own.sort((a, b) => b.revision - a.revision);
   return { daemonSet, revision: daemonSet.unobserved ? undefined : highest && hashOf(highest, daemonSet) };
-}
-
-/**
- * Whether each NVIDIADriver has an upgrade policy of its own, as from GPU Operator v26.7, or the ClusterPolicy's covers
- * them all. Only Helm labels the version; without it, the fields that the NVIDIADrivers have tell.
- */
-export function driversHaveOwnPolicies(inputs: Pick<Snapshot, 'ClusterPolicy' | 'NVIDIADriver'>): boolean {
-  const [settings] = inputs.ClusterPolicy;
-  if (settings?.coversDrivers !== undefined) return !settings.coversDrivers;
-  return !settings || inputs.NVIDIADriver.some(({ recent }) => recent);
-}
-
-/** The GPU Operator's objects in which its own upgrades are on, with the field that turns them off. */
-export function nvidiaUpgraders(
-  inputs: Pick<Snapshot, 'ClusterPolicy' | 'NVIDIADriver'>,
-  { controller }: Partial<DaemonSet> = {},
-) {
-  const owners = inputs.NVIDIADriver.filter(
-    ({ name }) => !controller || (controller.kind === 'NVIDIADriver' && controller.name === name),
-  );
-  return owners.length > 0 && driversHaveOwnPolicies(inputs)
-    ? owners.flatMap(({ name, autoUpgrade }) =>
-        autoUpgrade === false ? [] : { object: `NVIDIADriver ${name}`, field: 'spec.upgradePolicy.autoUpgrade' },
-      )
-    : inputs.ClusterPolicy.flatMap(({ name, autoUpgrade }) =>
-        autoUpgrade ? { object: `ClusterPolicy ${name}`, field: 'spec.driver.upgradePolicy.autoUpgrade' } : [],
-      );
 }
 
 /** Where each of the GPU Operator's kinds keeps k8s-driver-manager's env. */
