@@ -139,17 +139,22 @@ export function formBatches(
   return batches.map((batch) => (grown.has(batch) ? batchOf(nodesOf(batch), taken - moving(batch)) : batch));
 }
 
+/** Each gang's nodes among `waiting`, the smallest gang first. */
+export function gangsBySize(gangs: string[], waiting: BudgetNode[]): BudgetNode[][] {
+  const shares = waiting.flatMap((node) => interruptedGangs(node).map(({ key }) => ({ key, node })));
+  const byGang = groupBy(shares, ({ key }) => key);
+  return gangs
+    .map((gang) => byGang.get(gang)?.map(({ node }) => node) ?? [])
+    .filter((nodes) => nodes.length > 0)
+    .sort((a, b) => a.length - b.length);
+}
+
 /** The next part of a batch: every gang that fits, or else as many nodes of the smallest gang as fit. */
 export function nextPart({ admitted, waiting: all, capacity, gangs, apart }: Batch): BudgetNode[] {
   const later = apart.flatMap((nodes) => nodes.filter((node) => node !== (nodes.find(isStarting) ?? nodes[0])));
   const waiting = all.filter((node) => !later.includes(node));
   const room = Math.max(0, capacity - admitted.length);
-  const shares = waiting.flatMap((node) => interruptedGangs(node).map(({ key }) => ({ key, node })));
-  const byGang = groupBy(shares, ({ key }) => key);
-  const bySize = gangs
-    .map((gang) => byGang.get(gang)?.map(({ node }) => node) ?? [])
-    .filter((nodes) => nodes.length > 0)
-    .sort((a, b) => a.length - b.length);
+  const bySize = gangsBySize(gangs, waiting);
   const part = new Set<BudgetNode>();
   for (const nodes of bySize) {
     const more = nodes.filter((node) => !part.has(node));

@@ -10,7 +10,6 @@ import type { Instant } from '../../model/time.ts';
 import { type Batch, capacityCalculator, formBatches, nodesOf } from './batches.ts';
 import {
   type BudgetNode,
-  countNodes,
   hasFault,
   interruptedGangs,
   isProgressing,
@@ -87,21 +86,18 @@ function countParts(nodes: BudgetNode[], batches: Batch[], pdbLimited: NodeQueue
   const shares = groupBy(nodes.flatMap(interruptedGangs), ({ key }) => key);
   const sizeOf = (gang: string) => shares.get(gang)?.length ?? 1;
   const parts = new Map([...pdbLimited.keys()].map((gang) => [gang, sizeOf(gang)]));
-  const spans = groupBy(
-    batches.flatMap((batch) => batch.gangs.map((gang) => ({ gang, batch }))),
-    ({ gang }) => gang,
-  );
-  for (const [gang, all] of spans) {
-    const counts = all.map(({ batch }) => {
-      const { way, group, capacity, apart } = batch;
-      if (way !== 'parts' || group) return 1;
-      const size = countNodes(nodesOf(batch), (node) => interruptedGangs(node).some(({ key }) => key === gang));
-      const fewest = Math.max(1, ...apart.map(({ length }) => length));
-      return Math.max(Math.min(fewest, size), Math.ceil(size / Math.max(1, capacity)));
+  const inBatches = batches.flatMap((batch) => {
+    const { way, group, capacity, apart } = batch;
+    const isSplit = way === 'parts' && !group;
+    const fewest = Math.max(1, ...apart.map(({ length }) => length));
+    const sizes = groupBy(isSplit ? nodesOf(batch).flatMap(interruptedGangs) : [], ({ key }) => key);
+    return batch.gangs.map((gang) => {
+      const size = sizes.get(gang)?.length ?? 1;
+      return { gang, isSplit, count: Math.max(Math.min(fewest, size), Math.ceil(size / Math.max(1, capacity))) };
     });
-    const isSplit = all.length > 1 || all.some(({ batch }) => batch.way === 'parts' && !batch.group);
-    if (isSplit) parts.set(gang, sum(counts));
-  }
+  });
+  for (const [gang, all] of groupBy(inBatches, ({ gang }) => gang))
+    if (all.length > 1 || all[0]?.isSplit) parts.set(gang, sum(all.map(({ count }) => count)));
   return parts;
 }
 

@@ -77,8 +77,8 @@ function candidatesOfBatch(batch: Batch, priority: number, hasRoom: boolean): Ca
   const broken = waiting
     .filter(({ unready }) => unready)
     .map((node): Candidate => ({ kind: 'early', nodes: [node], priority }));
-  const part = nextPart(batch);
-  const parts = [part, waiting.filter((node) => !part.includes(node))];
+  const part = new Set(nextPart(batch));
+  const parts = [[...part], waiting.filter((node) => !part.has(node))];
   return [...broken, ...parts.map((nodes): Candidate => ({ kind: 'part', nodes, batch, priority }))];
 }
 

@@ -1,7 +1,8 @@
 // What a source's requests do to each workload, going by where its pods are now.
+
 import { describeBlocker } from '../../model/blocker.ts';
 import { chunks, compareText, groupBy, unique } from '../../model/collections.ts';
-import { type Batch, formBatches, maxNodesOf, nextPart, nodesOf } from '../admission/batches.ts';
+import { type Batch, formBatches, gangsBySize, maxNodesOf, nextPart, nodesOf } from '../admission/batches.ts';
 import { type BudgetNode, isUrgent } from '../admission/budget-nodes.ts';
 import type { NodeQueue } from '../admission/queue.ts';
 import { gangKey, workloadKeyOf } from '../workloads/names.ts';
@@ -35,6 +36,22 @@ function partsOfOneGang(nodes: BudgetNode[], capacity: number, maxNodes: number)
   return [...chunks(nodes.slice(0, split), capacity), nodes.slice(split)];
 }
 
+/** A batch of more parts than this is not judged anew after each, which would cost the square of its size. */
+const MOST_PARTS_JUDGED = 16;
+
+/** Fills one part after another with whole gangs, the smallest first. */
+function partsInOnePass(batch: Batch, capacity: number): BudgetNode[][] {
+  const left = new Set(batch.waiting);
+  const parts: BudgetNode[][] = [];
+  for (const nodes of gangsBySize(batch.gangs, batch.waiting)) {
+    const more = nodes.filter((node) => left.delete(node));
+    const last = parts.at(-1);
+    if (last && last.length + more.length <= capacity) last.push(...more);
+    else parts.push(...chunks(more, capacity));
+  }
+  return parts;
+}
+
 /** The sets of nodes in which a batch is emptied. What one part leaves is judged again, as a recount would. */
 function partsOf(whole: Batch, { pdbLimited, limits }: NodeQueue): BudgetNode[][] {
   const parts: BudgetNode[][] = [];
@@ -47,6 +64,10 @@ function partsOf(whole: Batch, { pdbLimited, limits }: NodeQueue): BudgetNode[][
     const capacity = Math.max(1, batch.capacity);
     if (batch.gangs.length === 1 && batch.admitted.length + batch.apart.length === 0) {
       parts.push(...partsOfOneGang(batch.waiting, capacity, batch.capacity > 0 ? maxNodesOf(limits.gangs) : 0));
+      continue;
+    }
+    if (batch.waiting.length > MOST_PARTS_JUDGED * capacity && batch.admitted.length + batch.apart.length === 0) {
+      parts.push(...partsInOnePass(batch, capacity));
       continue;
     }
     const part = new Set(batch.admitted.length > 0 ? batch.admitted : nextPart({ ...batch, capacity }));
