@@ -1,8 +1,9 @@
 // `drover run --cleanup`: gives back the nodes that are safe to give back, and removes Drover's marks.
+
 import { systemClock as clock } from '../../shared/aws/system-clock.ts';
 import { connectCluster } from '../../shared/cluster/api-client.ts';
 import type { Cluster } from '../../shared/cluster/cluster.ts';
-import { hasStatus, UnreachableError } from '../../shared/cluster/errors.ts';
+import { ignoring, UnreachableError } from '../../shared/cluster/errors.ts';
 import { loadKubeconfig } from '../../shared/cluster/kubeconfig.ts';
 import { readLease } from '../../shared/cluster/lease.ts';
 import { patchNode } from '../../shared/controllers/operation/act.ts';
@@ -86,8 +87,7 @@ async function carryOut(cluster: Cluster, look: () => Promise<Survey>, renew: ()
     const patched = await patchNodes(cluster, found, renew);
     for (const node of patched) if (!done.has(node.name)) done.set(node.name, node);
     if (patched.length < found.nodes.length) continue;
-    for (const pod of found.podsToDelete)
-      await cluster.deletePod(pod).catch((error) => hasStatus(error, 404, 409) || Promise.reject(error));
+    for (const pod of found.podsToDelete) await cluster.deletePod(pod).catch(ignoring(404, 409));
     await withdrawWarnings({ cluster, log: lineLog(clock) }, found.warnedPods);
     return { ...found, nodes: [...done.values()] };
   }

@@ -7,7 +7,7 @@ import { type Format, print } from '../output/print.ts';
 import { describeForecast } from '../output/rollout-outcome.ts';
 import { printWarning } from '../output/terminal.ts';
 import type { DroverCommand } from './command.ts';
-import { type InputOptions, inputOptions, notEmpty, outputOption } from './options.ts';
+import { type InputOptions, inputOptions, notEmpty, outputOption, presentTime } from './options.ts';
 
 interface Options extends InputOptions {
   rollout?: string;
@@ -57,7 +57,7 @@ async function run(options: Options): Promise<void> {
     podStart = usual.podStart,
     lostWork = usual.lostWork,
   } = options;
-  const start = options.now ?? Math.floor(Date.now() / 1000) * 1000;
+  const start = presentTime(options);
   const behaviour = {
     ...usual,
     agentStart,

@@ -38,6 +38,9 @@ export interface InputOptions {
   now?: Instant;
 }
 
+/** In whole seconds, as the cluster's own times are. */
+export const presentTime = ({ now }: InputOptions): Instant => now ?? Math.floor(Date.now() / 1000) * 1000;
+
 export const filesOption = () =>
   new Option('-f, --filename <file...>', 'a dump, a manifest, a folder of them, or - for standard input');
 

@@ -22,7 +22,7 @@ import { describeWorkloads, workloadsOf } from '../output/plan/workloads.ts';
 import { type Format, print } from '../output/print.ts';
 import { counted, paragraphs, printWarning } from '../output/terminal.ts';
 import type { DroverCommand } from './command.ts';
-import { type InputOptions, inputOptions, namespaceOption, outputOption } from './options.ts';
+import { type InputOptions, inputOptions, namespaceOption, outputOption, presentTime } from './options.ts';
 
 interface PlanOptions extends InputOptions {
   namespace?: string;
@@ -56,7 +56,7 @@ async function plan(options: PlanOptions): Promise<void> {
   for (const warning of cluster.warnings) printWarning(warning);
 
   const { snapshot } = cluster;
-  const now = options.now ?? Math.floor(Date.now() / 1000) * 1000;
+  const now = presentTime(options);
   const isInScope = (each: { namespace: string }) => !namespace || each.namespace === namespace;
   const view = sceneOfDump(snapshot, policy, now, undefined, await alertsFor(policy, cluster, options));
   // Rollouts and pools are of nodes, and depend on the pods of every namespace.

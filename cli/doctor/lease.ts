@@ -1,5 +1,5 @@
 import type { Cluster } from '../../shared/cluster/cluster.ts';
-import { hasStatus } from '../../shared/cluster/errors.ts';
+import { ignoring } from '../../shared/cluster/errors.ts';
 import { readLease } from '../../shared/cluster/lease.ts';
 import { valueAt } from '../../shared/model/json.ts';
 import { API } from '../../shared/model/kinds.ts';
@@ -30,7 +30,7 @@ async function holderOf(cluster: Cluster, now: number): Promise<Finding> {
 /** Who acts on the cluster, and whether this user could take turns with them. */
 export async function checkLease(cluster: Cluster, probe: Probe): Promise<Finding[]> {
   const [holder, ...rights] = await Promise.all([
-    holderOf(cluster, Date.now()).catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error))),
+    holderOf(cluster, Date.now()).catch(ignoring(403)),
     mayI(probe, 'create'),
     mayI(probe, 'patch'),
   ]);

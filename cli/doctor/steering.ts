@@ -5,7 +5,7 @@ import { holdsGpu } from '../../shared/engine/kube/gpu-pods.ts';
 import { belongsToNode, isLeaving } from '../../shared/engine/kube/pods.ts';
 import { workloadKeyOf } from '../../shared/engine/workloads/names.ts';
 import { unique } from '../../shared/model/collections.ts';
-import { valueAt } from '../../shared/model/json.ts';
+import { fieldsAt, valueAt } from '../../shared/model/json.ts';
 import { keyOf, type RawObject } from '../../shared/model/kinds.ts';
 import type { Snapshot } from '../../shared/model/objects/parse.ts';
 import type { Policy } from '../../shared/model/policy.ts';
@@ -17,18 +17,13 @@ const { ok, warn } = findingsOf('steer');
 
 const textAt = (value: unknown, ...path: string[]) => String(valueAt(value, path) ?? '');
 
-function listAt(value: unknown, ...path: string[]): unknown[] {
-  const found = valueAt(value, path);
-  return Array.isArray(found) ? found : [];
-}
-
 const isPlacedByKueue = ({ metadata: { labels, annotations } }: RawObject) =>
   Object.keys({ ...(labels as object), ...(annotations as object) }).some((key) =>
     /^kueue\.x-k8s\.io\/(tas$|podset-.*topology)/.test(key),
   );
 
 const toleratesIt = (pod: RawObject) =>
-  listAt(pod, 'spec', 'tolerations').some(
+  fieldsAt(pod, 'spec.tolerations').some(
     (each) =>
       ['', STEER_TAINT.effect].includes(textAt(each, 'effect')) &&
       (textAt(each, 'key') === STEER_TAINT.key || (!textAt(each, 'key') && textAt(each, 'operator') === 'Exists')),
@@ -44,10 +39,10 @@ const UNSTEERED: [why: string, applies: (pod: RawObject) => boolean][] = [
 ];
 
 const isAutoscaler = (pod: RawObject) =>
-  listAt(pod, 'spec', 'containers').some((each) => /(^|\/)cluster-autoscaler[^/]*$/.test(textAt(each, 'image')));
+  fieldsAt(pod, 'spec.containers').some((each) => /(^|\/)cluster-autoscaler[^/]*$/.test(textAt(each, 'image')));
 
 const hasSoftTaint = (nodePool: RawObject) =>
-  listAt(nodePool, 'spec', 'template', 'spec', 'taints').some((each) => textAt(each, 'effect') === STEER_TAINT.effect);
+  fieldsAt(nodePool, 'spec.template.spec.taints').some((each) => textAt(each, 'effect') === STEER_TAINT.effect);
 
 /** `raw` has the fields that trimming leaves out. */
 export function checkSteering(

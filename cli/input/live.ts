@@ -1,6 +1,6 @@
 import { connectCluster } from '../../shared/cluster/api-client.ts';
 import { type Cluster, listAll } from '../../shared/cluster/cluster.ts';
-import { hasStatus } from '../../shared/cluster/errors.ts';
+import { ignoring } from '../../shared/cluster/errors.ts';
 import { loadKubeconfig } from '../../shared/cluster/kubeconfig.ts';
 import { uniqueData } from '../../shared/model/collections.ts';
 import { mapLimited } from '../../shared/model/concurrency.ts';
@@ -24,21 +24,19 @@ async function readKind(cluster: Cluster, kind: ApiKind): Promise<InputObject[] 
   return items.map((item) => inputOf(item, apiVersion, kind));
 }
 
-const unlessForbidden = (error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error));
-
 /** Drover's own roles may get a Job but not list them, so then the owners of these objects are read one by one. */
 async function readOwners(cluster: Cluster, kind: 'Job' | 'JobSet', owned: RawObject[]): Promise<RawObject[]> {
   const refs = owned.flatMap(({ metadata: { namespace, ownerReferences = [] } }) =>
     (ownerReferences as Owner[]).flatMap((owner) => (owner.kind === kind ? { namespace, name: owner.name } : [])),
   );
-  const found = await mapLimited(uniqueData(refs), 8, (ref) => cluster.get(kind, ref)).catch(unlessForbidden);
+  const found = await mapLimited(uniqueData(refs), 8, (ref) => cluster.get(kind, ref)).catch(ignoring(403));
   return (found ?? []).flatMap((raw) => raw ?? []);
 }
 
 /** What says whether these pods can be evicted, as far as it may be read. */
 export async function readWorkloads(cluster: Cluster, pods: RawObject[]): Promise<InputObject[]> {
   const read = async (kind: WorkloadKind, owned: RawObject[]) => {
-    const listed = await readKind(cluster, kind).catch(unlessForbidden);
+    const listed = await readKind(cluster, kind).catch(ignoring(403));
     const apiVersion = await cluster.discover(kind);
     if (listed || !apiVersion || kind === 'PodDisruptionBudget') return listed ?? [];
     return (await readOwners(cluster, kind, owned)).map((item) => inputOf(item, apiVersion, kind));
@@ -63,7 +61,7 @@ export function contextNamespace(target: Target): string | undefined {
 }
 
 async function readPodTemplates(cluster: Cluster, refs: Ref[]): Promise<InputObject[]> {
-  const found = await Promise.all(refs.map((ref) => cluster.get('PodTemplate', ref).catch(unlessForbidden)));
+  const found = await Promise.all(refs.map((ref) => cluster.get('PodTemplate', ref).catch(ignoring(403))));
   return found.flatMap((raw) => (raw ? inputOf(raw, 'v1', 'PodTemplate') : []));
 }
 

@@ -3,6 +3,7 @@ import { isLeaving } from '../../shared/engine/kube/pods.ts';
 import { KINDS, keyOf } from '../../shared/model/kinds.ts';
 import { NODE_POOL_LABEL } from '../../shared/model/labels.ts';
 import type { Snapshot } from '../../shared/model/objects/parse.ts';
+import { claimKeysOf } from '../../shared/model/pod-links.ts';
 import { someOf } from '../../shared/model/text.ts';
 
 const add = (resources: string) => `add the output of "kubectl get ${resources} -o yaml"`;
@@ -25,7 +26,7 @@ export function gapsIn(snapshot: Snapshot): string[] {
   } else {
     const known = new Set(claims.map(keyOf));
     const lacking = pods.filter(
-      (pod) => pod.nodeName && !isLeaving(pod) && pod.claims.some(({ name }) => !known.has(keyOf({ ...pod, name }))),
+      (pod) => pod.nodeName && !isLeaving(pod) && claimKeysOf(pod).some((key) => !known.has(key)),
     );
     if (lacking.length > 0) {
       gaps.push(`the input lacks a ResourceClaim of pod ${someOf(lacking.map(keyOf), 1)}; ${add('resourceclaims -A')}`);

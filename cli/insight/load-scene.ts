@@ -9,15 +9,14 @@ import { KINDS } from '../../shared/model/kinds.ts';
 import type { Instant } from '../../shared/model/time.ts';
 import { loadCheckpoints } from '../../shared/projection/checkpoints.ts';
 import type { Table } from '../../shared/projection/table.ts';
-import { type InputOptions, inputOptions } from '../commands/options.ts';
+import { type InputOptions, inputOptions, presentTime } from '../commands/options.ts';
 import { readAlerts } from '../input/alerts.ts';
 import { loadCluster } from '../input/cluster.ts';
 import { readPolicy } from '../input/policy.ts';
 import { printWarning } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
 import { isKubectlPlugin, type StackOptions, storeOptions } from '../stack/options.ts';
-import type { WholeScene } from './scene.ts';
-import { type Scene, sceneOfDump } from './scene.ts';
+import { type Scene, sceneOfDump, type WholeScene } from './scene.ts';
 import { stalenessOf } from './staleness.ts';
 import { loadSummary, spanUntil } from './summary/load.ts';
 
@@ -84,7 +83,7 @@ async function loadScene<View extends NodesView>(options: SceneOptions, load: Lo
   const policy = await readPolicy(options.policy);
   const { snapshot, warnings } = await loadCluster(options);
   for (const warning of warnings) printWarning(warning);
-  const now = options.now ?? Math.floor(Date.now() / 1000) * 1000;
+  const now = presentTime(options);
   const live = (kubeconfig ?? context) === undefined ? [] : [context ? `the cluster ${context}` : 'the live cluster'];
   const names = (files ?? []).map((file) => (file === '-' ? 'standard input' : file));
   const alerts = live.length > 0 ? await readAlerts(policy.alerts, snapshot.Node, printWarning) : [];

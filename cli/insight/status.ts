@@ -3,6 +3,7 @@ import { countedNodes } from '../../shared/engine/disruption/breaker.ts';
 import { describeCause } from '../../shared/engine/disruption/explain.ts';
 import { describeGate, gateOf } from '../../shared/engine/disruption/gate.ts';
 import { failingWatches, isCatchingUp, projectionAge } from '../../shared/engine/freshness.ts';
+import { lastingGaps } from '../../shared/engine/placement/gaps.ts';
 import { addressOf } from '../../shared/model/alerts.ts';
 import { compareText, unique } from '../../shared/model/collections.ts';
 import { type Controls, publicSignature } from '../../shared/model/controls.ts';
@@ -128,9 +129,11 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
       .map((record) => evictionStatus(record, describeGate(gateOf(controls, now)))),
     ...nodes,
     pools: (pools ?? []).map((pool) => ({ ...pool, devices: devices[poolId(pool)] ?? [] })),
-    coverageGaps: coverage.filter(here).flatMap(({ namespace: where, name, shouldRun, gaps }) => {
-      const nodes = gaps.filter(({ reported }) => reported).map(({ node }) => node);
-      return nodes.length > 0 ? [{ namespace: where, name, shouldRun, nodes }] : [];
+    coverageGaps: coverage.filter(here).flatMap((record) => {
+      const nodes = lastingGaps(record);
+      return nodes.length > 0
+        ? { namespace: record.namespace, name: record.name, shouldRun: record.shouldRun, nodes }
+        : [];
     }),
   };
 }

@@ -42,7 +42,7 @@ export function hasSlot({ node, request }: PlannedEviction, { repairs }: Scene):
   return node.holdsSlot || (request.source.kind === 'repair' && !!repairs?.admit.includes(node.row.name));
 }
 
-export const nameSource = ({ kind, name }: RequestSource): string =>
+const nameSource = ({ kind, name }: RequestSource): string =>
   kind === 'repair' ? 'the repair of its node' : `the rollout ${name}`;
 
 export function explainEviction(eviction: PlannedEviction, scene: Scene) {

@@ -3,14 +3,12 @@
 import type { NodeStatus } from '../../shared/engine/preview/node-status.ts';
 import type { RepairPicture } from '../../shared/engine/preview/plan.ts';
 import { sortBy } from '../../shared/model/collections.ts';
-import type { PublicFault } from '../../shared/model/fault.ts';
+import { isSerious, type PublicFault } from '../../shared/model/fault.ts';
 import { isHeldState, isQueuedState } from '../../shared/model/states.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { type Instant, relative } from '../../shared/model/time.ts';
 import { type Cell, formatTable } from './table.ts';
 import { counted, lines, paint } from './terminal.ts';
-
-export const isSerious = ({ remedy, silenced }: PublicFault): boolean => remedy !== 'none' && !silenced;
 
 export function standingOf({ remedy, silenced, carried, withdrawn, confirmed, deadline }: PublicFault): string {
   if (silenced) return 'released, until it changes';

@@ -4,7 +4,7 @@ import { API, type ApiKind, type RawObject, type Ref } from '../model/kinds.ts';
 import { seconds } from '../model/time.ts';
 import type { Cluster, Page, WatchEvent, WatchOptions } from './cluster.ts';
 import { Discovery, type Resource, rootOf } from './discovery.ts';
-import { ApiError, hasStatus, UnreachableError } from './errors.ts';
+import { ApiError, ignoring, UnreachableError } from './errors.ts';
 import { Requests } from './requests.ts';
 import { readEvents, readObject } from './responses.ts';
 import type { Call, Exchange } from './transport.ts';
@@ -106,7 +106,7 @@ export function connectCluster(kubeConfig: KubeConfig, { token, timeLimits }: Co
 
     get: (kind, ref) =>
       objectFrom(kind, (apiVersion) => ({ method: 'GET', path: objectPath(kind, apiVersion, ref) })).catch(
-        unlessAbsent,
+        ignoring(404),
       ),
 
     create: (kind, object) =>
@@ -143,7 +143,7 @@ export function connectCluster(kubeConfig: KubeConfig, { token, timeLimits }: Co
     getObject: (ref) =>
       discovery
         .usingAny(ref, (resource) => send({ method: 'GET', path: objectPath(resource, ref.apiVersion, ref) }))
-        .then((body) => asObject(ref.kind, body), unlessAbsent),
+        .then((body) => asObject(ref.kind, body), ignoring(404)),
 
     createObject(body) {
       const { apiVersion, kind, metadata } = body;
@@ -161,8 +161,6 @@ export function connectCluster(kubeConfig: KubeConfig, { token, timeLimits }: Co
     },
   };
 }
-
-const unlessAbsent = (error: unknown) => (hasStatus(error, 404) ? undefined : Promise.reject(error));
 
 function collectionPath(kind: ApiKind | Resource, apiVersion: string, namespace?: string): string {
   const { plural, namespaced } = typeof kind === 'string' ? API[kind] : kind;

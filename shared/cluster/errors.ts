@@ -26,3 +26,9 @@ export class UnreachableError extends Error {
 export function hasStatus(error: unknown, ...statuses: number[]): error is ApiError {
   return error instanceof ApiError && statuses.includes(error.status);
 }
+
+/** For `catch`: a refusal with one of these statuses gives undefined, and any other error is thrown on. */
+export const ignoring =
+  (...statuses: number[]) =>
+  (error: unknown) =>
+    hasStatus(error, ...statuses) ? undefined : Promise.reject(error);

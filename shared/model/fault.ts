@@ -145,3 +145,7 @@ export const nameFault = ({ code, source }: Pick<Signal, 'code' | 'source'>): st
 
 /** Whether the cloud does the work that ends the fault, so that the node is only emptied. */
 export const isProviderMaintenance = ({ cloudActsBy }: Signal): boolean => cloudActsBy !== undefined;
+
+/** Whether the fault calls for a remedy, and no person has set it aside. */
+export const isSerious = ({ remedy, silenced }: Pick<Fault, 'remedy' | 'silenced'>): boolean =>
+  remedy !== 'none' && !silenced;

@@ -104,3 +104,9 @@ function takeWord(tokens: string[]): string | undefined {
 function expected(what: string, [found]: string[]): SelectorError {
   return new SelectorError(`expected ${what}, found ${found === undefined ? 'the end' : `"${found}"`}`);
 }
+
+/** `matchLabels` as the text that a listing takes. */
+export const formatSelector = (matchLabels: Record<string, string>): string =>
+  Object.entries(matchLabels)
+    .map(([key, value]) => `${key}=${value}`)
+    .join();

@@ -1,6 +1,6 @@
 import { sameData } from '../model/collections.ts';
 import { mapLimited } from '../model/concurrency.ts';
-import { type Item, type ItemKey, read, readAll, store, type Table, update, type Versioned } from './table.ts';
+import { type Item, type ItemKey, read, readAll, store, type Table, update, type Versioned, withGet } from './table.ts';
 
 export interface Revision<T> {
   /** What the item should hold; undefined for no item. */
@@ -44,12 +44,9 @@ async function revise<T, R extends Revision<T>>(table: Table, items: Versioned<T
 /** The table with each item that it reads brought into today's form. */
 const migrating = <T>(table: Table, migrate: (stored: T) => T): Table => {
   const migrated = <D>(item: Item<D>) => ({ ...item, data: migrate(item.data as unknown as T) as unknown as D });
-  return {
-    ...table,
-    get: async <D>(keys: readonly ItemKey[]) => (await table.get<D>(keys)).map((item) => item && migrated(item)),
-    put: (item, condition) => table.put(item, condition),
-    delete: (key, condition) => table.delete(key, condition),
-  };
+  return withGet(table, async <D>(keys: readonly ItemKey[]) =>
+    (await table.get<D>(keys)).map((item) => item && migrated(item)),
+  );
 };
 
 /** The items of one family, by their sort keys. It is a controller's only way to write them. */

@@ -3,7 +3,7 @@ import type { ClusterEvent } from '../model/events.ts';
 import type { Kind } from '../model/kinds.ts';
 import type { Stored } from '../model/objects/parse.ts';
 import type { Pod, StoredPod } from '../model/objects/pod.ts';
-import { isProjected, nodeOf } from '../model/pod-links.ts';
+import { claimKeysOf, isProjected, nodeOf } from '../model/pod-links.ts';
 import { REPAIR_LABEL, ROLLOUT_LABEL } from '../model/states.ts';
 import { ANY_POOL, type Lookup } from './lookups.ts';
 
@@ -29,7 +29,7 @@ export const PROJECTED: { [K in Kind]: Projected<Stored<K>> } = {
     },
     lookups(pod) {
       const node = nodeOf(pod);
-      const byClaim = pod.claims.map(({ name }) => ['claim-pods', `${pod.namespace}/${name}`] as const);
+      const byClaim = claimKeysOf(pod).map((key) => ['claim-pods', key] as const);
       return node ? [...byClaim, [pod.agent || pod.unhealthy ? 'node-agents' : 'node-workloads', node]] : byClaim;
     },
     events(pod, other) {

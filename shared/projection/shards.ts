@@ -1,5 +1,5 @@
 import { compareText, groupBy } from '../model/collections.ts';
-import type { Item, ItemKey, QueryOptions, Table } from './table.ts';
+import { type Item, type ItemKey, type QueryOptions, type Table, withGet } from './table.ts';
 
 /** Each family of keys is spread over this many partitions. It is part of the stored format. */
 export const SHARDS = 16;
@@ -50,10 +50,5 @@ export async function getRuns<T>(table: Table, keys: readonly ItemKey[]): Promis
 }
 
 /** The table for work on one shard of the nodes, whose items lie side by side in each family. */
-export const inRuns = (table: Table): Table => ({
-  get: (keys) => (keys.every(({ pk }) => pk === keys[0]?.pk) ? getRuns(table, keys) : table.get(keys)),
-  query: (pk, options) => table.query(pk, options),
-  put: (item, condition) => table.put(item, condition),
-  delete: (key, condition) => table.delete(key, condition),
-  putAll: (items) => table.putAll(items),
-});
+export const inRuns = (table: Table): Table =>
+  withGet(table, (keys) => (keys.every(({ pk }) => pk === keys[0]?.pk) ? getRuns(table, keys) : table.get(keys)));

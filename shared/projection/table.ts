@@ -88,3 +88,12 @@ export async function update<T>(
     if (after === was.data || (await store(table, was, after))) return { before: was.data, after };
   }
 }
+
+/** The same table, with another way to get items. */
+export const withGet = (table: Table, get: Table['get']): Table => ({
+  get,
+  query: (pk, options) => table.query(pk, options),
+  put: (item, condition) => table.put(item, condition),
+  delete: (key, condition) => table.delete(key, condition),
+  putAll: (items) => table.putAll(items),
+});

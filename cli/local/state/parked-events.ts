@@ -1,11 +1,10 @@
 // Events that come while nothing runs wait in the table, so that chat still hears of a pause made between two runs.
+
 import { randomUUID } from 'node:crypto';
 import { NOTICE_SOURCE } from '../../../shared/model/notices.ts';
-import type { Bus } from '../../../shared/model/ports.ts';
+import type { Bus, BusEvent } from '../../../shared/model/ports.ts';
 import { type Clock, hours } from '../../../shared/model/time.ts';
 import type { Table } from '../../../shared/projection/table.ts';
-
-type Event = Parameters<Bus['publish']>[0][number];
 
 const PARTITION = 'parked';
 const KEEP_FOR = hours(24);
@@ -30,7 +29,7 @@ export function parkingBus(table: Table, clock: Clock): Bus {
 }
 
 export async function publishParked({ table, bus }: { table: Table; bus: Bus }): Promise<void> {
-  for (const item of await table.query<Event>(PARTITION)) {
+  for (const item of await table.query<BusEvent>(PARTITION)) {
     await bus.publish([item.data]);
     await table.delete(item, { is: item.version });
   }

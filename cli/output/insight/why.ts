@@ -1,13 +1,13 @@
 import type { Impact } from '../../../shared/engine/preview/impact.ts';
 import { groupBy, unique } from '../../../shared/model/collections.ts';
 import { deviceKey } from '../../../shared/model/eviction.ts';
-import { nameFault } from '../../../shared/model/fault.ts';
+import { isSerious, nameFault } from '../../../shared/model/fault.ts';
 import { isHeldState } from '../../../shared/model/states.ts';
 import { someOf } from '../../../shared/model/text.ts';
 import type { NodeAnswer, StandingAnswer } from '../../insight/why-node.ts';
 import type { PodAnswer } from '../../insight/why-pod.ts';
 import type { SourceAnswer, WorkloadAnswer } from '../../insight/why-workload.ts';
-import { isSerious, seriousFirst, standingOf } from '../faults.ts';
+import { seriousFirst, standingOf } from '../faults.ts';
 import { describeRisk, describeWay, EXIT_ZERO } from '../impact.ts';
 import { formatTable } from '../table.ts';
 import { counted, lines, paint, paragraphs, plain, type Style } from '../terminal.ts';

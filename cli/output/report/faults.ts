@@ -1,11 +1,11 @@
 import type { PlannedEviction } from '../../../shared/engine/preview/evictions.ts';
 import { groupBy } from '../../../shared/model/collections.ts';
-import type { PublicFault } from '../../../shared/model/fault.ts';
+import { isSerious, type PublicFault } from '../../../shared/model/fault.ts';
 import { keyOf } from '../../../shared/model/kinds.ts';
 import { someOf } from '../../../shared/model/text.ts';
 import { relative } from '../../../shared/model/time.ts';
 import type { Scene } from '../../insight/scene.ts';
-import { countRepairs, heldFirst, isSerious, seriousFirst, standingOf } from '../faults.ts';
+import { countRepairs, heldFirst, seriousFirst, standingOf } from '../faults.ts';
 import { type Html, html, table } from './html.ts';
 
 function faultTable(faults: PublicFault[], { now, controls }: Scene): Html {

@@ -7,7 +7,7 @@ import { describeShortages } from '../../../shared/engine/pools/usable-resources
 import { shortName, workloadKey } from '../../../shared/engine/workloads/names.ts';
 import { groupBy } from '../../../shared/model/collections.ts';
 import type { Eviction } from '../../../shared/model/eviction.ts';
-import type { PublicFault } from '../../../shared/model/fault.ts';
+import { isSerious, type PublicFault } from '../../../shared/model/fault.ts';
 import { poolId } from '../../../shared/model/fleet.ts';
 import { keyOf } from '../../../shared/model/kinds.ts';
 import { phaseOfState } from '../../../shared/model/states.ts';
@@ -15,11 +15,10 @@ import { formatDuration, formatTime, relative } from '../../../shared/model/time
 import { type DeviceState, type NodeTile, surveyFleet } from '../../insight/fleet.ts';
 import { type GangSpan, gangSpans } from '../../insight/gang-spans.ts';
 import { closedGate } from '../../insight/gate.ts';
-import type { WholeScene } from '../../insight/scene.ts';
-import { previewsOf, type Scene } from '../../insight/scene.ts';
+import { previewsOf, type Scene, type WholeScene } from '../../insight/scene.ts';
 import { stalenessOf } from '../../insight/staleness.ts';
 import { readable } from '../amounts.ts';
-import { heldFirst, isSerious } from '../faults.ts';
+import { heldFirst } from '../faults.ts';
 import { describeDevices } from '../pool-rows.ts';
 import { counted } from '../terminal.ts';
 import { faultSection } from './faults.ts';

@@ -1,5 +1,5 @@
 // Follows each gang that has lost a pod until it is whole again. Only the summary depends on this.
-import { type Cluster, listAll } from '../../cluster/cluster.ts';
+
 import { countGpus } from '../../engine/kube/gpu-pods.ts';
 import { gangKey } from '../../engine/workloads/names.ts';
 import {
@@ -12,27 +12,22 @@ import {
 import { groupBy, sameData } from '../../model/collections.ts';
 import { mapLimited } from '../../model/concurrency.ts';
 import { messageOf } from '../../model/errors.ts';
-import { trim } from '../../model/objects/parse.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
-import { claimKeysOf, isWhole } from '../../model/pod-links.ts';
+import { claimKeysOf } from '../../model/pod-links.ts';
 import type { Policy } from '../../model/policy.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { loadObjects } from '../../projection/objects.ts';
 import { readShortGangs, shortGangs } from '../../projection/short-gangs.ts';
+import { listMembers, readMembers } from '../gang-members.ts';
 import { notify } from '../notify.ts';
 import type { ClusterPorts } from '../ports.ts';
 
 const GANGS_AT_ONCE = 8;
 
-async function listMembers(cluster: Cluster, gang: string, labelSelector?: string): Promise<StoredPod[]> {
-  const listed = await listAll(cluster, 'Pod', { namespace: gang.split('/')[1], labelSelector });
-  return listed.map((raw) => trim('Pod', raw)).filter((pod) => gangKey(pod) === gang);
-}
-
 async function noteEvictions({ cluster, table }: ClusterPorts, policy: Policy, gang: string, evicted: EvictedMember[]) {
   const [first, ...rest] = evicted;
   if (!first) return;
-  const listed = await listMembers(cluster, gang, isWhole(first.pod) ? first.pod.gangSelector : undefined);
+  const listed = await readMembers(cluster, first.pod);
   const pods = [...listed, ...evicted.map(({ pod }) => pod)];
   const claims = await loadObjects(table, 'ResourceClaim', pods.flatMap(claimKeysOf));
   const gpusOf = (pod: StoredPod) => countGpus(pod, claims, policy.accelerators);

@@ -14,9 +14,10 @@ import { gangRecordId } from '../../model/request.ts';
 import { seconds } from '../../model/time.ts';
 import { gangRecords, loadBudgetRecord } from '../../projection/operations.ts';
 import { removePod } from '../disruption/remove-pod.ts';
+import { readMembers } from '../gang-members.ts';
 import type { ClusterPorts } from '../ports.ts';
 import type { StepInvocation } from './invocation.ts';
-import { readJobs, readMembers, readPdbs, readRowsByName } from './live-workloads.ts';
+import { readJobs, readPdbs, readRowsByName } from './live-workloads.ts';
 import { queueSteps } from './sync.ts';
 import { warnPods } from './warn-pods.ts';
 

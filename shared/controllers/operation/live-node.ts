@@ -8,10 +8,8 @@ import { isFinished } from '../../engine/kube/pods.ts';
 import { hasForeignCordon } from '../../engine/operation/cordon.ts';
 import { unique } from '../../model/collections.ts';
 import { type Json, valueAt } from '../../model/json.ts';
-import type { Key } from '../../model/kinds.ts';
-import { refOf } from '../../model/kinds.ts';
-import type { NodeRow } from '../../model/node-row.ts';
-import { requestOf } from '../../model/node-row.ts';
+import { type Key, refOf } from '../../model/kinds.ts';
+import { type NodeRow, requestOf } from '../../model/node-row.ts';
 import type { ResourceClaim } from '../../model/objects/claim.ts';
 import type { DaemonSet } from '../../model/objects/daemonset.ts';
 import { trim } from '../../model/objects/parse.ts';
@@ -19,6 +17,7 @@ import type { Pod } from '../../model/objects/pod.ts';
 import { claimKeysOf } from '../../model/pod-links.ts';
 import type { Policy } from '../../model/policy.ts';
 import { REPAIR } from '../../model/request.ts';
+import { formatSelector } from '../../model/selector.ts';
 import { loadNodeClaims, loadNodeSlices, loadTaintTimes } from '../../projection/nodes.ts';
 import { loadObjects } from '../../projection/objects.ts';
 import { nodeRows } from '../../projection/operations.ts';
@@ -103,9 +102,7 @@ export async function readNode(ports: ClusterPorts, name: string, policy: Policy
 }
 
 async function liveDriver(cluster: Cluster, { namespace, name, matchLabels }: DaemonSet) {
-  const labelSelector = Object.entries(matchLabels)
-    .map(([key, value]) => `${key}=${value}`)
-    .join();
+  const labelSelector = formatSelector(matchLabels);
   // In this order: once the DaemonSet says that a generation was observed, the list holds its revision.
   const raw = await cluster.get('DaemonSet', { namespace, name });
   const revisions = await listAll(cluster, 'ControllerRevision', { namespace, labelSelector });

@@ -10,12 +10,13 @@ import { unique } from '../../model/collections.ts';
 import { mapLimited } from '../../model/concurrency.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import { trim } from '../../model/objects/parse.ts';
-import type { Pod, StoredPod } from '../../model/objects/pod.ts';
-import { isWhole } from '../../model/pod-links.ts';
+import type { StoredPod } from '../../model/objects/pod.ts';
 import { gangRecordId } from '../../model/request.ts';
+import { formatSelector } from '../../model/selector.ts';
 import { dataOf, idOf } from '../../projection/collection.ts';
 import { gangRecords, loadBudgetRecord, nodeRows } from '../../projection/operations.ts';
 import type { Table } from '../../projection/table.ts';
+import { readMembers } from '../gang-members.ts';
 import type { ClusterPorts } from '../ports.ts';
 import { readRemediationError } from '../repair/remediation-error.ts';
 import type { StepInvocation } from './invocation.ts';
@@ -36,9 +37,7 @@ async function readJob(cluster: Cluster, own: StoredPod[], withPods: boolean): P
   const jobSet = owner ? trim('JobSet', owner) : undefined;
   const { left } = retriesOf(job, jobSet, own);
   if (!withPods || left === undefined || (job.pods ?? Infinity) <= left / 2) return { job, jobSet };
-  const labelSelector = Object.entries(job.matchLabels)
-    .map((pair) => pair.join('='))
-    .join();
+  const labelSelector = formatSelector(job.matchLabels);
   const pods = (await listAll(cluster, 'Pod', { namespace, labelSelector })).map((raw) => trim('Pod', raw));
   // Read again, so that a failure which was counted meanwhile is not missed in both places.
   return { job: (await get()) ?? job, jobSet, pods: pods.filter((pod) => pod.controller?.uid === job.uid) };
@@ -66,13 +65,6 @@ export async function readPdbs(cluster: Cluster, namespaces: string[]): Promise<
     return [namespace, items.map((raw) => trim('PodDisruptionBudget', raw))] as const;
   });
   return new Map(lists);
-}
-
-/** Every member of the pod's gang. */
-export async function readMembers(cluster: Cluster, member: StoredPod): Promise<Pod[]> {
-  const labelSelector = isWhole(member) ? member.gangSelector : undefined;
-  const listed = await listAll(cluster, 'Pod', { namespace: member.namespace, labelSelector });
-  return listed.map((raw) => trim('Pod', raw)).filter((pod) => gangKey(pod) === gangKey(member));
 }
 
 export async function readRowsByName(table: Table, names: (string | undefined)[]): Promise<Map<string, NodeRow>> {

@@ -1,6 +1,7 @@
 // Makes and reads the pods that Drover runs on a node: a test's, and the `podTemplate` provider's.
+
 import type { Cluster } from '../../cluster/cluster.ts';
-import { hasStatus } from '../../cluster/errors.ts';
+import { hasStatus, ignoring } from '../../cluster/errors.ts';
 import { podFrom } from '../../engine/actions/node-pod.ts';
 import { outcomeOf } from '../../engine/actions/pod-outcome.ts';
 import type { OperationEffect } from '../../engine/node/decide.ts';
@@ -69,8 +70,6 @@ export async function createTestPod(
 /** Without the right to read the pod there is none to create it, and that refusal is the one to report. */
 export async function readTestPod(cluster: Cluster, operation: Operation | undefined): Promise<PodOutcome | undefined> {
   if (!operation?.testPod || !operation.test?.run) return undefined;
-  const pod = await cluster
-    .get('Pod', operation.testPod)
-    .catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  const pod = await cluster.get('Pod', operation.testPod).catch(ignoring(403));
   return pod && outcomeOf(pod);
 }

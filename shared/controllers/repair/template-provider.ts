@@ -1,9 +1,8 @@
 import type { Cluster } from '../../cluster/cluster.ts';
-import { hasStatus } from '../../cluster/errors.ts';
+import { ignoring } from '../../cluster/errors.ts';
 import { isMadeSince, isOwnRemediation, remediationFrom } from '../../engine/actions/remediation.ts';
 import { sameData } from '../../model/collections.ts';
-import type { RawObject } from '../../model/kinds.ts';
-import { keyOf, type ObjectRef } from '../../model/kinds.ts';
+import { keyOf, type ObjectRef, type RawObject } from '../../model/kinds.ts';
 import { MachineRefusal } from '../../model/ports.ts';
 import { type Attempt, remediationKind } from '../../model/repair.ts';
 import { nodeRows } from '../../projection/operations.ts';
@@ -15,14 +14,14 @@ const refused = refusedByCluster('drover manifests --policy FILE');
 const nameOf = (ref: ObjectRef) => `${ref.kind} ${keyOf(ref)}`;
 
 /** Deletes the object if it is Drover's, and says what is left. A finalizer can keep it for long. */
-async function clearAway(cluster: Cluster, ref: ObjectRef, attempt?: Attempt) {
+async function deleteIfOwn(cluster: Cluster, ref: ObjectRef, attempt?: Attempt) {
   const object = await cluster.getObject(ref);
   if (!object) return 'nothing';
   if (!isOwnRemediation(object)) return 'foreign';
   if (attempt && isMadeSince(object, attempt)) return 'current';
   const { uid = '', deletionTimestamp } = object.metadata;
   if (deletionTimestamp) return 'terminating';
-  await cluster.deleteObject({ ...ref, uid }).catch((error) => hasStatus(error, 404, 409) || Promise.reject(error));
+  await cluster.deleteObject({ ...ref, uid }).catch(ignoring(404, 409));
   return (await cluster.getObject(ref)) ? 'terminating' : 'nothing';
 }
 
@@ -41,7 +40,7 @@ export const templateProvider =
     const object = remediationFrom(template, remediation, node, attempt);
     if (!object) throw new MachineRefusal(`${nameOf(source)} has no spec.template`);
     // An operator does not act twice on one object, so one that an earlier Node of this name left must go first.
-    const left = await clearAway(cluster, remediation, attempt).catch(refused);
+    const left = await deleteIfOwn(cluster, remediation, attempt).catch(refused);
     if (left === 'foreign') throw new MachineRefusal(`${nameOf(remediation)} exists, and Drover did not create it`);
     if (left === 'terminating') throw new MachineRefusal(`an earlier ${nameOf(remediation)} is being deleted`, true);
     return {
@@ -53,7 +52,7 @@ export const templateProvider =
 
 /** Deletes an object that Drover made for a node, and forgets it once it has gone. Returns whether it has. */
 export async function deleteOwnObject({ cluster, table }: ClusterPorts, node: string, ref: ObjectRef) {
-  if ((await clearAway(cluster, ref)) === 'terminating') return false;
+  if ((await deleteIfOwn(cluster, ref)) === 'terminating') return false;
   await nodeRows.update(table, node, (row) => {
     const { operation } = row ?? {};
     if (!row || !operation) return row;

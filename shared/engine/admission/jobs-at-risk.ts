@@ -1,5 +1,5 @@
 // The Jobs on the nodes of a queue, each with what emptying those nodes would do to it.
-import { compareText, groupBy } from '../../model/collections.ts';
+import { compareText, groupBy, sum } from '../../model/collections.ts';
 import type { JobOnNode } from '../../model/work.ts';
 import { whyFatal } from '../workloads/retries.ts';
 import type { BudgetNode } from './budget-nodes.ts';
@@ -20,7 +20,7 @@ export function judgeJobs(nodes: readonly BudgetNode[], gangParts: ReadonlyMap<s
       const latest = all.map(({ job }) => job).reduce((a, b) => ((b.readAt ?? 0) > (a.readAt ?? 0) ? b : a));
       const { retries, gang, workload = key } = latest;
       const parts = gangParts.get(gang ?? '') ?? 1;
-      const failures = gang ? Math.max(...counts) * parts : counts.reduce((sum, count) => sum + count);
+      const failures = gang ? Math.max(...counts) * parts : sum(counts);
       const isOverdue = all.some(({ node }) => node.operation?.drain.overdue);
       const fatal = isOverdue ? undefined : whyFatal(retries, failures, !!gang && parts === 1);
       return { key, workload, gang, retries, fatal, nodes: all.map(({ node }) => node) };

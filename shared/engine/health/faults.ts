@@ -1,6 +1,7 @@
 // From signals to faults: what is confirmed, what stays, and what is over.
+
 import { DEFAULT_REPAIR } from '../../model/default-policy.ts';
-import type { Fault, NodeHealth, Signal } from '../../model/fault.ts';
+import { type Fault, isSerious, type NodeHealth, type Signal } from '../../model/fault.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import type { Notice } from '../../model/notices.ts';
 import type { Node } from '../../model/objects/node.ts';
@@ -10,7 +11,7 @@ import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { REPAIR } from '../../model/request.ts';
 import { parseSelector } from '../../model/selector.ts';
 import { REPAIR_LABEL } from '../../model/states.ts';
-import { days, type Instant, seconds } from '../../model/time.ts';
+import { days, earliest, type Instant, seconds } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { matchesLabels } from '../kube/selectors.ts';
 import { isFlapping, withOnsets } from './flaps.ts';
@@ -28,8 +29,6 @@ const PATIENCE = days(7);
 export function repairPolicyFor({ repair }: Policy, { labels }: Node): RepairPolicy | undefined {
   return !repair?.nodeSelector || matchesLabels(parseSelector(repair.nodeSelector), labels) ? repair : undefined;
 }
-
-const isSerious = ({ remedy, silenced }: Fault) => remedy !== 'none' && !silenced;
 
 /** The faults that call for a remedy, confirmed or not. */
 export const seriousFaults = (row: NodeRow | undefined): Fault[] => row?.health?.faults.filter(isSerious) ?? [];
@@ -228,6 +227,6 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
       health,
       release ? 'released' : rebooted ? 'rebooted' : 'cleared',
     ),
-    confirmsAt: waits.length > 0 ? Math.min(...waits) : undefined,
+    confirmsAt: earliest(waits),
   };
 }

@@ -1,5 +1,5 @@
 // How many accelerators a node should have, going by its labels and by what it has had.
-import { sameData } from '../../model/collections.ts';
+import { sameData, sum } from '../../model/collections.ts';
 import type { Inventory } from '../../model/fault.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
@@ -184,7 +184,4 @@ export function whyShort(inventory: Inventory, { node, devices = [] }: NodeState
 
 /** A node may offer the same GPUs both ways. */
 export const inventorySize = ({ resources, published = 0 }: Inventory): number =>
-  Math.max(
-    published,
-    Object.values(resources).reduce((sum, count) => sum + count, 0),
-  );
+  Math.max(published, sum(Object.values(resources)));

@@ -1,4 +1,5 @@
 // What Drover takes for an accelerator. Nothing else names a vendor's resources or DRA drivers for that purpose.
+import { sum } from '../../model/collections.ts';
 import type { ResourceList } from '../../model/objects/pod-spec.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
 import { matchesAny } from '../../model/text.ts';
@@ -48,7 +49,7 @@ export const rdmaDevicesIn = (resources: ResourceList) =>
 /** How many accelerators a list of resources has; undefined if it names none. */
 export function countAccelerators(resources: ResourceList, own: AcceleratorNames): number | undefined {
   const counts = Object.values(acceleratorsIn(resources, own));
-  return counts.length === 0 ? undefined : counts.reduce((sum, count) => sum + count);
+  return counts.length === 0 ? undefined : sum(counts);
 }
 
 export const NEURON = { devices: 'aws.amazon.com/neuron', cores: 'aws.amazon.com/neuroncore' };

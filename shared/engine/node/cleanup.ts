@@ -21,7 +21,7 @@ import { groupOf } from '../rollouts/status.ts';
 import { labelledRollouts } from './adoption.ts';
 
 /** Says why a node was left cordoned. It replaces Drover's other marks, so no later run takes the cordon for its own. */
-export const LEFT_ANNOTATION = 'upgrade.drover/left-cordoned';
+const LEFT_ANNOTATION = 'upgrade.drover/left-cordoned';
 
 export interface CleanupNode {
   node: Node;

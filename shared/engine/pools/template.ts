@@ -4,6 +4,7 @@ import { type Key, type Kind, keyOf, type RawObject } from '../../model/kinds.ts
 import type { DaemonSet } from '../../model/objects/daemonset.ts';
 import type { ResourceSlice } from '../../model/objects/devices.ts';
 import type { Node } from '../../model/objects/node.ts';
+import { claimKeysOf } from '../../model/pod-links.ts';
 import { currentSlices } from '../kube/device-taints.ts';
 import { automaticTolerations } from '../placement/should-run.ts';
 import { freshCopy, type NodeManifests, nodeNameTerms } from './manifests.ts';
@@ -69,7 +70,7 @@ export function templateManifests(
       ? originalsOf('Pod', [keyOf(pod)])
       : originalsOf('DaemonSet', [keyOf(daemonSet)]).map((original) => podFrom(daemonSet, original, example.name)),
   );
-  const claims = outline.residents.flatMap(({ pod }) => pod?.claims.map(({ name }) => keyOf({ ...pod, name })) ?? []);
+  const claims = outline.residents.flatMap(({ pod }) => (pod ? claimKeysOf(pod) : []));
   return freshCopy(
     {
       node,

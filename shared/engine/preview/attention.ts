@@ -20,7 +20,7 @@ import { listNodeStatuses, repairQueueState } from './node-status.ts';
  */
 export type WaitsFor = 'person' | 'policy' | 'switch' | 'cluster' | 'drover';
 
-export const WAITS_FOR: Record<BlockerCode, WaitsFor> = {
+const WAITS_FOR: Record<BlockerCode, WaitsFor> = {
   misconfigured: 'person',
   'group-too-large': 'person',
   'budget-unread': 'person',

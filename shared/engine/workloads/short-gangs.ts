@@ -56,7 +56,7 @@ export function withEvictions(short: ShortGang, evicted: EvictedMember[], gpusOf
 }
 
 /** Whether the gang ended long enough ago that pods of its name are another run's. */
-export const hasEnded = ({ emptySince }: ShortGang, now: Instant): boolean =>
+const hasEnded = ({ emptySince }: ShortGang, now: Instant): boolean =>
   emptySince !== undefined && now - emptySince >= LONGEST_EMPTY;
 
 /** The record as the gang's pods now call for it. Undefined once the gang is whole, or has ended. */

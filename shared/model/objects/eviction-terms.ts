@@ -4,7 +4,7 @@ import type { Instant } from '../time.ts';
 /** Drover writes when it will evict the pod, which may answer that it is ready to go sooner. */
 export const EVICT_AT_ANNOTATION = 'drover/evict-at';
 export const READY_ANNOTATION = 'drover/ready';
-export const HOLD_ANNOTATION = 'karpenter.sh/do-not-disrupt';
+const HOLD_ANNOTATION = 'karpenter.sh/do-not-disrupt';
 
 export interface EvictionTerms {
   /** It bears a notice of Drover's. */

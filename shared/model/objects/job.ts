@@ -1,13 +1,9 @@
 // What says whether a workload survives an eviction. These kinds are read when needed, and never watched.
-import { z } from 'zod';
-import { controllerOf, integer, listOf, mapOf, metadata, namespaceOf, optional, text, uidOf } from './fields.ts';
 
-const labelSelector = optional(
-  z.object({
-    matchLabels: mapOf(text),
-    matchExpressions: listOf(z.object({ key: text, operator: z.string(), values: listOf(text) })),
-  }),
-);
+import { z } from 'zod';
+import { sum } from '../collections.ts';
+import { controllerOf, integer, listOf, metadata, namespaceOf, optional, text, uidOf } from './fields.ts';
+import { labelSelector } from './pod-spec.ts';
 
 const podFailureRule = z.object({
   action: z.string(),
@@ -78,7 +74,7 @@ function restartsUsed(status: z.output<typeof jobSetStatus> | undefined, hasRule
   // The count is left out while it is 0, and so it is by releases that have no rules.
   const ofSet = status.restartsCountTowardsMax ?? (hasRules ? 0 : (status.restarts ?? 0));
   const ofJobs = status.replicatedJobsStatus.flatMap((each) => each.jobRestartsCountTowardsMax);
-  return ofJobs.reduce((sum, count) => sum + count, ofSet);
+  return ofSet + sum(ofJobs);
 }
 
 export const jobSet = z

@@ -32,6 +32,7 @@ const container = z.object({
 });
 
 const requirement = z.object({ key: text, operator: z.string(), values: listOf(text) });
+export const labelSelector = optional(z.object({ matchLabels: mapOf(text), matchExpressions: listOf(requirement) }));
 export const term = z.object({ matchExpressions: listOf(requirement), matchFields: listOf(requirement) });
 
 export type Requirement = z.output<typeof requirement>;

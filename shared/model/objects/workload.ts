@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { type PodTemplate, templateOf, templateSpec } from './daemonset.ts';
 import type { DeviceId } from './devices.ts';
 import { integer, type Labels, listOf, mapOf, optional, text, time } from './fields.ts';
+import { labelSelector } from './pod-spec.ts';
 
 /** The ports that a pod takes on its node, as `9400/TCP`. On the host's network that is every port. */
 export const hostPorts = z
@@ -29,12 +30,7 @@ const podTerms = optional(
     requiredDuringSchedulingIgnoredDuringExecution: listOf(
       z.object({
         topologyKey: z.string(),
-        labelSelector: optional(
-          z.object({
-            matchLabels: mapOf(text),
-            matchExpressions: listOf(z.object({ key: text, operator: z.string(), values: listOf(text) })),
-          }),
-        ),
+        labelSelector,
       }),
     ),
   }),
