@@ -160,8 +160,8 @@ export class RepairOracle {
   cannotWait(name, pod) {
     if (this.#wasUrgent(name, GRACE) && (gangOf(pod) || gpusOf(pod) === GPUS_PER_NODE)) return true;
     if (!this.#machineOf(name)?.boots.at(-1).asked) return false;
-    // After a lost event, Drover may still count a node that has been rebooted.
-    const lag = this.run.history.weather.lossless ? 0 : LONGEST_SILENCE;
+    // A node that has been rebooted keeps its slot for its checks, and after a lost event Drover may count it for longer.
+    const lag = (TIMEOUTS.validation + SOAK_SECONDS) * 1000 + (this.run.history.weather.lossless ? 0 : LONGEST_SILENCE);
     const queue = this.machines()
       .flatMap((machine) => this.#bootsOf(machine, lag))
       .filter(({ asked, signals }) => asked || signals.has('63'));
