@@ -90,6 +90,14 @@ describe('in a repair', () => {
     expect(await drover.repair()).toMatchObject({ blocker: 'test-not-run', reason });
   });
 
+  it('a pod that never shows holds the node in the end', async () => {
+    const drover = await sickFleet();
+    drover.on('cluster.createObject', async (_, { args }) => args[0]);
+    await ask(drover, 'test');
+    await drover.minutes(10);
+    expect(await drover.repair()).toMatchObject({ state: 'held', blocker: 'test-not-run' });
+  });
+
   it('a release takes the running pod away', async () => {
     const drover = await sickFleet();
     await ask(drover, 'test');

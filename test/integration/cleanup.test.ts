@@ -86,8 +86,8 @@ describeWithControlPlane('drover run --cleanup', () => {
       plane.apply(
         podFrom(podTemplate('x'), { name, namespace: 'drover' }, stored[node], { remedy: 'x', at: 0, labels }),
       );
-    await ownPod('drover-test-1', 'testing', { 'drover/test': 'diag' });
-    await ownPod('drover-reboot-1', 'patching');
+    await ownPod('drover-test-000000000001', 'testing', { 'drover/test': 'diag' });
+    await ownPod('drover-reboot-000000000001', 'patching');
     await plane.apply(
       pod({ node: 'waiting', metadata: { annotations: { 'drover/evict-at': '2026-01-01T00:00:00Z' } } }),
     );
@@ -100,7 +100,10 @@ describeWithControlPlane('drover run --cleanup', () => {
     expect(await everything()).toEqual(before);
     const result = await cleanUp('--policy', 'policy.yaml');
     expect(result).toEqual({ ...preview, dryRun: false });
-    expect(result).toMatchObject({ deletedPods: ['drover/drover-test-1'], leftPods: ['drover/drover-reboot-1'] });
+    expect(result).toMatchObject({
+      deletedPods: ['drover/drover-test-000000000001'],
+      leftPods: ['drover/drover-reboot-000000000001'],
+    });
     expect(result.uncordoned).toEqual(['draining', 'passed', 'waiting']);
     expect(result.why).toEqual({
       'beside-done': 'group',
@@ -126,7 +129,7 @@ describeWithControlPlane('drover run --cleanup', () => {
     );
     expect(marks).toEqual([`done ${DO_NOT_DISRUPT}`, 'queued team']);
     const deleted = (await all('Pod')).filter(({ metadata }) => metadata.deletionTimestamp);
-    expect(deleted.map(({ metadata }) => metadata.name)).toEqual(['drover-test-1']);
+    expect(deleted.map(({ metadata }) => metadata.name)).toEqual(['drover-test-000000000001']);
     expect(await plane.cluster.get('Lease', LEASE)).toBeUndefined();
 
     await plane.request('PATCH', '/api/v1/nodes/failed', { spec: { unschedulable: null } });

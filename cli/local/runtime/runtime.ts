@@ -137,7 +137,8 @@ export class Runtime {
     const { events, everyMs } = route;
     const lane = new Lane(this.ports.clock, {
       batchSize: queue?.batchSize ?? 1,
-      concurrency: queue?.concurrency ?? EVENTS_AT_ONCE,
+      // One process has one thread, and each piece of wide work in hand would hold up every step of an urgent eviction.
+      concurrency: queue?.name === 'fan-out' ? 2 : (queue?.concurrency ?? EVENTS_AT_ONCE),
       deliver: async (payloads) => {
         if (!queue) return this.#invoke(route, JSON.parse(payloads[0] ?? '')).then(() => []);
         const Records = payloads.map((body, i) => ({ messageId: String(i), body }));

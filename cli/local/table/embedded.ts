@@ -60,11 +60,16 @@ export function embeddedTable(database: Database, writer: Writer, confirm: () =>
       const bytes = (sk: string) => Buffer.from(levelKey({ pk, sk }));
       // No byte of UTF-8 is 0xff.
       const range = { gte: bytes(after ? `${after}\0` : prefix), lt: Buffer.concat([bytes(prefix), Buffer.of(0xff)]) };
-      const values = database.values<Buffer, Attributes>({ ...range, limit, keyEncoding: 'buffer' });
+      const values = database.values<Buffer, Attributes>({
+        ...range,
+        limit,
+        keyEncoding: 'buffer',
+        highWaterMarkBytes: 256 * 1024,
+      });
       const found: Attributes[] = [];
       try {
         // An iterator keeps room for all that it was asked for until it is collected: 64 KB, with `all()`.
-        for (let page = await values.nextv(8); page.length > 0; page = await values.nextv(found.length))
+        for (let page = await values.nextv(8); page.length > 0; page = await values.nextv(8 * found.length))
           for (const value of page) found.push(value);
       } finally {
         await values.close();

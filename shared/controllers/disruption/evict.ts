@@ -78,7 +78,9 @@ export async function evictPods(ports: ClusterPorts, timers: { pod: Key; at: Ins
     // The breaker is one item: racing for it from within a batch would only multiply the writes.
     passBreaker: (controls, node) => oneAtATime(passBreaker, ports, controls, node),
   };
-  const decided = await decideEvictions(ports, [...askedFor.keys()], () => currentControls(invocation));
+  const decided = await decideEvictions(ports, [...askedFor.keys()], {
+    readControls: () => currentControls(invocation),
+  });
   try {
     const next = await mapLimited(decided, PODS_AT_ONCE, (each) =>
       advance(invocation, each, askedFor.get(keyOf(each.record))),

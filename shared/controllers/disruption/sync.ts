@@ -23,11 +23,18 @@ export interface Decided {
   changed: boolean;
 }
 
+interface DecideOptions {
+  /** For the first round, in place of a read of its own. */
+  readControls?(): Promise<Controls>;
+  /** Gets the open evictions as soon as they are stored, so that a pod which is due does not wait for the history. */
+  wake?(records: EvictionRecord[]): Promise<void>;
+}
+
 /** Decides, from the projection, whether and when each pod is evicted, and stores that. Returns the open evictions. */
 export async function decideEvictions(
   ports: Ports,
   keys: readonly Key[],
-  readControls?: () => Promise<Controls>,
+  { readControls, wake }: DecideOptions = {},
 ): Promise<Decided[]> {
   const { table, clock } = ports;
   const decided = new Map<Key, Decided>();
@@ -35,6 +42,7 @@ export async function decideEvictions(
     const journal = openJournal(ports);
     const toWarn = new Set<Key>();
     let policy: Policy | undefined;
+    let waking: Promise<void> | undefined;
     try {
       await evictionRecords.revise(table, await evictionRecords.readAll(table, batch), {
         async load(ids, again) {
@@ -57,8 +65,9 @@ export async function decideEvictions(
           if (record && view && notices.length > 0 && warningOf(record, view.controls, clock.now())) toWarn.add(key);
         },
       });
+      waking = wake?.(batch.flatMap((key) => decided.get(key)?.record ?? []));
     } finally {
-      if (policy) await journal.close(policy);
+      await Promise.all([waking, policy && journal.close(policy)]);
     }
     if (toWarn.size > 0) await ports.queue.send('fan-out', [{ body: { type: 'warn', pods: [...toWarn] } }]);
   }
@@ -70,10 +79,5 @@ export async function decideEvictions(
  * decision may have died before doing so; `evict` drops the timers that turn out to be spare.
  */
 export async function syncEvictions(ports: Ports, pods: readonly Key[], horizon?: number): Promise<void> {
-  const decided = await decideEvictions(ports, pods);
-  await scheduleWakeups(
-    ports,
-    decided.map(({ record }) => record),
-    horizon,
-  );
+  await decideEvictions(ports, pods, { wake: (records) => scheduleWakeups(ports, records, horizon) });
 }

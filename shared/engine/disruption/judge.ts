@@ -69,7 +69,8 @@ function weigh(held: HeldTaint, device: AllocatedDevice, pod: StoredPod, view: P
   if (taint.effect === 'NoExecute') {
     if (tolerationSeconds === Number.POSITIVE_INFINITY) return 'tolerated';
     if (!policy.noExecute) return 'no-execute-off';
-    return { ...held, tolerationSeconds, at: since + seconds(tolerationSeconds ?? 0) };
+    // A spread costs several times as much, and this runs for each pod and each rule.
+    return Object.assign(held, { tolerationSeconds, at: since + seconds(tolerationSeconds ?? 0) });
   }
   const rule = escalationFor(policy, taint);
   if (!rule) return 'not-escalated';

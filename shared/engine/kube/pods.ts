@@ -30,7 +30,7 @@ export const selectPods = (selector: Requirement[] | undefined, pods: readonly S
 
 /** A pod that Drover has made on a node, to test or reboot it. */
 export const isOwnPod = ({ controller, agent, name }: StoredPod): boolean =>
-  controller?.kind === 'Node' && !agent && name.startsWith('drover-');
+  controller?.kind === 'Node' && !agent && /^drover-(test|reboot)-[0-9a-f]{12}$/.test(name);
 
 /** No drain evicts these. The DaemonSet or the kubelet would put them straight back, and Drover deletes its own. */
 export const belongsToNode = (pod: StoredPod): boolean =>

@@ -23,7 +23,10 @@ const notRun = (detail: string): Verdict => ({ verdict: 'not-run', detail });
 
 /** Undefined while the test is under way. */
 function judgeRun(test: TestPolicy, run: Run, pod: PodOutcome | undefined, now: Instant): Verdict | undefined {
-  if (!pod) return run.error || run.seen ? notRun(run.error ?? 'its pod was deleted') : undefined;
+  if (!pod) {
+    if (run.error || run.seen) return notRun(run.error ?? 'its pod was deleted');
+    return now < run.since + START_GRACE ? undefined : notRun('its pod could not be created, or cannot be read');
+  }
   const { phase, exitCode, trouble, message, runningSince = run.since } = pod;
   const said = (words: string) => (message ? `${words}: ${message}` : words);
   if (phase === 'Succeeded') return { verdict: 'passed', exitCode: 0, detail: said('exit code 0') };

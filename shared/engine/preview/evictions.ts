@@ -151,7 +151,7 @@ function previewSource(
   now: Instant,
 ): SourcePreview {
   const stored = rollout && view.rolloutRecords.find(({ name }) => name === rollout.name);
-  const all = budgetNodesOf(source, view.rows, (stored ?? view.repairRecord)?.slots).filter(
+  const all = budgetNodesOf(source, view.rows, (rollout ? stored : view.repairRecord)?.slots).filter(
     (each) => !rollout || isCounted(each),
   );
   const underWay = !rollout?.off && all.some(isYetToEmpty);
