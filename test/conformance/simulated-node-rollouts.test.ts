@@ -4,6 +4,7 @@ import { readJobLog } from '../../cli/input/job-log.ts';
 import { readScenario } from '../../cli/input/scenario.ts';
 import { simulate } from '../../cli/local/simulation/simulate.ts';
 import { folderWith, ROOT } from '../support/cli.ts';
+import { pluginNode } from '../support/repair-builders.ts';
 
 const KERNEL = { until: { kernelVersion: '6.8.0' }, provider: 'aws' };
 const TEMPLATE = { template: { apiVersion: 'example.com/v1', kind: 'RebootTemplate', name: 'reboot' } };
@@ -28,6 +29,11 @@ async function play(scenario, files) {
 
 describe('a simulated rollout of nodes', () => {
   const fleet = { nodes: 4, groupSize: 2, jobs: [{ nodes: 2 }] };
+
+  it('gives a machine a new boot ID, whichever its dump had', async () => {
+    const cluster = pluginNode('gpu-1', { status: { nodeInfo: { bootID: 'boot-1', kernelVersion: '6.7.0' } } });
+    expect((await play({ cluster, policy: policyOf() })).rollouts).toMatchObject([{ phase: 'up-to-date', done: 1 }]);
+  });
 
   it.each([
     ['a kernel', {}],

@@ -166,6 +166,8 @@ export class SimulatedMachines implements Machines {
   #boot(node: RawObject, first: RawObject, message: string): void {
     this.options.tell(node.metadata.name, message);
     const booted = asBooted(node, first, this.options.accelerators, this.clock.now());
+    // A dump that was written by hand may have the very ID that comes next.
+    if (valueAt(booted, ['status', 'nodeInfo', 'bootID']) === `boot-${this.#serial + 1}`) this.#serial++;
     this.cluster.apply(withBootID(booted, `boot-${++this.#serial}`));
   }
 
