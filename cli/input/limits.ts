@@ -2,7 +2,7 @@ import { InputError } from '../../shared/model/errors.ts';
 
 const MIB = 2 ** 20;
 
-/** Explained in docs/plan.md. Running out of heap cannot be caught, so these keep the input well within one of 4 GiB. */
+/** Explained in docs/commands.md. Running out of heap cannot be caught, so these keep the input well within one of 4 GiB. */
 export const LIMITS = {
   /** Just under 2 GiB, the most that Node reads in one call. */
   dumpBytes: 2000 * MIB,

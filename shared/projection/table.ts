@@ -1,3 +1,34 @@
+// The table's partitions, and in brackets who writes each. "#N" is one of 16 shards.
+//
+// - Pod#N, Node#N, …: Trimmed objects, and for an hour their tombstones. [watch]
+// - by:INDEX#N: Look-ups, such as pool to claims. They are supersets, which readers check. [watch]
+// - first-seen#N: When each health taint of a pool was first seen. [watch]
+// - watch, seen#KIND: Which invocation follows the cluster, each kind's checkpoint with any error of its watch, a
+//   hash of each Node that spares its heartbeats a read, and the keys that an open listing has seen. [watch]
+// - control: The policy and the file that it comes from, pauses, the breaker, until when the Lease lets it act, when
+//   each word of once was set, and the version of the DaemonSets and their kin. [Commands, evict, watch and drover
+//   run]
+// - alerts: Which nodes' rows hold alerts, the alerts that name no node, and why the source cannot be read. [alerts]
+// - chat: Notices that the webhook has yet to take, and the time of the next try. [chat]
+// - eviction#N: Each open eviction, with its next attempt. [Handlers, and evict]
+// - upgrade#N: Each node's row: its faults, its requests, its operation, and its timer. [Handlers, alerts, upgrade-
+//   node and recount]
+// - rollout: Each rollout's slots, canary and counts. [recount]
+// - gang#N: Each gang's round of evictions: its nodes, its notice, and its members' UIDs. [upgrade-node]
+// - short-gang: Each gang that has lost a pod, until it is whole again. Only the summary reads it. [evict, upgrade-
+//   node and recount]
+// - repair: The slots and counts of repairs. [recount]
+// - machine#N: Each machine's faults, reboots and replacements, and each pool's replaced fresh nodes. They outlive
+//   the Node. [upgrade-node and repair-machine]
+// - fleet-row#N: Each node's summary for pools and coverage. [Handlers, and recount]
+// - fleet, coverage: The totals of pools, devices and nodes with accelerators; example nodes and shortages; each
+//   DaemonSet's gaps. [Whoever counts them]
+// - recount: When each total was last counted, and is next due. [Whoever asks for a recount]
+// - fan-out: When the walk over every device pool last began, and whether another is wanted. [Handlers, and evict]
+// - local: The API server that a state folder follows, the folder's ID, and a count of synced writes, which the file
+//   writes repeats so that a loss shows. [drover run]
+// - parked: Notices of a state folder that wait for a run to publish them. [Commands]
+// - history#N: Notices, by time, until they expire. [Whoever decides]
 import { randomUUID } from 'node:crypto';
 import type { Instant } from '../model/time.ts';
 

@@ -1,4 +1,36 @@
 // What one seed stands for: a small cluster, what happens to it, and how badly the platform behaves meanwhile.
+//
+// - Cluster: 3 or 4 nodes and 8 pods. Slice and rule taints, pool generations, tolerations, pods and claims that come
+//   and go, disruption budgets, replaced and NotReady nodes, cordons, new, broken and rolled-back drivers, and
+//   validators that fail.
+// - Operator: One or two rollouts on the same nodes, with a canary or a window. Pause, observe mode, policy changes,
+//   a renamed rollout, breaker resets, and retries while the faults last.
+// - Repairs, in seeds that end in 4 or 9: Signals that come, flap and clear, and GPUs that go missing. Reboots that
+//   are slow, refused, never happen, or come back short of GPUs, with the old signal or with a new one. Replacements,
+//   drover repair and release, reboots by others, and Karpenter taking a node away. Half of these seeds have a
+//   rollout or device taints too.
+// - Jobs, in seeds that end in 2 or 7: 4 or 5 nodes, or in one seed in 50 from 20 to 24, with a rollout, repairs or
+//   both. The pods belong to Jobs with small backoffLimits, with and without a podFailurePolicy, and some share a
+//   disruption budget. A gang's members fail 5 s after one stops, and start again together. Several nodes must be
+//   rebooted by one deadline. A third of these seeds have no other change and lose nothing.
+// - Rollouts of nodes, in a quarter of the seeds, in place of the four rows above: 3 to 5 nodes get a new kernel by
+//   EC2's reboot, a provider's pod or replacement, with or without patience, two racks, a canary, tests and alerts.
+//   Machines are slow, refuse, crash or keep the old kernel. Successors are late, out of date or take the old name.
+//   Tests fail, hang, cannot start or are deleted. Alertmanager can be down.
+// - Delivery: Events, messages and schedules are dropped, repeated, or up to 40 s late.
+// - Calls: Every table, bus, queue, EC2 and API call can take up to 17 s each way, fail before or after taking
+//   effect, or be the function's last. A service can be down for 30 s.
+// - Watches: They stall, break, and get a 410.
+// - Gangs, in half the other seeds with a rollout or repairs: Six of the pods form two or three gangs, with or
+//   without maxNodes, a notice and steer. A pod may go from a node that is not cordoned only if it ran beside a
+//   member on one that is, and never for an urgent fault there.
+// - Karpenter, in one seed in four: It taints and replaces nodes that do not forbid it.
+// - Clocks, in one seed in three: Each invocation's is up to 1.5 s ahead of the cluster's or behind it. An action may
+//   then be early by as much as two clocks differ.
+// - etcd, in one seed in ten without repairs: It is restored to up to a minute ago, with its versions rewound or
+//   raised.
+// - Ambushes: A change is made just as a chosen call is on its way, such as a pod being replaced during its deletion,
+//   and the caller is held up.
 import fc from 'fast-check';
 import { minutes, seconds } from '../../shared/model/time.ts';
 import { SHARDS, shardOf } from '../../shared/projection/shards.ts';

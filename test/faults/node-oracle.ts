@@ -1,4 +1,10 @@
 // What must hold of node rollouts, racks, alerts and tests. It shares no code with the engine, and reads no row.
+//
+// It allows no reboot under a pod, no return of a node whose rack still has the old kernel, no eviction within the
+// patience but of a ReplicaSet's pod or for an urgent alert, no more machines given up without successors than the
+// budget, no return without a pass of each test on that boot, and no pod of Drover's that is evicted, made twice or
+// left behind. In the end every node must have the new kernel and be in service, with no help but a retry or a reboot
+// of what is held.
 import { instanceId } from '../support/repair-builders.ts';
 import { KERNELS, RACK, TESTS } from './history.ts';
 import { bootOf, gangOf, HARMLESS_XID, isOwnPod, isUp, kernelOf, LONGEST_STEP, testOf } from './terms.ts';

@@ -1,4 +1,14 @@
 // What must hold in the end: the table says what a fresh `plan` says, the work is done, and nothing is left over.
+//
+// At four moments in the middle of a history with a driver's rollout and no Jobs, plan on a dump of the cluster must
+// give the same evictions, node states and admissions as the handlers' view of the table. A moment is skipped if a
+// dump cannot hold what is needed: during a pause or observe mode, or while the projection or the nodes' labels lag.
+// First-seen times and faults whose signal was withdrawn come from the table, and admissions are not compared if
+// there is a canary, a repair, a slot whose node has yet to start, or an idle node that gangs wait for.
+//
+// After two to four minutes the faults stop, and the run goes on until the cluster has settled. Some seeds lose
+// nothing and run without reconcile, which would otherwise hide a race between handlers. One seed in five counts
+// pools and coverage, and one in 150 waits for the hourly listing.
 
 import { loadWholeView } from '../../shared/controllers/load-view.ts';
 import { freezeOf, gateOf } from '../../shared/engine/disruption/gate.ts';

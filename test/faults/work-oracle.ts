@@ -1,4 +1,14 @@
 // What Drover owes to Jobs, gangs and deadlines. It shares no code with the engine.
+//
+// - Work that can wait fails no Job, counting the peers that fail with an evicted pod. Excused by: An urgent fault
+//   under a gang, or under a pod with all the node's GPUs. A binding deadline that is near. A gang's eviction that
+//   was cut short.
+// - A gang that fits is interrupted once: all its nodes that need the work are cordoned first. With no other change,
+//   it does not restart on an idle node that has yet to be done. Excused by: Too little budget for it and the gangs
+//   that share its nodes, at any time in the last 3 minutes.
+// - No pod runs on a node at its binding deadline. Excused by: Held nodes and urgent faults that had every slot.
+// - No node is held, or waits, for a cause that had gone 2 minutes before. Nobody runs drover retry once the faults
+//   stop. Excused by: A pause or observe mode.
 import { GRACE, gangOf, isRunning, LONGEST_SILENCE, LONGEST_STEP, unique } from './terms.ts';
 
 const hostsOf = (pods) => unique(pods.map(({ spec }) => spec.nodeName));
