@@ -1,5 +1,5 @@
 // The chart under real Helm, with this test as the kubelet of its Deployment.
-import { mkdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { describe, expect, inject, it, onTestFinished } from 'vitest';
@@ -9,7 +9,7 @@ import { LEASE } from '../../shared/model/leadership.ts';
 import { policySchema } from '../../shared/model/policy.ts';
 import { drover, folderWith, ROOT, spawnDrover } from '../support/cli.ts';
 import { describeWithControlPlane, startControlPlane } from '../support/control-plane.ts';
-import { CHART, helm, laptop, rendered } from '../support/helm.ts';
+import { CHART, helm, laptop, rendered, runChartPod } from '../support/helm.ts';
 import { podTemplate } from '../support/kernel-fleet.ts';
 import { runKubelets } from '../support/kubelet.ts';
 import { eventually } from '../support/live.ts';
@@ -169,42 +169,13 @@ describe.skipIf(!inject('helm'))('the chart', () => {
         release('install', '--create-namespace', '--set', 'image.repository=drover', '--set-json', `policy=${first}`);
       expect(await install()).toMatchObject({ code: 0 });
 
-      const [volume, mounted] = [folderWith(), folderWith()];
-      async function mountPolicy() {
-        const { data } = await get('/api/v1/namespaces/drover/configmaps/drover');
-        writeFileSync(join(mounted, 'next'), data['policy.yaml']);
-        renameSync(join(mounted, 'next'), join(mounted, 'policy.yaml'));
-      }
+      const volume = folderWith();
+      const { running, mountPolicy } = await runChartPod(plane, { namespace: 'drover', volume });
       async function upgrade(...more) {
         const result = await release('upgrade', '--reuse-values', ...more);
         await mountPolicy();
         return result;
       }
-      await mountPolicy();
-      const { serviceAccountName, containers } = (await get(DEPLOYMENT)).spec.template.spec;
-      const token = await plane.request(
-        'POST',
-        `/api/v1/namespaces/drover/serviceaccounts/${serviceAccountName}/token`,
-        { spec: {} },
-      );
-      const authority = JSON.parse(readFileSync(kubeconfig, 'utf8')).clusters[0].cluster['certificate-authority-data'];
-      const running = spawnDrover(
-        containers[0].args.map((arg) =>
-          arg.replace('/etc/drover', mounted).replace('$(POD_IP)', '127.0.0.1').replace('9090', '0'),
-        ),
-        {
-          cwd: volume,
-          env: {
-            HOME: volume,
-            KUBECONFIG: undefined,
-            KUBERNETES_SERVICE_HOST: '127.0.0.1',
-            KUBERNETES_SERVICE_PORT: new URL(plane.server).port,
-            SERVICE_ACCOUNT: folderWith({ token: token.body.status.token, 'ca.crt': Buffer.from(authority, 'base64') }),
-            NODE_OPTIONS: `--import ${join(ROOT, 'test/support/service-account.mjs')}`,
-          },
-        },
-      );
-      await running.waitFor('in observe mode');
 
       const misspelt = await upgrade('--set', 'policy.repair.soakSecnds=0');
       expect(misspelt).toMatchObject({ code: 1, stderr: expect.stringContaining('soakSecnds') });

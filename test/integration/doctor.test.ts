@@ -49,9 +49,7 @@ describeWithControlPlane('doctor', () => {
         /^fail +templates: there is no PodTemplate drover\/reboot.*no Role drover\/drover-pods/ms,
       ),
     });
-    // This API server allows no privileged container.
-    const example = (name) =>
-      readFileSync(join(ROOT, 'examples', 'pods', `${name}.yaml`), 'utf8').replace('privileged: true', '');
+    const example = (name) => readFileSync(join(ROOT, 'examples', 'pods', `${name}.yaml`), 'utf8');
     for (const name of ['namespace', 'reboot', 'patch-and-reboot', 'dcgm-diag', 'nccl-bandwidth'])
       await plane.apply(parse(example(name)));
     const asDrover = ['doctor', '--kubeconfig', plane.droverKubeconfig, '--policy', 'policy.yaml'];

@@ -111,6 +111,7 @@ async function start({ rules = true, deviceTaints = true, tokenWebhook }: ApiSer
         'service-account-signing-key-file': join(folder, 'signing.key'),
         'service-account-issuer': 'https://localhost',
         'service-cluster-ip-range': '10.0.0.0/24',
+        'allow-privileged': true,
         'disable-admission-plugins': 'ServiceAccount,TaintNodesByCondition',
         'runtime-config': `resource.k8s.io/v1alpha3=${rules}`,
         ...gates,

@@ -1,10 +1,10 @@
 // Real Helm and kubectl, which know no cluster but the one that a test names.
 import { execFile } from 'node:child_process';
-import { chmodSync, symlinkSync } from 'node:fs';
+import { chmodSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { inject } from 'vitest';
-import { droverBin, folderWith, ROOT } from './cli.ts';
+import { droverBin, folderWith, ROOT, spawnDrover } from './cli.ts';
 
 export const CHART = join(ROOT, 'chart');
 
@@ -46,6 +46,46 @@ cd '${volume}' && exec "$@"
   });
   chmodSync(join(bin, 'kubectl'), 0o755);
   for (const name of ['drover', 'kubectl-drover']) symlinkSync(droverBin(), join(bin, name));
+  symlinkSync(inject('helm').helm, join(bin, 'helm'));
   const env = { ...process.env, HOME: bin, KUBECONFIG: kubeconfig, PATH: bin + delimiter + process.env.PATH };
   return { cwd, env, drover: (...args) => execute(kubectl, ['drover', ...args], { cwd, env }) };
+}
+
+/**
+ * Plays the kubelet of the chart's Deployment: runs its command in the folder `volume`, under its service account.
+ * `mountPolicy()` brings the mounted ConfigMap up to date, through `edit`.
+ */
+export async function runChartPod(plane, { namespace, volume, edit = (policy) => policy }) {
+  const get = async (path) => (await plane.request('GET', path)).body;
+  const core = `/api/v1/namespaces/${namespace}`;
+  const mounted = folderWith();
+  async function mountPolicy() {
+    const { data } = await get(`${core}/configmaps/drover`);
+    writeFileSync(join(mounted, 'next'), edit(data['policy.yaml']));
+    renameSync(join(mounted, 'next'), join(mounted, 'policy.yaml'));
+  }
+  await mountPolicy();
+  const deployment = await get(`/apis/apps/v1/namespaces/${namespace}/deployments/drover`);
+  const { serviceAccountName, containers } = deployment.spec.template.spec;
+  const token = await plane.request('POST', `${core}/serviceaccounts/${serviceAccountName}/token`, { spec: {} });
+  const [{ cluster }] = JSON.parse(readFileSync(plane.kubeconfig, 'utf8')).clusters;
+  const authority = Buffer.from(cluster['certificate-authority-data'], 'base64');
+  const running = spawnDrover(
+    containers[0].args.map((arg) =>
+      arg.replace('/etc/drover', mounted).replace('$(POD_IP)', '127.0.0.1').replace('9090', '0'),
+    ),
+    {
+      cwd: volume,
+      env: {
+        HOME: volume,
+        KUBECONFIG: undefined,
+        KUBERNETES_SERVICE_HOST: '127.0.0.1',
+        KUBERNETES_SERVICE_PORT: new URL(plane.server).port,
+        SERVICE_ACCOUNT: folderWith({ token: token.body.status.token, 'ca.crt': authority }),
+        NODE_OPTIONS: `--import ${join(ROOT, 'test/support/service-account.mjs')}`,
+      },
+    },
+  );
+  await running.waitFor('in observe mode');
+  return { running, mountPolicy };
 }
