@@ -15,8 +15,10 @@ const policyWith = (more) => ({
   rollouts: [rollout({ upgradePolicy: { maxParallelUpgrades: 0, maxUnavailable: '10%' }, ...more })],
 });
 
-const drover = (build, cwd, ...args) => () =>
-  expect(spawnSync(process.execPath, [build, ...args, '-o', 'json'], { cwd, stdio: 'ignore' }).status).toBe(0);
+const drover =
+  (build, cwd, ...args) =>
+  () =>
+    expect(spawnSync(process.execPath, [build, ...args, '-o', 'json'], { cwd, stdio: 'ignore' }).status).toBe(0);
 
 async function compare(title, sizes, filesOf, args) {
   const rows = [];
@@ -29,7 +31,12 @@ async function compare(title, sizes, filesOf, args) {
   show(
     title,
     ['NODES', 'SECONDS', 'OF THE SMALLER FLEET', 'OF THE BASELINE'],
-    rows.map(([size, own, other]) => [size, (own / 1000).toFixed(1), ratio(own, rows[0][1]), other ? ratio(own, other) : '']),
+    rows.map(([size, own, other]) => [
+      size,
+      (own / 1000).toFixed(1),
+      ratio(own, rows[0][1]),
+      other ? ratio(own, other) : '',
+    ]),
   );
 }
 
@@ -40,11 +47,17 @@ it('a driver rollout over gangs of two and three nodes, 10% at a time', () =>
     (nodes) => ({
       'scenario.yaml': {
         version: 1,
-        fleet: { nodes, jobs: [2, 3].map((size) => ({ nodes: size, count: nodes / 5, namespace: `gangs-of-${size}` })) },
+        fleet: {
+          nodes,
+          jobs: [2, 3].map((size) => ({ nodes: size, count: nodes / 5, namespace: `gangs-of-${size}` })),
+        },
         policy: policyWith(),
         changes: [
           { at: '0s', apply: [driver({ spec: { nodeSelector: undefined }, metadata: { uid: undefined } })] },
-          { at: '10m', apply: [driver({ version: '2', spec: { nodeSelector: undefined }, metadata: { uid: undefined } })] },
+          {
+            at: '10m',
+            apply: [driver({ version: '2', spec: { nodeSelector: undefined }, metadata: { uid: undefined } })],
+          },
         ],
       },
     }),
@@ -59,7 +72,10 @@ it('plan on one batch of the whole fleet', () =>
       const nodes = nodeNames(size).flatMap((name) => [pluginNode(name), driverPod(name, 'a')]);
       const gangs = range(1, size - 1).flatMap((i) => gangPods(`gang-${i}`, [i, i + 1], { gpus: 4 }));
       const items = [driver({ version: '2' }), revision('a', 1), revision('b', 2), ...nodes, ...gangs];
-      return { 'dump.json': { apiVersion: 'v1', kind: 'List', items }, 'policy.yaml': policyWith({ protectJobs: false }) };
+      return {
+        'dump.json': { apiVersion: 'v1', kind: 'List', items },
+        'policy.yaml': policyWith({ protectJobs: false }),
+      };
     },
     ['plan', '-f', 'dump.json', '--policy', 'policy.yaml'],
   ));
