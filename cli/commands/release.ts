@@ -121,7 +121,9 @@ const releaseByFault = (options: Options) =>
     const only = selector ? await selectNodes(ports.table, selector) : undefined;
     const { nodes, inHand } = await releaseFaults(ports, code, whoOf(options), only);
     if (inHand.length > 0)
-      printWarning(`the provider has been asked to reboot or replace ${someOf(inHand, 10)}, so those repairs go on`);
+      printWarning(
+        `the provider has been asked to reboot or replace ${someOf(inHand, 10)}, for a repair or a rollout, and that goes on`,
+      );
     const { tripped } = (await loadControls(ports.table)).breaker;
     printSwitch(options, reached, { nodes, code, selector }, [
       nodes.length > 0

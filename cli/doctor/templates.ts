@@ -8,14 +8,22 @@ import type { Probe } from './probe.ts';
 
 const { ok, warn, fail } = findingsOf('templates');
 
+/** The chart names a role `NAME:NAMESPACE`, after its release's namespace. It needs no `-read` twin, which is for Lambda. */
+async function chartHasRole(probe: Probe, path: string, name: string): Promise<boolean> {
+  const { json } = await probe({ method: 'GET', path });
+  const { items = [] } = (json ?? {}) as { items?: { metadata: { name: string } }[] };
+  return items.some(({ metadata }) => metadata.name.startsWith(`${name.replace(/-read$/, '')}:`));
+}
+
 /** An admin may do everything, so asking for one's own rights would not show that Drover lacks them. */
 async function missingRoles(probe: Probe, policy: Policy): Promise<string[]> {
   const roles = policyManifests(policy).filter((manifest) => 'rules' in manifest);
   const missing = await Promise.all(
     roles.map(async ({ apiVersion, kind, metadata: { name, namespace } }) => {
       const scope = namespace ? `namespaces/${namespace}/roles` : 'clusterroles';
-      const { status } = await probe({ method: 'GET', path: `/apis/${apiVersion}/${scope}/${name}` });
-      return status === 404 ? `${kind} ${keyOf({ name, namespace })}` : [];
+      const path = `/apis/${apiVersion}/${scope}`;
+      const { status } = await probe({ method: 'GET', path: `${path}/${name}` });
+      return status === 404 && !(await chartHasRole(probe, path, name)) ? `${kind} ${keyOf({ name, namespace })}` : [];
     }),
   );
   return missing.flat();

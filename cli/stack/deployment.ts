@@ -81,7 +81,8 @@ export async function connectDeployment({ context, kubeconfig }: Target): Promis
   }
   const { name, call } = relay;
   const { table, bus, unwritable } = await servedBy(call).catch((error) => {
-    throw new Error(`cannot reach ${name}: ${messageOf(error)}`, { cause: error });
+    const advice = 'its pod may still be starting: see "kubectl get pods -A -l app.kubernetes.io/name=drover"';
+    throw new Error(`cannot reach ${name}: ${messageOf(error)}; ${advice}`, { cause: error });
   });
   if (unwritable) printWarning(`${name} does nothing until it can write again: ${unwritable}`);
   return { name, running: true, table, bus, close() {} };

@@ -2,6 +2,7 @@ import type { Impact } from '../../../shared/engine/preview/impact.ts';
 import { groupBy, unique } from '../../../shared/model/collections.ts';
 import { deviceKey } from '../../../shared/model/eviction.ts';
 import { isSerious, nameFault } from '../../../shared/model/fault.ts';
+import { REQUESTED } from '../../../shared/model/lost-time.ts';
 import { isHeldState } from '../../../shared/model/states.ts';
 import { someOf } from '../../../shared/model/text.ts';
 import type { NodeAnswer, StandingAnswer } from '../../insight/why-node.ts';
@@ -100,7 +101,7 @@ function describePods(pods: PodAnswer[]): string[] {
 
 export function describeNode(answer: NodeAnswer): string {
   const { object, ready, gone, cordon, faults, repair, upgrades, devices, pods, daemonSets } = answer;
-  const sick = faults.filter(isSerious).map(({ code }) => code);
+  const sick = faults.filter(isSerious).map(({ code }) => (code === REQUESTED ? 'a request for repair' : code));
   const absence = gone ? 'is gone' : 'is known only from its pods and slices';
   const condition = ready === undefined ? absence : `is ${ready ? 'Ready' : 'not Ready'}`;
   const busy =
