@@ -26,6 +26,9 @@ export interface Detail extends Partial<OwnedPod>, Instance {
   /** A fault's words, and its devices. */
   detail?: string;
   devices?: string[];
+  confirmed?: boolean;
+  /** Why a fault is over. */
+  ending?: string;
   planned?: boolean;
   faultSince?: string;
   dueSince?: string;

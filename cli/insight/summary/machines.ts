@@ -4,6 +4,7 @@ import { compareText, unique } from '../../../shared/model/collections.ts';
 import type { Instance } from '../../../shared/model/node-row.ts';
 import { formatTime, type Instant } from '../../../shared/model/time.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
+import type { Detail } from './entries.ts';
 import { detailOf, isInSpan, type Span } from './entries.ts';
 
 export interface Machine extends Instance {
@@ -24,9 +25,18 @@ const MAX_UUIDS = 72;
 
 const newMachine = (node: string): Machine => ({ node, gpuUUIDs: [], failures: 0, codes: [], reboots: 0 });
 
+/** The signal went before it was confirmed, or a person set it aside. Every hold ends with a release, so that says nothing. */
+const isFalseAlarm = ({ ending, confirmed, remedy }: Detail) =>
+  ending === 'released' ? remedy !== 'hold' : ending === 'cleared' && !confirmed;
+
 export class Machines {
   readonly #byNode = new Map<string, Machine>();
   readonly #byId = new Map<string, Machine>();
+  /** The codes of each machine's latest failure, and its figures before that, in case it proves a false alarm. */
+  readonly #latest = new Map<
+    Machine,
+    { codes: Set<string>; before: Pick<Machine, 'failures' | 'codes' | 'lastFailure'> }
+  >();
 
   constructor(private readonly span: Span) {}
 
@@ -48,7 +58,7 @@ export class Machines {
   }
 
   add(entry: HistoryEntry): void {
-    const { node, detail = '', devices = [], remedy, source } = detailOf(entry);
+    const { node, code = '', detail = '', devices = [], remedy, source } = detailOf(entry);
     if (!node) return;
     this.identify(node, detailOf(entry));
     if (!entry.type.startsWith('Fault') || remedy === 'none' || source === 'person' || !isInSpan(entry.at, this.span))
@@ -56,12 +66,29 @@ export class Machines {
     const machine = this.of(node);
     const named = [detail, ...devices].join(' ').match(GPU_UUID) ?? [];
     machine.gpuUUIDs = unique([...machine.gpuUUIDs, ...named]).slice(0, MAX_UUIDS);
+    if (entry.type === 'FaultCleared' && isFalseAlarm(detailOf(entry))) this.#dismiss(machine, code);
+  }
+
+  #dismiss(machine: Machine, code: string): void {
+    const latest = this.#latest.get(machine);
+    if (!latest?.codes.delete(code)) return;
+    machine.codes = unique([...latest.before.codes, ...latest.codes]);
+    if (latest.codes.size > 0) return;
+    Object.assign(machine, latest.before);
+    this.#latest.delete(machine);
   }
 
   /** `isNew` unless the fault is part of a failure that has been counted. */
   fail(node: string, code: string, at: Instant, isNew: boolean): void {
     const machine = this.of(node);
-    machine.failures += Number(isNew);
+    const { failures, codes, lastFailure } = machine;
+    const latest = (!isNew && this.#latest.get(machine)) || {
+      codes: new Set<string>(),
+      before: { failures, codes, lastFailure },
+    };
+    this.#latest.set(machine, latest);
+    latest.codes.add(code);
+    machine.failures = latest.before.failures + 1;
     machine.codes = unique([...machine.codes, code]);
     machine.lastFailure = formatTime(at);
   }

@@ -111,7 +111,7 @@ export async function releaseFaults(ports: ControlPorts, code: string | undefine
   const release = { ...who, at: ports.clock.now() };
   const rows = (await loadNodeRows(ports.table)).filter(({ name }) => only?.includes(name) ?? true);
   const concerned = rows.filter((row) => withFaultsReleased(row, code, release) !== row);
-  const inHand = rows.filter(({ operation }) => isCallPending(operation)).map(({ name }) => name);
+  const inHand = rows.filter((row) => isCallPending(operationOf(row, REPAIR))).map(({ name }) => name);
   if (concerned.length === 0 && code !== undefined) {
     const codes = unique(rows.flatMap(seriousFaults).map((fault) => fault.code));
     if (!codes.some((each) => isSameCode(each, code)))

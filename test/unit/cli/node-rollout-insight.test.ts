@@ -215,6 +215,28 @@ describe('the summary', () => {
     expect(parse(csv, { columns: true })).toMatchObject([{ node: cell, codes: cell }]);
   });
 
+  it('leaves false alarms out: a signal that went unconfirmed, and a fault that a person released', () => {
+    const spell = (hour, node, code, end) => [
+      { at: T0 + hours(hour), type: 'FaultDetected', detail: { node, code, remedy: 'reboot' } },
+      {
+        at: T0 + hours(hour + 1),
+        type: 'FaultCleared',
+        detail: { node, code, remedy: 'reboot', confirmed: true, ...end },
+      },
+    ];
+    const history = [
+      spell(0, 'blip', 'XID 48', { ending: 'cleared', confirmed: false }),
+      spell(2, 'released', 'XID 48', { ending: 'released' }),
+      spell(4, 'sick', 'XID 79', { ending: 'rebooted' }),
+      spell(6, 'sick', 'XID 48', { ending: 'released' }),
+      spell(8, 'held', 'GpuSlow', { ending: 'released', remedy: 'hold' }),
+    ].flat();
+    expect(summarize(history, { since: T0, until: T0 + days(1) }).machinesToSendBack).toMatchObject([
+      { node: 'held', failures: 1 },
+      { node: 'sick', failures: 1, codes: ['XID 79'] },
+    ]);
+  });
+
   it('keeps two machines apart that had one name', () => {
     const fault = (at, providerID, detail) => ({
       at,
