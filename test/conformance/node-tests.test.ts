@@ -98,6 +98,29 @@ describe('in a repair', () => {
     expect(await drover.repair()).toMatchObject({ state: 'held', blocker: 'test-not-run' });
   });
 
+  it('a step that was held up does not make the pod of an earlier try again', async () => {
+    const drover = await sickFleet();
+    let resume;
+    const stalled = drover.on('cluster.get', (proceed, { args }) => {
+      if (args[0] !== 'PodTemplate') return proceed();
+      stalled();
+      return new Promise((resolve) => {
+        resume = () => resolve(proceed());
+      });
+    });
+    await ask(drover, 'test');
+    await drover.minutes(2);
+    // The next try's pod never shows, so that the held-up step finds a try which still wants one.
+    const names = drover.callsTo('cluster.createObject').map(({ args }) => args[0].metadata.name);
+    drover.on('cluster.createObject', async (_, { args }) => args[0]);
+    await drover.endPod(222);
+    drover.calls.length = 0;
+    resume();
+    await drover.wait(1);
+    expect(names).toHaveLength(1);
+    expect(drover.callsTo('cluster.createObject').map(({ args }) => args[0].metadata.name)).not.toContain(names[0]);
+  });
+
   it('a release takes the running pod away', async () => {
     const drover = await sickFleet();
     await ask(drover, 'test');

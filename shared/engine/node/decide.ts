@@ -127,5 +127,7 @@ export function confirms({ effect: again, notices }: NodeDecision, effect: Opera
   // The effect's own evictions change which GPUs are in use.
   const hasMoved = notices.some(({ type }) => type !== 'GpusUsed');
   if (hasMoved || again?.kind !== effect.kind || !sameData(again.cause, effect.cause)) return false;
+  // By now the test may be on its next try, whose pod has another name.
+  if (effect.kind === 'create-test-pod') return sameData(again, effect);
   return !pod || ('pods' in again && again.pods.some(({ uid }) => uid === pod.uid));
 }
