@@ -69,7 +69,9 @@ export class Oracle {
       this.#lately(Math.max(GRACE, this.run.clock.now() - since)).every(({ objects }) => {
         const wanted = imageOf(objects.get('DaemonSet/driver').spec.template.spec);
         const isOld = (pod) => isOf('driver', pod) && pod.spec.nodeName === node && imageOf(pod.spec) !== wanted;
-        return this.#all('Pod', objects).some(isOld);
+        // No rollout starts on a node that is not Ready.
+        const now = objects.get(`Node/${node}`);
+        return now && isUp(now) && this.#all('Pod', objects).some(isOld);
       }),
   };
 
@@ -367,7 +369,12 @@ export class Oracle {
     if (!this.#mayAct(app, past))
       this.run.fail('switch', `${name} was cordoned while the rollout was paused, observing or off`);
     this.#ownCordons.set(name, app);
-    const cordoned = [...this.#ownCordons.keys()].filter((node) => this.#ownCordons.get(node) === app);
+    // A restored etcd may have put someone else's cordon in the place of Drover's.
+    const isMarked = (node) =>
+      node === name || this.#objects.get(`Node/${node}`)?.metadata.annotations?.['upgrade.drover/cordon'];
+    const cordoned = [...this.#ownCordons.keys()].filter(
+      (node) => this.#ownCordons.get(node) === app && isMarked(node),
+    );
     const { maxParallelUpgrades, maxUnavailable } = this.history.rollout;
     const most = Math.min(maxParallelUpgrades || Infinity, share(maxUnavailable, this.#nodeNames.size));
     if (!this.#allows(app, most, cordoned))

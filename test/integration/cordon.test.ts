@@ -29,6 +29,6 @@ describeWithControlPlane('a node that Drover has cordoned', () => {
     // A cordon of its own that the table does not know of is taken up, and anyone else's is not.
     const { live } = await readNode(ports, name, DEFAULT_POLICY);
     const { row } = decideNode(undefined, live, await loadViewOfRollouts(ports.table), Date.now());
-    expect(Object.keys(row?.rollouts ?? {})).toEqual(own ? ['gpu-driver'] : []);
+    expect(Object.keys(row?.upgrades ?? {})).toEqual(own ? ['gpu-driver'] : []);
   });
 });

@@ -162,7 +162,7 @@ describeWithControlPlane('the built bundles', () => {
       const { spec } = await plane.apply(taint('node-c'));
 
       expect(await deleted).toBeGreaterThanOrEqual(Date.parse(spec.devices[0].taints[0].timeAdded) + 4000);
-      expect([...authenticator.admitted].sort()).toEqual(['evict', 'watch']);
+      expect([...authenticator.admitted].sort()).toEqual(['evict', 'upgrade-node', 'watch']);
       expect(lambda.output() + JSON.stringify(lambda.gate.calls)).not.toContain('k8s-aws-v1');
     }, 240_000);
 
