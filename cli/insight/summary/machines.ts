@@ -4,8 +4,7 @@ import { compareText, unique } from '../../../shared/model/collections.ts';
 import type { Instance } from '../../../shared/model/node-row.ts';
 import { formatTime, type Instant } from '../../../shared/model/time.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
-import type { Detail } from './entries.ts';
-import { detailOf, isInSpan, type Span } from './entries.ts';
+import { type Detail, detailOf, isInSpan, type Span } from './entries.ts';
 
 export interface Machine extends Instance {
   /** Its latest name. */
@@ -20,6 +19,14 @@ export interface Machine extends Instance {
   lastFailure?: string;
 }
 
+/** A machine's latest failure, which may yet prove a false alarm. */
+interface Failure {
+  codes: Set<string>;
+  /** The codes whose fault ended as a real one. A false alarm that follows does not take them back. */
+  real: Set<string>;
+  before: Pick<Machine, 'failures' | 'codes' | 'lastFailure'>;
+}
+
 const GPU_UUID = /GPU-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/gi;
 const MAX_UUIDS = 72;
 
@@ -32,11 +39,7 @@ const isFalseAlarm = ({ ending, confirmed, remedy }: Detail) =>
 export class Machines {
   readonly #byNode = new Map<string, Machine>();
   readonly #byId = new Map<string, Machine>();
-  /** The codes of each machine's latest failure, and its figures before that, in case it proves a false alarm. */
-  readonly #latest = new Map<
-    Machine,
-    { codes: Set<string>; before: Pick<Machine, 'failures' | 'codes' | 'lastFailure'> }
-  >();
+  readonly #latest = new Map<Machine, Failure>();
 
   constructor(private readonly span: Span) {}
 
@@ -66,12 +69,14 @@ export class Machines {
     const machine = this.of(node);
     const named = [detail, ...devices].join(' ').match(GPU_UUID) ?? [];
     machine.gpuUUIDs = unique([...machine.gpuUUIDs, ...named]).slice(0, MAX_UUIDS);
-    if (entry.type === 'FaultCleared' && isFalseAlarm(detailOf(entry))) this.#dismiss(machine, code);
+    if (entry.type !== 'FaultCleared') return;
+    if (isFalseAlarm(detailOf(entry))) this.#dismiss(machine, code);
+    else this.#latest.get(machine)?.real.add(code);
   }
 
   #dismiss(machine: Machine, code: string): void {
     const latest = this.#latest.get(machine);
-    if (!latest?.codes.delete(code)) return;
+    if (!latest || latest.real.has(code) || !latest.codes.delete(code)) return;
     machine.codes = unique([...latest.before.codes, ...latest.codes]);
     if (latest.codes.size > 0) return;
     Object.assign(machine, latest.before);
@@ -84,6 +89,7 @@ export class Machines {
     const { failures, codes, lastFailure } = machine;
     const latest = (!isNew && this.#latest.get(machine)) || {
       codes: new Set<string>(),
+      real: new Set<string>(),
       before: { failures, codes, lastFailure },
     };
     this.#latest.set(machine, latest);

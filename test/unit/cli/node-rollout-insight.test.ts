@@ -237,6 +237,17 @@ describe('the summary', () => {
     ]);
   });
 
+  it('keeps a real failure when a false alarm of the same code follows it within a minute', () => {
+    const detail = { node: 'sick', code: 'XID 48', remedy: 'reboot', confirmed: true };
+    const history = ['rebooted', 'released'].flatMap((ending, i) => [
+      { at: T0 + i * 20_000, type: 'FaultDetected', detail },
+      { at: T0 + i * 20_000 + 10_000, type: 'FaultCleared', detail: { ...detail, ending } },
+    ]);
+    expect(summarize(history, { since: T0, until: T0 + days(1) }).machinesToSendBack).toMatchObject([
+      { node: 'sick', failures: 1, codes: ['XID 48'] },
+    ]);
+  });
+
   it('keeps two machines apart that had one name', () => {
     const fault = (at, providerID, detail) => ({
       at,
