@@ -7,6 +7,7 @@ import { isSent } from '../../shared/aws/telemetry.ts';
 import { syncMaintenance } from '../../shared/controllers/repair/scheduled-maintenance.ts';
 import { encodeItem } from '../../shared/projection/dynamo-items.ts';
 import { ROOT } from '../support/cli.ts';
+import { driver } from '../support/rollout-builders.ts';
 import { show } from './figures.ts';
 import { syntheticFleet } from './synthetic-fleet.ts';
 
@@ -40,9 +41,10 @@ const bytesOf = (item) =>
 const units = (bytes, size) => Math.max(1, Math.ceil(bytes / size));
 const sum = (numbers) => numbers.reduce((total, each) => total + each, 0);
 
-it('a quiet cluster of 1,000 nodes', async () => {
-  const drover = await syntheticFleet(1000, { policy: { repair: {} }, identity: { id: 'bench', name: 'bench' } });
-  await drover.wait(100);
+const OPTIONS = { policy: { repair: {} }, identity: { id: 'bench', name: 'bench' } };
+
+/** Plays an hour in which nothing is written to the cluster, and prices `span` such hours. */
+async function priceHours(title, drover, span) {
   const reads = {};
   const meter = (call, count) =>
     drover.on(call, async (proceed, { fn }) => {
@@ -86,24 +88,24 @@ it('a quiet cluster of 1,000 nodes', async () => {
   // One invocation a minute, and each outlives the start of the next by up to 3 s.
   const watchSeconds = 3600 + 60 * 1.5;
 
-  const monthly = (name, perHour, price) => [name, Math.round(perHour * HOURS), perHour * HOURS * price];
+  const priced = (name, perHour, price) => [name, Math.round(perHour * span), perHour * span * price];
   const rows = [
-    monthly('watch, GB-s', watchSeconds * gigabytesOf('watch'), PRICE.gbSecond),
-    monthly(
+    priced('watch, GB-s', watchSeconds * gigabytesOf('watch'), PRICE.gbSecond),
+    priced(
       'other functions, GB-s',
       sum(others.map(({ fn }) => gigabytesOf(fn) * ASSUMED.secondsPerCall)),
       PRICE.gbSecond,
     ),
-    monthly('invocations', 60 + 30 + messages + events, PRICE.request),
-    ...Object.entries(reads).map(([fn, count]) => monthly(`read units, ${fn}`, count, PRICE.read)),
-    monthly('write units', writes, PRICE.write),
-    monthly('events', events, PRICE.event),
-    monthly('SQS requests', 3 * messages + (queues * ASSUMED.pollersPerQueue * 3600) / 20, PRICE.sqs),
-    ['metric series', series, series * PRICE.series],
-    ['alarms', alarms, alarms * PRICE.alarm],
+    priced('invocations', 60 + 30 + messages + events, PRICE.request),
+    ...Object.entries(reads).map(([fn, count]) => priced(`read units, ${fn}`, count, PRICE.read)),
+    priced('write units', writes, PRICE.write),
+    priced('events', events, PRICE.event),
+    priced('SQS requests', 3 * messages + (queues * ASSUMED.pollersPerQueue * 3600) / 20, PRICE.sqs),
+    ['metric series', series, (series * PRICE.series * span) / HOURS],
+    ['alarms', alarms, (alarms * PRICE.alarm * span) / HOURS],
   ];
   show(
-    'A quiet month: 1,000 nodes in one pool, 8,000 GPU pods with claims, 5 DaemonSets, one idle rollout, repair on',
+    title,
     ['ITEM', 'AMOUNT', 'USD'],
     [...rows, ['total', '', sum(rows.map((row) => row[2]))]].map(([name, amount, usd]) => [
       name,
@@ -111,6 +113,29 @@ it('a quiet cluster of 1,000 nodes', async () => {
       usd.toFixed(2),
     ]),
   );
+}
+
+it('a quiet cluster of 1,000 nodes', async () => {
+  const drover = await syntheticFleet(1000, OPTIONS);
+  await drover.wait(100);
+  await priceHours(
+    'A quiet month: 1,000 nodes in one pool, 8,000 GPU pods with claims, 5 DaemonSets, one idle rollout, repair on',
+    drover,
+    HOURS,
+  );
+});
+
+it('1,000 nodes that wait a week for their jobs', async () => {
+  const week = 7 * 24;
+  const settings = {
+    letJobsFinishSeconds: week * 3600,
+    upgradePolicy: { maxParallelUpgrades: 0, maxUnavailable: '10%' },
+  };
+  const drover = await syntheticFleet(1000, { ...OPTIONS, settings });
+  await drover.apply(driver({ version: '2' }));
+  await drover.wait(3600);
+  expect(await drover.status()).toMatchObject({ done: 0, total: 1000 });
+  await priceHours('A week in which a rollout waits for the jobs of that cluster', drover, week);
 });
 
 it('the poll for scheduled maintenance, on 1,000 nodes', async () => {
