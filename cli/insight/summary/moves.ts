@@ -38,7 +38,9 @@ export function moveOf(entry: HistoryEntry): Move | undefined {
 
 /** The entries of one instant come in any order, but each names the state before it. `state` is the node's until then. */
 export function inOrder(moves: Move[], state: string | undefined): Move[] {
-  const left = [...moves];
+  // A change between two states in service names no place among the others, and last it would end their outage.
+  const placed = moves.filter(({ from, to }) => from ?? to);
+  const left = placed.length > 0 ? placed : [...moves];
   const ordered: Move[] = [];
   const follows = ({ from }: Move) => from === (ordered.length > 0 ? ordered.at(-1)?.to : state);
   const leads = ({ from }: Move) => !left.some(({ to }) => to === from);

@@ -248,6 +248,23 @@ describe('the summary', () => {
     ]);
   });
 
+  it('counts a node’s time alike in whichever order the entries of one instant were stored', () => {
+    const change = (hour, from, to) => ({
+      at: T0 + hours(hour),
+      type: 'NodeUpgradeChanged',
+      detail: { node: 'n', rollout: 'kernel', from, to, accelerators: 8 },
+    });
+    const found = change(0, undefined, 'upgrade-required');
+    const begun = [change(0, 'upgrade-required', 'cordon-required'), change(0, 'cordon-required', 'action-required')];
+    const done = change(1, 'action-required', 'upgrade-done');
+    for (const start of [
+      [found, ...begun],
+      [...begun, found],
+      [begun[1], found, begun[0]],
+    ])
+      expect(summarize([...start, done], { since: T0, until: T0 + days(1) }).lost.rollouts.gpuHours).toBe(8);
+  });
+
   it('keeps two machines apart that had one name', () => {
     const fault = (at, providerID, detail) => ({
       at,
