@@ -2,6 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { readScenario } from '../../cli/input/scenario.ts';
 import { simulate } from '../../cli/local/simulation/simulate.ts';
+import { requestRepair } from '../../shared/controllers/repair/commands.ts';
 import { days, hours, minutes } from '../../shared/model/time.ts';
 import { controlledBy, T0 } from '../support/builders.ts';
 import { folderWith } from '../support/cli.ts';
@@ -324,4 +325,16 @@ describe('a disruption budget', () => {
     await drover.minutes(45);
     await expectFinished(drover);
   });
+});
+
+it('takes the slot of a node that waits for its gang’s Job, for the binding deadline of another node of that gang', async () => {
+  const objects = job('train', [1, 2], { backoffLimit: 0 }, { labels: { 'drover/gang': 'train' } });
+  const drover = await workingFleet({ nodes: 2, objects, policy: { repair: { provider: 'aws', maxUnavailable: 1 } } });
+  await drover.fail(1, 63);
+  await drover.minutes(5);
+  expect(drover.cordoned()).toEqual(['node-01']);
+  const before = drover.clock.now() + hours(2);
+  await requestRepair(drover.runtime.ports, 'node-02', { remedy: 'reboot', before }, { by: 'ada' });
+  await drover.minutes(120);
+  expect(drover.machineCalls()).toContain(`reboot ${instanceId('node-02')}`);
 });

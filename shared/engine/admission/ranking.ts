@@ -99,10 +99,16 @@ export function rankCandidates(queue: NodeQueue, needsCanary: boolean, now: Inst
   const ofBatches = sortBy(batches, (batch) => [batch.way === 'exceeds', ...rankOf(batch)]).flatMap((batch) => {
     const priorities = nodesOf(batch).map(priority);
     // Nodes that would only wait are admitted one by one, and never exceed the budget.
-    const waits =
-      priorities.includes(PRIORITY.onlyWaits) &&
-      !nodesOf(batch).some((node) => priority(node) === PRIORITY.nearDeadline);
-    if (!waits) return candidatesOfBatch(batch, Math.min(...priorities), batch.waiting.some(hasRoom));
+    const waits = priorities.includes(PRIORITY.onlyWaits);
+    if (!waits || priorities.includes(PRIORITY.nearDeadline)) {
+      // In a part, a node that only waits would keep the slot from the node whose deadline is near.
+      const goes = (node: BudgetNode) => batch.way !== 'parts' || batch.group || priority(node) !== PRIORITY.onlyWaits;
+      const going = { ...batch, admitted: batch.admitted.filter(goes), waiting: batch.waiting.filter(goes) };
+      return [
+        ...candidatesOfBatch(going, Math.min(...priorities), batch.waiting.some(hasRoom)),
+        ...batch.waiting.filter((node) => !goes(node)).map(waiter),
+      ];
+    }
     if (batch.group) return { kind: 'waiter', nodes: batch.waiting, batch, priority: PRIORITY.onlyWaits } as Candidate;
     // The patience of a gang's nodes ends seconds apart, and the first must not take a slot without the others.
     const isPatient = ({ request }: BudgetNode) => request?.patientUntil !== undefined;
