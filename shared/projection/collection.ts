@@ -66,8 +66,12 @@ export function collection<T, Id extends string = string>(keyOf: (id: Id) => Ite
       ];
     },
     /** For a change that depends on the item alone. Returning the data that it was given writes nothing. */
-    update: (table: Table, id: Id, change: (data: T | undefined) => T | undefined, known?: Versioned<T>) =>
-      update<T>(reading(table), keyOf(id), change, known),
+    update: (
+      table: Table,
+      id: Id,
+      change: (data: T | undefined) => T | undefined | Promise<T | undefined>,
+      known?: Versioned<T>,
+    ) => update<T>(reading(table), keyOf(id), change, known),
     /** One conditional write, for a caller with its own answer to losing. Undefined if it lost. */
     replace: store<T>,
     revise: <R extends Revision<T>>(table: Table, items: Versioned<T>[], reviser: Reviser<T, R>) =>

@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest';
 import { openStateFolder } from '../../cli/local/state/folder.ts';
 import { describeStatus } from '../../cli/output/insight/status.ts';
 import { ApiError } from '../../shared/cluster/errors.ts';
-import { requestRepair } from '../../shared/controllers/repair/commands.ts';
+import { releaseNode, requestRepair } from '../../shared/controllers/repair/commands.ts';
 import { drover as command, folderWith } from '../support/cli.ts';
 import { batchJob, nodeName, range } from '../support/gang-builders.ts';
 import { instanceId } from '../support/repair-builders.ts';
@@ -261,4 +261,21 @@ describe('without the right to list PodDisruptionBudgets', () => {
       expect(drover.machineCalls()).toEqual([rebootOf(1)]);
     });
   });
+});
+
+it('does not count a reboot that a release called off between its claim and the call', async () => {
+  const drover = await workingFleet({ nodes: 2, policy: { repair: { provider: 'aws', reboots: { max: 1 } } } });
+  const off = drover.on('table.putAll', async (proceed, { fn }) => {
+    if (fn !== 'repair-machine') return proceed();
+    off();
+    await releaseNode(drover.runtime.ports, 'node-01', { by: 'ada' });
+    await drover.clock.sleep(5000);
+    return proceed();
+  });
+  await drover.fail(1, 48);
+  await drover.minutes(5);
+  expect([drover.machineCalls(), drover.cordoned()]).toEqual([[], []]);
+  await drover.fail(1, 95);
+  await drover.minutes(20);
+  expect([drover.machineCalls(), drover.cordoned()]).toEqual([[rebootOf(1)], []]);
 });

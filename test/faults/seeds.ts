@@ -21,7 +21,7 @@ async function explain(seed, { invariant }, file) {
   ];
   const lines = [JSON.stringify(history)];
   const { violation } = await new Run(history, { print: (line) => lines.push(line) }).play();
-  writeFileSync(file, `${lines.join('\n')}\n${violation.message}\n`);
+  writeFileSync(file, `${lines.join('\n')}\n${violation?.message ?? 'The shorter history did not fail again.'}\n`);
 }
 
 /** Declares a test for every other seed. Two files share them, so that two cores can. */

@@ -1,6 +1,7 @@
 // The one way in which Drover has a machine rebooted or replaced.
 
 import { callNotice, withCall } from '../../engine/actions/calls.ts';
+import { wasTried } from '../../engine/health/machine-record.ts';
 import { confirms, decideNode, type OperationEffect } from '../../engine/node/decide.ts';
 import { nodeNotice } from '../../engine/operation/notices.ts';
 import { messageOf } from '../../model/errors.ts';
@@ -13,7 +14,7 @@ import { nodeRows } from '../../projection/operations.ts';
 import type { StepInvocation } from '../operation/invocation.ts';
 import { type LiveNode, readNode } from '../operation/live-node.ts';
 import { queueSteps } from '../operation/sync.ts';
-import { loadMemory, updateMemory } from './memory.ts';
+import { forgetAttempt, updateMemory } from './memory.ts';
 
 export type ProviderEffect = OperationEffect & { kind: 'call-provider' };
 
@@ -64,15 +65,10 @@ export async function callProvider(
   const move = (from: Attempt['call'], outcome: Parameters<typeof withCall>[3]) =>
     nodeRows.update(ports.table, row.name, (stored) => withCall(stored, { uid: row.uid, ...effect }, from, outcome));
   const settle = async (from: Attempt['call'], outcome: Outcome) => {
-    const { after } = await move(from, outcome);
-    // A call that was not made is forgotten here, as the next step may drop its attempt.
-    if (from && outcome.call !== 'made')
-      await updateMemory(
-        ports.table,
-        after,
-        { ...live, memory: await loadMemory(ports.table, live.node, policy) },
-        policy,
-      );
+    await move(from, outcome);
+    // A call that was not made is forgotten here, as a step may drop its attempt, or may have done so already.
+    if (from && !wasTried({ ...effect.attempt, call: outcome.call }))
+      await forgetAttempt(ports.table, effect.attempt, live.node, policy);
     // A call that is to be tried again waits for the node's own timer.
     if (outcome.call) await queueSteps(ports, [row.name]);
   };

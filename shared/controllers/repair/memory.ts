@@ -1,11 +1,11 @@
-import { memoryKeysOf, needsMemory, remember } from '../../engine/health/machine-record.ts';
+import { memoryKeysOf, needsMemory, remember, withoutAttempt } from '../../engine/health/machine-record.ts';
 import { unique } from '../../model/collections.ts';
 import type { NodeRow } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { Policy } from '../../model/policy.ts';
-import type { MachineMemory } from '../../model/repair.ts';
+import type { Attempt, MachineMemory } from '../../model/repair.ts';
 import { idOf } from '../../projection/collection.ts';
-import { machineRecords } from '../../projection/operations.ts';
+import { machineRecords, nodeRows } from '../../projection/operations.ts';
 import type { Table } from '../../projection/table.ts';
 
 export async function loadMemory(table: Table, node: Node, policy: Policy): Promise<MachineMemory> {
@@ -36,7 +36,18 @@ export async function updateMemory(
     // A machine's record that was not read may hold a fault that is now over.
     (part) => (part === 'machine' && !memory) || remember(part, memory?.[part], row, node) !== memory?.[part],
   );
+  const addTo = (part: keyof MachineMemory) =>
+    machineRecords.update(table, keys[part], async (known) => {
+      // A step that was held up must not bring back a call that was called off, or a fault that was released.
+      const { data: latest } = await nodeRows.read(table, row.name);
+      return remember(part, known, latest?.uid === row.uid ? latest : row, node);
+    });
+  await Promise.all(parts.map(addTo));
+}
+
+export async function forgetAttempt(table: Table, attempt: Attempt, node: Node, policy: Policy): Promise<void> {
+  const keys = Object.values(memoryKeysOf(node, policy));
   await Promise.all(
-    parts.map((part) => machineRecords.update(table, keys[part], (known) => remember(part, known, row, node))),
+    keys.map((key) => machineRecords.update(table, key, (known) => withoutAttempt(known, attempt, node))),
   );
 }

@@ -74,3 +74,13 @@ export function remember(part: keyof MachineMemory, known: MachineRecord | undef
   }
   return sameData(next, record) ? known : next;
 }
+
+/** One of the records, without an attempt that is known not to have been made. */
+export function withoutAttempt(known: MachineRecord | undefined, attempt: Attempt, { name }: Node) {
+  const next = known && {
+    ...known,
+    reboots: known.reboots.filter(({ at }) => at !== attempt.at),
+    replacements: known.replacements.filter(({ at, node }) => at !== attempt.at || node !== name),
+  };
+  return sameData(next, known) ? known : next;
+}
