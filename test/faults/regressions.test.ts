@@ -8,6 +8,7 @@ import { anyTaint, job, slice, T0, XID, xid } from '../support/builders.ts';
 import { kernelFleet, RACK } from '../support/kernel-fleet.ts';
 import { pluginNode } from '../support/repair-builders.ts';
 import { driver, fleet } from '../support/rollout-builders.ts';
+import { replicas } from '../support/working-fleet.ts';
 import { world } from '../support/world.ts';
 
 const escalate = [{ name: 'xid', key: XID, afterSeconds: 60 }];
@@ -187,5 +188,15 @@ describe('a rollout of nodes', () => {
     expect(w.cordoned()).toEqual([]);
     await w.wait(40);
     expect(w.cordoned()).toEqual(['node-01', 'node-02']);
+  });
+
+  it('does not keep a rack’s gang waiting for an idle rack that needs the same slots', async () => {
+    const objects = [replicas('train', [1], { labels: { 'drover/gang': 'train' } }), replicas('web', [2, 3, 4])];
+    const w = await kernelFleet({ nodes: 4, objects, labels: (number) => ({ [RACK]: number < 3 ? 'a' : 'b' }) });
+    await w.start({ groupBy: RACK, noticeSeconds: 300 });
+    expect(w.cordoned()).toEqual(['node-01', 'node-02']);
+    await w.finish('web');
+    await w.minutes(60);
+    expect([w.kernels(), w.cordoned()]).toEqual([Array(4).fill('new'), []]);
   });
 });

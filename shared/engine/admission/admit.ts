@@ -135,11 +135,19 @@ function forGangRounds(
     const count = queue.gangParts.get(gang);
     return count ? [[gang, count] as const] : [];
   });
-  const couldStart = !canary?.blocker && inGangs.length > 0 && countNodes(inGangs, isProgressing) < queue.capacity;
-  const landing = eligible.filter(({ hasRoom }) => hasRoom).flatMap(({ nodes }) => nodes);
+  // A node keeps its slot until its whole group is done, so the gangs must not wait for one that needs such a slot.
+  const groups = new Set(inGangs.flatMap(({ upgrade }) => upgrade?.group ?? []));
+  const keepingSlots = unique([
+    ...inGangs,
+    ...queue.budgetNodes.filter(({ upgrade }) => groups.has(upgrade?.group ?? '')),
+  ]);
+  const room = canary?.blocker || inGangs.length === 0 ? 0 : queue.capacity - countNodes(keepingSlots, isProgressing);
+  const landing = eligible
+    .filter(({ hasRoom, nodes }) => hasRoom && nodes.length <= room)
+    .flatMap(({ nodes }) => nodes);
   return {
     gangParts: parts.length > 0 ? Object.fromEntries(parts) : undefined,
-    gangsAwait: couldStart ? landing.find((node) => !tally.admitted.has(node))?.row.name : undefined,
+    gangsAwait: landing.find((node) => !tally.admitted.has(node))?.row.name,
   };
 }
 
