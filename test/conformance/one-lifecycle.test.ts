@@ -227,6 +227,27 @@ describe('a node that needs a repair and an upgrade', () => {
     ]);
     expect([drover.cordoned(), (await drover.progress()).phase]).toEqual([[], 'up-to-date']);
   });
+
+  it('keeps the repair’s marks from a step that read the row before the rollout handed the node on', async () => {
+    const drover = await workingFleet({ nodes: 1, objects: replicas('web', [1]), policy: AWS });
+    const reboot = drover.machines.reboot.bind(drover.machines);
+    drover.machines.reboot = (instance) => drover.clock.sleep(9000).then(() => reboot(instance));
+    const states = [];
+    let reads = 0;
+    drover.cluster.onChange(() => states.push(drover.node('node-01').metadata.labels['repair.drover/state']));
+    const off = drover.on('table.get', async (proceed, { fn }) => {
+      const items = await proceed();
+      const row = items.find((item) => item?.data.operation?.phase.offeredUntil);
+      if (fn !== 'upgrade-node' || !row || ++reads < 2) return items;
+      off();
+      await drover.clock.sleep(2000);
+      return items;
+    });
+    await ORDERS['a person asks while the driver restarts'](drover);
+    await drover.minutes(25);
+    expect(states.slice(states.indexOf('rebooting'), states.lastIndexOf('rebooting'))).not.toContain(undefined);
+    expect([drover.machineCalls(), drover.cordoned()]).toEqual([[rebootOf(1)], []]);
+  });
 });
 
 describe('without the right to list PodDisruptionBudgets', () => {

@@ -55,6 +55,8 @@ async function advanceNode(invocation: StepInvocation, name: string, changed: ()
     const timed = isChanged && !patch && !effect ? withTimer(row, { recheckAt }, ports.clock.now()) : row;
     const stored = isChanged ? await nodeRows.replace(ports.table, was, timed) : was;
     if (!stored) continue;
+    // The Node's resourceVersion guards a patch only if the row was still current after the Node was read.
+    if (patch && !isChanged && (await nodeRows.read(ports.table, name)).version !== was.version) continue;
     if (isChanged) {
       if (hasRepairBecomeDue(was.data, row)) await requestRecount(ports, 'rollouts', { urgent: true });
       else if (!sameData(countedPart(row), countedPart(was.data))) changed();
