@@ -60,7 +60,7 @@ export class NodeOracle {
   alerted = (labels) => labels.xid !== HARMLESS_XID && this.#alerts.push(labels);
   #hasAlerted = (name, test = () => true) => this.#alerts.some((labels) => labels.node === name && test(labels));
 
-  /** `drover retry` allows one more call. */
+  /** `drover retry` declares a call lost, and allows one more. */
   retried(name) {
     const machine = this.#machineOf(name);
     if (machine) machine.retries = (machine.retries ?? 0) + 1;
@@ -171,7 +171,7 @@ export class NodeOracle {
     const machine = this.#machineOf(name);
     const fail = (invariant, why) => this.run.fail(invariant, `${name} was returned, but ${why}`);
     this.run.count('returned');
-    if (machine.isGivenUp || machine.boot.calls > 0) fail('proof', 'its provider had yet to act');
+    if (machine.isGivenUp || machine.boot.calls > (machine.retries ?? 0)) fail('proof', 'its provider had yet to act');
 
     // A successor that has taken work cannot be tested.
     const owesTests = machine.owesTests || (machine.isSuccessor && !machine.hasWorked && !machine.hasReturned);

@@ -110,17 +110,27 @@ export class RepairOracle {
     return !!this.run.history.work && this.#boots().some(({ deadline }) => deadline > now && deadline < now + HORIZON);
   }
 
-  /** A deadline is excused only if held nodes and urgent faults have had every slot, or the request was refused. */
+  /** A deadline is excused only if held nodes, deleted ones and urgent faults have had every slot, or the request was refused. */
   #judgeDeadline(machine, boot) {
     const { name } = machine;
     if (this.#machineOf(name) !== machine || !this.world.rowOf(name)?.health?.requested || boot.until)
       return this.run.count('deadline met');
     const urgent = this.machines().flatMap((each) => (this.#wasUrgent(each.name, TURN) ? each.name : []));
-    const others = new Set([...this.#heldLately(TURN), ...urgent].filter((node) => node !== name));
+    const others = new Set(
+      [...this.#heldLately(TURN), ...urgent, ...this.#deletedInRepair()].filter((node) => node !== name),
+    );
     if (others.size >= this.limit()) return this.run.count('deadline excused');
     this.run.count('deadline met');
     this.run.oracle.work.judgeDeadline(name);
   }
+
+  /** A Node that is deleted during its reboot keeps its slot for five minutes, as its machine may register again. */
+  #deletedInRepair = () =>
+    this.world
+      .lately(300_000 + TURN)
+      .flatMap(({ objects }) => this.world.all('Node', objects))
+      .filter(({ metadata }) => metadata.labels[REPAIR_STATE] === 'rebooting')
+      .flatMap(({ metadata: { name, uid } }) => (this.world.find(`Node/${name}`)?.metadata.uid === uid ? [] : name));
 
   #heldLately = (span) =>
     new Set(

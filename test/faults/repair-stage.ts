@@ -117,7 +117,7 @@ export class RepairStage extends Stage {
       const request = requestFor(row, 'fault');
       if (!uid || uid !== this.findNode(node)?.metadata.uid) continue;
       const waits = mayEndJobs && (repair ? repair.phase.kind === 'waiting' : !!request?.blocker);
-      const stuck = request ? isHeld(repair) : health?.faults.some(({ carried }) => carried);
+      const stuck = request ? isHeld(repair) : health?.faults.some(({ carried, withdrawn }) => carried || withdrawn);
       if (!waits && !stuck) continue;
       found = true;
       this.endJobsOn(name);

@@ -332,6 +332,8 @@ export async function disagreement(run, history) {
   const repairing = [...stored.rows, ...dump.rows].some((row) => requestFor(row, 'fault'));
   // Gangs wait for a node that was idle when it started, which a dump no longer shows.
   const awaited = stored.rows.some((row) => upgradeOf(row) && requestFor(row, row.operation.source.name)?.work?.idle);
+  // Nor does it show that a node which is done is offered to the next rollout.
+  const offered = stored.rows.some(({ operation }) => operation?.phase.offeredUntil);
   const answers = (view) => ({
     evictions: planEvictions({ ...view, firstSeen: stored.firstSeen }, now),
     ...byKey(
@@ -340,7 +342,9 @@ export async function disagreement(run, history) {
         states: byKey(nodes, ({ state }) => state),
         // Only the table knows of a soak, of a slot whose node has yet to start, and which faults are confirmed.
         admit:
-          history.rollout.canary || granted.length > 0 || repairing || (history.gangs && awaited) ? undefined : admit,
+          history.rollout.canary || granted.length > 0 || repairing || offered || (history.gangs && awaited)
+            ? undefined
+            : admit,
       }),
     ),
   });
