@@ -22,6 +22,7 @@ import { connectProbe, type Probe } from './probe.ts';
 import { checkRollouts } from './rollouts.ts';
 import { checkSteering } from './steering.ts';
 import { checkTemplates } from './templates.ts';
+import { checkRepairValidators } from './validators.ts';
 
 /** The server's minor version comes with the finding, if it answered. */
 async function checkConnection(
@@ -105,6 +106,10 @@ export async function examine(target: { file?: string; context?: string }, polic
         return checkEscalation({ ...seen, possible, daemonSets }, policy.eviction);
       }),
       guarded('health sources', async () => checkHealth(await trimmed(INSPECTED), policy)),
+      guarded('repair', async () => {
+        if (!policy.repair?.validatorSelector) return [];
+        return checkRepairValidators(await trimmed(INSPECTED), (await trimmed(['Pod'])).Pod, policy);
+      }),
       guarded('alerts', async () => checkAlerts(await trimmed(INSPECTED), policy)),
       guarded('provider aws', async () => {
         if (!providersOf(policy).includes('aws')) return [];

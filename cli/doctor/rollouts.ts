@@ -19,6 +19,7 @@ import { type Finding, findingsOf } from './finding.ts';
 import { checkJobs } from './jobs.ts';
 import { checkRacks } from './racks.ts';
 import { checkNodeRollout, nodesOfRollout } from './rollout-nodes.ts';
+import { checkValidators } from './validators.ts';
 
 const MAX_OBSTACLES = 10;
 
@@ -60,9 +61,11 @@ export function checkRollouts(snapshot: Snapshot, policy: Policy, now: Instant):
     const rollout = rolloutsIn(view)[i];
     if (!rollout || (!rollout.nodes && rollout.drivers.length === 0)) return [];
     const impacts = impactOf(preview);
+    const nodes = nodesOfRollout(rollout.policy, snapshot, policy.accelerators);
     const problems = [
       ...checkNodeRollout(rollout.policy, snapshot, policy),
-      ...checkRacks(rollout.policy, nodesOfRollout(rollout.policy, snapshot, policy.accelerators), snapshot.Node),
+      ...checkRacks(rollout.policy, nodes, snapshot.Node),
+      ...checkValidators(`rollout ${rollout.name}`, rollout.policy.validatorSelector, nodes, snapshot.Pod),
       ...checkEvictions(rollout, impacts, snapshot),
     ];
     const isReady = problems.length === 0 && !rollout.blocker && !rollout.off;

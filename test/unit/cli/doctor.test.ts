@@ -2,6 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { checkEscalation } from '../../../cli/doctor/escalation.ts';
 import { checkHealth } from '../../../cli/doctor/health.ts';
 import { checkRollouts } from '../../../cli/doctor/rollouts.ts';
+import { checkRepairValidators } from '../../../cli/doctor/validators.ts';
 import { policySchema } from '../../../shared/model/policy.ts';
 import { rule, slice, snapshot, XID, xid } from '../../support/builders.ts';
 import { batchJob, jobPods } from '../../support/gang-builders.ts';
@@ -116,6 +117,22 @@ describe.each(['old', 'new'])('drover doctor, on a rollout whose nodes run the %
   ])('does not call it ready, and says: %s', (why, objects) =>
     expect(readiness(objects)).toMatch(new RegExp(`^warn: cannot empty node-01, as .*/ml/train .*${why}.*$`)),
   );
+
+  it('does not call it ready while a node has no validator, and says the same of repairs', () => {
+    const validatorSelector = 'app=validator';
+    const validatorOn = (node) => workload(`validator-${node}`, node, { gpu: false, labels: { app: 'validator' } });
+    const lacking = /^warn: no pod matches app=validator on .*node-02, which would be drained and never return/;
+    expect(readiness([validatorOn('node-01')], { validatorSelector })).toMatch(lacking);
+    expect(readiness(['node-01', 'node-02'].map(validatorOn), { validatorSelector })).toMatch(/^ok: ready/);
+
+    const seen = snapshot([pluginNode('node-01'), pluginNode('node-02'), validatorOn('node-01')]);
+    const [finding, ...more] = checkRepairValidators(
+      seen,
+      seen.Pod,
+      policySchema.parse({ version: 1, repair: { validatorSelector } }),
+    );
+    expect([`${finding.level}: ${finding.message}`, more]).toEqual([expect.stringMatching(lacking), []]);
+  });
 
   it('calls it ready once every pod may go', () => {
     const settings = { upgradePolicy: { podDeletion: { deleteEmptyDir: true } } };
