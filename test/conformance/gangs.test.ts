@@ -43,10 +43,11 @@ describe('admission', () => {
     ['a gang too large for the budget', 1, [gangPods('a', [1, 4])], [4]],
     ['a gang whose pod could land elsewhere', 1, [gangPods('a', [4])], [4]],
     ['two gangs', 2, [gangPods('a', [1, 3]), gangPods('b', [2, 4])], [3, 4]],
+    ['a gang that gangs.maxNodes lets go whole', 1, [gangPods('a', [1, 2, 3])], [1, 2], { maxNodes: 3 }],
   ])(
     'is not held up for ever by broken drivers that use up the budget, under %s',
-    async (_, budget, objects, broken) => {
-      const drover = await gangFleet({ nodes: 4, budget, objects });
+    async (_, budget, objects, broken, gangs = {}) => {
+      const drover = await gangFleet({ nodes: 4, budget, objects, gangs });
       await pause(drover.runtime.ports, undefined, { by: 'test' });
       for (const number of broken) {
         const containerStatuses = [{ ready: false, state: { waiting: { reason: 'ImagePullBackOff' } } }];
@@ -55,7 +56,7 @@ describe('admission', () => {
       await drover.rollOut();
       await resume(drover.runtime.ports, undefined, { by: 'test' });
       await finish(drover);
-      expect(drover.mostCordoned).toBeLessThanOrEqual(budget);
+      expect(drover.mostCordoned).toBeLessThanOrEqual(gangs.maxNodes ?? budget);
     },
   );
 

@@ -150,10 +150,11 @@ export function excessOf(candidate: Candidate, { queue: { limits }, tally }: Fil
   const counted = candidate.nodes.filter(takesSlot);
   const nodes = isExempt ? counted.slice(0, hasBegun(candidate) ? 0 : 1) : counted;
   if (nodes.length === 0) return { parallel: 0, unavailable: 0 };
-  // A cordoned node is counted already. Nodes without a working driver do not block each other.
+  // The batch's own nodes do not take that slot from it. A cordoned node is counted already.
+  // Nodes without a working driver do not block each other.
   const unavailable = candidate.nodes.every(({ unready }) => unready)
-    ? tally.outOfService + nodes.length - countNodes(nodes, isOutOfService)
-    : tally.unavailable + nodes.length - countNodes(nodes, isUnavailable);
+    ? tally.outOfService + nodes.length - countNodes(counted, isOutOfService)
+    : tally.unavailable + nodes.length - countNodes(counted, isUnavailable);
   return {
     parallel: tally.slots + nodes.length - limits.maxParallel,
     unavailable: unavailable - limits.maxUnavailable,
