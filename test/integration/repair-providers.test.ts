@@ -130,8 +130,13 @@ describeWithControlPlane('providers', () => {
         (await autoScaling.describeAutoScalingInstances({})).AutoScalingInstances.map(({ InstanceId }) => InstanceId);
       const [grouped] = await members();
 
+      // Each has a pool of its own, as Drover replaces only two fresh nodes of one pool.
       const on = (name, id, xid) =>
-        addNode(name, { spec: { providerID: `aws:///us-east-1a/${id}` }, conditions: xid ? [eksXid(xid)] : [] });
+        addNode(name, {
+          labels: { 'eks.amazonaws.com/nodegroup': name },
+          spec: { providerID: `aws:///us-east-1a/${id}` },
+          conditions: xid ? [eksXid(xid)] : [],
+        });
       await Promise.all([
         on('rebooted', rebooted, 48),
         on('grouped', grouped, 79),
