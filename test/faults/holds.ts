@@ -14,7 +14,9 @@ function lacksDriver({ cluster, pods, app }) {
   );
 }
 
-function isSick({ cluster, node }) {
+/** A confirmed fault lasts until the next boot, even if its signal goes. */
+function isSick({ cluster, node, health }) {
+  if (health?.bootID === node.status.nodeInfo.bootID && health.faults.some(({ withdrawn }) => withdrawn)) return true;
   const devices = cluster.onNode('ResourceSlice', node.metadata.name).flatMap(({ spec }) => spec.devices);
   return xidOf(node) || offered(node) < GPUS_PER_NODE || devices.some(({ taints }) => taints?.length);
 }
@@ -63,7 +65,7 @@ const STANDS = {
 /** Each node that is held, or waits without end, for something that is no longer so. */
 export function staleHolds({ cluster, history }, rows, { policy, pauses }) {
   if (policy.mode !== 'enforce' || pauses?.all) return [];
-  return rows.flatMap(({ name, uid, operation }) => {
+  return rows.flatMap(({ name, uid, operation, health }) => {
     const node = cluster.peek('Node', { name });
     if (node?.metadata.uid !== uid || !hasStopped(operation)) return [];
     if (pauses?.rollouts[operation.source.name]) return [];
@@ -71,7 +73,7 @@ export function staleHolds({ cluster, history }, rows, { policy, pauses }) {
     const jobs = pods.filter((pod) => pod.metadata.namespace === 'ml' && isRunning(pod));
     const app = DRIVERS[operation.source.name];
     const { code } = operation.phase.blocker ?? operation.blocker;
-    const stands = STANDS[code]?.({ cluster, history, policy, operation, node, pods, jobs, app });
+    const stands = STANDS[code]?.({ cluster, history, policy, operation, health, node, pods, jobs, app });
     return stands ? [] : `${uid} is still kept by ${code} of ${operation.source.name}: ${operation.reason}`;
   });
 }
