@@ -2,6 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { ApiError } from '../../shared/cluster/errors.ts';
 import { pause } from '../../shared/controllers/controls.ts';
+import { matchSuccessors } from '../../shared/engine/admission/successors.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { loadHistory } from '../../shared/projection/history.ts';
 import { anyTaint, job, slice, T0, XID, xid } from '../support/builders.ts';
@@ -158,6 +159,23 @@ describe('a rollout', () => {
 });
 
 describe('a rollout of nodes', () => {
+  it('gives a good successor to the later vacancy, and stops for the earlier one, whose successor is out of date', () => {
+    const vacancy = (name, startedAt) => {
+      const operation = { source: { kind: 'rollout' }, phase: { kind: 'checking' }, startedAt };
+      return { row: { name, uid: name, deletedAt: startedAt, operation }, operation };
+    };
+    const joined = (name, firstSeenAt, upToDate) => ({
+      row: { name, uid: name, summary: {} },
+      upgrade: { upToDate, readySince: firstSeenAt, machine: { firstSeenAt }, reason: 'its kernel is old' },
+    });
+    const nodes = [vacancy('first', 1), joined('stale', 2, false), vacancy('second', 3), joined('good', 4, true)];
+    const settings = { nodes: { soakSeconds: 0 }, policy: { tests: [] } };
+    expect(matchSuccessors(settings, nodes, undefined, { now: 5 })).toMatchObject({
+      successors: { good: 'second' },
+      blocker: { detail: 'stale has joined in place of first, but its kernel is old' },
+    });
+  });
+
   it("takes a successor that has its predecessor's name for no other node's successor", async () => {
     const w = await kernelFleet({ nodes: 5 });
     w.on('machines.terminate', async () => {});

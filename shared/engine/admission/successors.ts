@@ -27,6 +27,8 @@ export const isVacancy = ({ deletedAt, operation }: NodeRow): boolean =>
 
 const gpusOf = ({ row }: BudgetNode) => (row.health ? inventorySize(row.health.inventory) : 0);
 
+const isOutOfDate = ({ upgrade }: BudgetNode) => upgrade?.upToDate === false;
+
 const hasJoinedSince = ({ upgrade }: BudgetNode, { operation }: BudgetNode) =>
   (upgrade?.machine?.firstSeenAt ?? 0) > (operation?.startedAt ?? Infinity);
 
@@ -69,14 +71,18 @@ export function matchSuccessors(
   const orders: Order[] = [];
   const times: Instant[] = [];
   let blocker: Blocker | undefined;
-  for (const vacancy of sortBy(vacancies, ({ operation }) => [operation?.startedAt ?? 0])) {
-    const { uid, name, deletedAt = now } = vacancy.row;
-    const newNodes = joined.filter(
+  const candidatesFor = (vacancy: BudgetNode) =>
+    joined.filter(
       (node) =>
         node.upgrade?.machine?.pool === vacancy.upgrade?.machine?.pool &&
         hasJoinedSince(node, vacancy) &&
-        (entryOf(successors, node.row.uid) ?? uid) === uid,
+        (entryOf(successors, node.row.uid) ?? vacancy.row.uid) === vacancy.row.uid,
     );
+  // A vacancy whose successor is out of date must not take a later one's, or that successor would be forgotten.
+  const order = (vacancy: BudgetNode) => [candidatesFor(vacancy).some(isOutOfDate), vacancy.operation?.startedAt ?? 0];
+  for (const vacancy of sortBy(vacancies, order)) {
+    const { uid, name, deletedAt = now } = vacancy.row;
+    const newNodes = candidatesFor(vacancy);
     const successor =
       newNodes.find(({ row }) => entryOf(successors, row.uid)) ??
       newNodes.find((node) => now >= passesAt(node, vacancy, rollout));
@@ -88,7 +94,7 @@ export function matchSuccessors(
     } else {
       times.push(deletedAt + DEMAND_GRACE, ...newNodes.map((node) => passesAt(node, vacancy, rollout)));
       // If new nodes are out of date too, the rollout would replace machines for ever.
-      const { row, upgrade } = newNodes.find(({ upgrade }) => upgrade?.upToDate === false) ?? {};
+      const { row, upgrade } = newNodes.find(isOutOfDate) ?? {};
       const cause = row && `${row.name} has joined in place of ${name}, but ${upgrade?.reason}`;
       if (isHeld(vacancy)) blocker = { code: 'no-successor', detail: cause ?? `${name}: ${vacancy.operation?.reason}` };
       else if (cause) blocker ??= { code: 'awaits-successor', detail: cause };
