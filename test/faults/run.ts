@@ -141,7 +141,9 @@ export class Run {
       await clock.advance(minutes(2));
       const before = stale;
       stale = history.upkeep ? [] : staleHolds(this, this.oracle.rows(), await loadControls(this.table));
-      for (const hold of stale) if (before.includes(hold)) this.fail('held', hold);
+      // A restore that leaves the resourceVersions as they were may show only in the hourly listing.
+      const mayLag = history.restore && !history.restore.bump;
+      for (const hold of stale) if (before.includes(hold) && !mayLag) this.fail('held', hold);
       // Nobody helps a node that should go on by itself.
       if (stale.length > 0 && clock.now() - this.calmAt <= PATIENCE) continue;
       const problem = await unsettled(this, history);
