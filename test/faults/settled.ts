@@ -344,7 +344,7 @@ export async function disagreement(run, history) {
         admit:
           history.rollout.canary || granted.length > 0 || repairing || offered || (history.gangs && awaited)
             ? undefined
-            : admit,
+            : admit.toSorted(),
       }),
     ),
   });
