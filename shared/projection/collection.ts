@@ -65,7 +65,7 @@ export function collection<T, Id extends string = string>(keyOf: (id: Id) => Ite
         ...ids.flatMap((id) => (present.has(id) ? [] : { key: keyOf(id), data: undefined, version: undefined })),
       ];
     },
-    /** For a change that depends on the item alone. Returning the data that it was given writes nothing. */
+    /** `change` runs again if the write loses. Returning the data that it was given writes nothing. */
     update: (
       table: Table,
       id: Id,
