@@ -2,61 +2,33 @@
 import { type Command, CommanderError } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { InputError, messageOf } from '../shared/model/errors.ts';
-import { register as apply } from './commands/apply.ts';
-import { register as breaker } from './commands/breaker.ts';
 import { DroverCommand } from './commands/command.ts';
-import { register as doctor } from './commands/doctor.ts';
-import { register as forecast } from './commands/forecast.ts';
-import { register as history } from './commands/history.ts';
-import { register as init } from './commands/init.ts';
-import { register as manifests } from './commands/manifests.ts';
-import { register as pause } from './commands/pause.ts';
-import { register as plan } from './commands/plan.ts';
-import { register as policy } from './commands/policy.ts';
-import { register as release } from './commands/release.ts';
-import { register as repair } from './commands/repair.ts';
-import { register as report } from './commands/report.ts';
-import { register as retry } from './commands/retry.ts';
-import { register as run } from './commands/run.ts';
-import { register as schema } from './commands/schema.ts';
-import { register as simulate } from './commands/simulate.ts';
-import { register as status } from './commands/status.ts';
-import { register as summary } from './commands/summary.ts';
-import { register as template } from './commands/template.ts';
-import { register as why } from './commands/why.ts';
+import { breaker, pause, resume, retry } from './commands/controls.ts';
+import { doctor } from './commands/doctor.ts';
+import { forecast } from './commands/forecast.ts';
+import { history } from './commands/history.ts';
+import { init } from './commands/init.ts';
+import { manifests } from './commands/manifests.ts';
+import { plan } from './commands/plan.ts';
+import { apply, policy, schema } from './commands/policy.ts';
+import { release } from './commands/release.ts';
+import { repair } from './commands/repair.ts';
+import { report } from './commands/report.ts';
+import { run } from './commands/run.ts';
+import { simulate } from './commands/simulate.ts';
+import { status } from './commands/status.ts';
+import { summary } from './commands/summary.ts';
+import { template } from './commands/template.ts';
+import { why } from './commands/why.ts';
 import { printError } from './output/terminal.ts';
-
-const COMMANDS = [
-  plan,
-  template,
-  simulate,
-  forecast,
-  run,
-  status,
-  why,
-  history,
-  summary,
-  policy,
-  apply,
-  pause,
-  breaker,
-  retry,
-  repair,
-  release,
-  report,
-  doctor,
-  init,
-  schema,
-  manifests,
-];
 
 /** The headings of --help, each with its commands in order. */
 const GROUPS = {
-  'On call:': ['status', 'why', 'repair', 'release', 'pause'],
-  'After an incident:': ['resume', 'retry', 'breaker', 'history'],
-  'Look ahead, changing nothing:': ['plan', 'forecast', 'simulate', 'template'],
-  'Review:': ['summary', 'report'],
-  'Set up and remove:': ['doctor', 'init', 'manifests', 'run', 'apply', 'policy', 'schema'],
+  'On call:': [status, why, repair, release, pause],
+  'After an incident:': [resume, retry, breaker, history],
+  'Look ahead, changing nothing:': [plan, forecast, simulate, template],
+  'Review:': [summary, report],
+  'Set up and remove:': [doctor, init, manifests, run, apply, policy, schema],
 };
 
 const WHICH_PREVIEW = `
@@ -87,8 +59,9 @@ function createProgram(): Command {
       'Play a scenario on a virtual clock': 'drover simulate examples/gpu-failure.yaml',
       'Run the controller on this machine': 'drover run --policy policy.yaml',
     });
-  for (const register of COMMANDS) register(program);
-  return program.groupCommands(GROUPS);
+  for (const [heading, commands] of Object.entries(GROUPS))
+    for (const command of commands) program.addCommand(command.copyInheritedSettings(program).helpGroup(heading));
+  return program.commandsGroup('Help:').helpCommand(true);
 }
 
 /** Says what went wrong, and gives the exit code. */

@@ -9,10 +9,10 @@ import { TEST_TEMPLATES, testsBlock } from '../init/tests-block.ts';
 import { loadCluster } from '../input/cluster.ts';
 import { formatJson } from '../output/print.ts';
 import { plain, printWarning } from '../output/terminal.ts';
-import type { DroverCommand } from './command.ts';
-import { contextOption, filesOption, type InputOptions, kubeconfigOption, outputOption } from './options.ts';
+import { DroverCommand, type ViewOptions } from './command.ts';
+import { type InputOptions, inputOptions } from './options.ts';
 
-async function init({ output, ...sources }: InputOptions & { output: string }): Promise<void> {
+async function writeFirstPolicy({ output, ...sources }: InputOptions & ViewOptions): Promise<void> {
   const cluster = await loadCluster({ ...sources, podTemplates: TEST_TEMPLATES });
   const found = takeOvers(cluster, printWarning);
   const drivers = found.map(({ rollout }) => rollout);
@@ -45,19 +45,13 @@ async function init({ output, ...sources }: InputOptions & { output: string }): 
   process.stderr.write(`\n${handOverSteps(cluster, found).split('\n').map(plain).join('\n')}\n`);
 }
 
-export function register(program: DroverCommand): void {
-  program
-    .command('init')
-    .description(
-      "write a first policy, with repair, rules for NVIDIA's health taints and rollouts for drivers or node images",
-    )
-    .addOption(filesOption())
-    .addOption(kubeconfigOption())
-    .addOption(contextOption())
-    .addOption(outputOption().default('yaml'))
-    .examples({
-      'From the current cluster; the steps of the hand-over go to stderr': 'drover init > policy.yaml',
-      'From a dump': 'drover init -f dump.yaml > policy.yaml',
-    })
-    .action(init);
-}
+export const init = inputOptions(new DroverCommand('init'), [], ['filename', 'kubeconfig', 'context'])
+  .description(
+    "write a first policy, with repair, rules for NVIDIA's health taints and rollouts for drivers or node images",
+  )
+  .outputOption('yaml')
+  .examples({
+    'From the current cluster; the steps of the hand-over go to stderr': 'drover init > policy.yaml',
+    'From a dump': 'drover init -f dump.yaml > policy.yaml',
+  })
+  .action(writeFirstPolicy);

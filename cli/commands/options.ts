@@ -1,33 +1,31 @@
+// How the values of flags are parsed, and the flags that name a cluster and a policy.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type Instant, parseTime } from '../../shared/model/time.ts';
-import { parseDuration } from '../input/duration.ts';
-import { FORMATS } from '../output/print.ts';
 
-/** An unset shell variable must not fall back to the default cluster or policy. */
-export function notEmpty(value: string): string {
-  if (value === '') throw new InvalidArgumentError('It is empty.');
-  return value;
+/** Makes a flag's parser from a function that gives undefined for a bad value. */
+export function parser<T>(read: (text: string) => T | undefined, complaint: string) {
+  return (text: string): T => {
+    const value = read(text);
+    if (value === undefined) throw new InvalidArgumentError(complaint);
+    return value;
+  };
 }
 
-function instant(value: string): Instant {
-  const at = parseTime(value);
-  if (at === undefined) throw new InvalidArgumentError('Expected a time with a zone, such as 2026-01-01T03:05:00Z.');
-  return at;
+export const matching = (pattern: RegExp, complaint: string) =>
+  parser((text) => (pattern.test(text) ? text : undefined), complaint);
+
+export const wholeNumber = (most: number, complaint: string) =>
+  parser((text) => (/^\d+$/.test(text) && Number(text) <= most ? Number(text) : undefined), complaint);
+
+/** For a flag that may be given any number of times. */
+export function repeated<T>(parse: (text: string) => T | T[]) {
+  return (text: string, earlier: T[] = []) => earlier.concat(parse(text));
 }
 
-function since(value: string): Instant {
-  const ago = parseDuration(value);
-  const at = ago === undefined ? parseTime(value) : Date.now() - ago;
-  if (at === undefined)
-    throw new InvalidArgumentError('Expected a duration such as 90m or 7d, or a time such as 2026-01-01T03:00:00Z.');
-  return Math.max(0, at);
-}
+/** An unset shell variable must not fall back to the default cluster, folder or policy. */
+export const notEmpty = matching(/./, 'It is empty.');
 
-export const sinceOption = (otherwise: string) =>
-  new Option('--since <when>', `a duration such as 12h, or a time (default: ${otherwise})`).argParser(since);
-
-export const outputOption = (...more: string[]) =>
-  new Option('-o, --output <format>', 'how to print').choices([...FORMATS, ...more]).default('table');
+const instant = parser(parseTime, 'Expected a time with a zone, such as 2026-01-01T03:05:00Z.');
 
 /** What the flags below give. A command has those that it adds. */
 export interface InputOptions {
@@ -41,28 +39,23 @@ export interface InputOptions {
 /** In whole seconds, as the cluster's own times are. */
 export const presentTime = ({ now }: InputOptions): Instant => now ?? Math.floor(Date.now() / 1000) * 1000;
 
-export const filesOption = () =>
-  new Option('-f, --filename <file...>', 'a dump, a manifest, a folder of them, or - for standard input');
+const FLAGS = {
+  filename: ['-f, --filename <file...>', 'a dump, a manifest, a folder of them, or - for standard input'],
+  kubeconfig: ['--kubeconfig <file>', 'the kubeconfig to use (default: $KUBECONFIG, or ~/.kube/config)', notEmpty],
+  context: ['--context <name>', "the kubeconfig's context to use", notEmpty],
+  policy: ['--policy <file>', 'the policy file', notEmpty],
+  now: ['--now <time>', 'the time to take as the present, such as 2026-01-01T03:00:00Z', instant],
+} as const;
 
-export const kubeconfigOption = () =>
-  new Option('--kubeconfig <file>', 'the kubeconfig to use (default: $KUBECONFIG, or ~/.kube/config)').argParser(
-    notEmpty,
-  );
-
-export const contextOption = () =>
-  new Option('--context <name>', "the kubeconfig's context to use").argParser(notEmpty);
-
-export const namespaceOption = (description = 'only this namespace') =>
-  new Option('-n, --namespace <name>', description).argParser(notEmpty);
-
-export const policyOption = () => new Option('--policy <file>', 'the policy file').argParser(notEmpty);
-
-const nowOption = () =>
-  new Option('--now <time>', 'the time to take as the present, such as 2026-01-01T03:00:00Z').argParser(instant);
-
-/** Adds all the flags of `InputOptions`. None can be given along with one of `conflicts`. */
-export function inputOptions<C extends Command>(command: C, conflicts: string[] = []): C {
-  for (const option of [filesOption, kubeconfigOption, contextOption, policyOption, nowOption])
-    command.addOption(option().conflicts(conflicts));
+/** Adds the flags of `InputOptions`, or `only` some. None can be given along with one of `conflicts`. */
+export function inputOptions<C extends Command>(
+  command: C,
+  conflicts: string[] = [],
+  only?: (keyof InputOptions)[],
+): C {
+  for (const [flags, help, parse] of only?.map((name) => FLAGS[name]) ?? Object.values(FLAGS)) {
+    const option = new Option(flags, help).conflicts(conflicts);
+    command.addOption(parse ? option.argParser<unknown>(parse) : option);
+  }
   return command;
 }

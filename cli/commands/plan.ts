@@ -1,4 +1,3 @@
-import { InvalidArgumentError } from 'commander';
 import { planEvictions } from '../../shared/engine/disruption/judge.ts';
 import { listFaults } from '../../shared/engine/health/list.ts';
 import { planCoverage } from '../../shared/engine/placement/coverage.ts';
@@ -19,16 +18,14 @@ import { describeEvictions, publicEviction } from '../output/plan/evictions.ts';
 import { describePools } from '../output/plan/pools.ts';
 import { describeRollout } from '../output/plan/rollouts.ts';
 import { describeWorkloads, workloadsOf } from '../output/plan/workloads.ts';
-import { type Format, print } from '../output/print.ts';
+import { print } from '../output/print.ts';
 import { counted, paragraphs, printWarning } from '../output/terminal.ts';
-import type { DroverCommand } from './command.ts';
-import { type InputOptions, inputOptions, namespaceOption, outputOption, presentTime } from './options.ts';
+import { DroverCommand, type ViewOptions } from './command.ts';
+import { type InputOptions, inputOptions, presentTime, wholeNumber } from './options.ts';
 
-interface PlanOptions extends InputOptions {
-  namespace?: string;
+interface PlanOptions extends InputOptions, ViewOptions {
   failAbove?: number;
   alerts?: boolean;
-  output: Format;
 }
 
 /** The rules and slices that files lay over a live cluster; undefined if there are none. */
@@ -49,7 +46,7 @@ async function alertsFor({ alerts }: Policy, { snapshot }: LoadedCluster, option
   return [];
 }
 
-async function plan(options: PlanOptions): Promise<void> {
+async function showPlan(options: PlanOptions): Promise<void> {
   const { namespace, failAbove } = options;
   const policy = await readPolicy(options.policy);
   const cluster = await loadCluster(options);
@@ -94,25 +91,20 @@ async function plan(options: PlanOptions): Promise<void> {
   }
 }
 
-function wholeNumber(value: string): number {
-  if (!/^\d+$/.test(value)) throw new InvalidArgumentError('Expected a number of pods, such as 10.');
-  return Number(value);
-}
+const podCount = wholeNumber(Infinity, 'Expected a number of pods, such as 10.');
 
-export function register(program: DroverCommand): void {
-  inputOptions(program.command('plan'))
-    .description('show GPU faults, and who would be evicted, when and why, and change nothing')
-    .addOption(namespaceOption())
-    .option('--fail-above <pods>', 'exit with 1 if the blast radius holds more pods than this', wholeNumber)
-    .option('--alerts', "read the policy's alerts even when the cluster comes from files")
-    .addOption(outputOption())
-    .examples({
-      'The current cluster': 'drover plan',
-      'A dump, with no cluster contacted':
-        'kubectl get pods,resourceclaims,resourceslices,devicetaintrules -A -o json | drover plan -f -',
-      'What a rule would do to a live cluster, before it is applied':
-        'drover plan --context prod -f rule.yaml --fail-above 10',
-      'What a policy would do, as JSON': 'drover plan -f dump.yaml --policy policy.yaml -o json',
-    })
-    .action(plan);
-}
+export const plan = inputOptions(new DroverCommand('plan'))
+  .description('show GPU faults, and who would be evicted, when and why, and change nothing')
+  .namespaceOption()
+  .option('--fail-above <pods>', 'exit with 1 if the blast radius holds more pods than this', podCount)
+  .option('--alerts', "read the policy's alerts even when the cluster comes from files")
+  .outputOption()
+  .examples({
+    'The current cluster': 'drover plan',
+    'A dump, with no cluster contacted':
+      'kubectl get pods,resourceclaims,resourceslices,devicetaintrules -A -o json | drover plan -f -',
+    'What a rule would do to a live cluster, before it is applied':
+      'drover plan --context prod -f rule.yaml --fail-above 10',
+    'What a policy would do, as JSON': 'drover plan -f dump.yaml --policy policy.yaml -o json',
+  })
+  .action(showPlan);

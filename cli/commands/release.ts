@@ -13,17 +13,20 @@ import { someOf } from '../../shared/model/text.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { nodeRows } from '../../shared/projection/operations.ts';
 import { closedGate } from '../insight/gate.ts';
-import { parseNodeName } from '../insight/object-name.ts';
 import { counted, printWarning } from '../output/terminal.ts';
-import { withStack } from '../stack/connect.ts';
-import type { DroverCommand } from './command.ts';
-import { forEachNode, selectNodes, selectorOption } from './node-selection.ts';
-import { printSwitch, type SwitchOptions, switchOptions, whoOf } from './signature.ts';
+import {
+  type Answer,
+  forEachNode,
+  nodeCommand,
+  type SwitchOptions,
+  selectNodes,
+  throwSwitch,
+  whoOf,
+} from './switch.ts';
 
 interface Options extends SwitchOptions {
   all?: true;
   code?: string;
-  selector?: string;
 }
 
 /** What a release can mean. Each follows the node's name. */
@@ -68,14 +71,14 @@ const publicOutcome = ({ isUnderWay, faults, ...outcome }: Outcome) => ({
   faults: faults.map(({ code }) => code),
 });
 
-function describeOutcomes(outcomes: Outcome[]): string[] {
+function describeOutcomes(outcomes: Outcome[]): Answer['lines'] {
   const faults = unique(outcomes.flatMap((each) => each.faults.map(nameFault)));
   return [
     ...[...groupBy(outcomes, ({ effect, rollout }) => EFFECTS[effect](rollout))].map(([words, alike]) => {
       const names = alike.map(({ node }) => node);
       return `${names.length > 1 ? 'Each of' : 'Node'} ${someOf(names, 10)} ${words}.`;
     }),
-    ...(faults.length > 0 ? [`Set aside until the signal changes: ${faults.join(', ')}.`] : []),
+    faults.length > 0 && `Set aside until the signal changes: ${faults.join(', ')}.`,
   ];
 }
 
@@ -90,68 +93,64 @@ async function warnIfFrozen({ table, clock }: ControlPorts, outcomes: Outcome[])
   if (frozen.effect !== 'successor-given-up') printWarning(`the node stays cordoned for now: ${why}`);
 }
 
-const releaseOne = (node: string, options: Options) =>
-  withStack(options, async (ports, reached) => {
-    const was = await releaseNode(ports, node, whoOf(options));
-    const outcome = outcomeOf(was);
-    await warnIfFrozen(ports, [outcome]);
-    if (isCallPending(was.operation))
-      printWarning(
-        `the provider has been asked to ${was.operation?.machine.attempt?.remedy} the machine, and that cannot be taken back`,
-      );
-    printSwitch(options, reached, publicOutcome(outcome), describeOutcomes([outcome]));
-  });
+async function releaseOne(ports: ControlPorts, node: string, options: Options): Promise<Answer> {
+  const was = await releaseNode(ports, node, whoOf(options));
+  const outcome = outcomeOf(was);
+  await warnIfFrozen(ports, [outcome]);
+  if (isCallPending(was.operation))
+    printWarning(
+      `the provider has been asked to ${was.operation?.machine.attempt?.remedy} the machine, and that cannot be taken back`,
+    );
+  return { data: publicOutcome(outcome), lines: describeOutcomes([outcome]) };
+}
 
-const releaseSelected = (selector: string, options: Options) =>
-  withStack(options, async (ports, reached) => {
-    const outcomes = await forEachNode(await selectNodes(ports.table, selector), async (name) => {
-      // A job that landed on such a node would be killed.
-      if (isCallPending((await nodeRows.read(ports.table, name)).data?.operation))
-        throw new InputError(`the provider has been asked to reboot or replace ${name}; to release it anyway, name it`);
-      return outcomeOf(await releaseNode(ports, name, whoOf(options)));
-    });
-    await warnIfFrozen(ports, outcomes);
-    const data = { nodes: outcomes.map(({ node }) => node), selector, released: outcomes.map(publicOutcome) };
-    printSwitch(options, reached, data, describeOutcomes(outcomes));
+async function releaseSelected(ports: ControlPorts, selector: string, options: Options): Promise<Answer> {
+  const outcomes = await forEachNode(await selectNodes(ports.table, selector), async (name) => {
+    // A job that landed on such a node would be killed.
+    if (isCallPending((await nodeRows.read(ports.table, name)).data?.operation))
+      throw new InputError(`the provider has been asked to reboot or replace ${name}; to release it anyway, name it`);
+    return outcomeOf(await releaseNode(ports, name, whoOf(options)));
   });
+  await warnIfFrozen(ports, outcomes);
+  const data = { nodes: outcomes.map(({ node }) => node), selector, released: outcomes.map(publicOutcome) };
+  return { data, lines: describeOutcomes(outcomes) };
+}
 
-const releaseByFault = (options: Options) =>
-  withStack(options, async (ports, reached) => {
-    const { code, selector } = options;
-    const only = selector ? await selectNodes(ports.table, selector) : undefined;
-    const { nodes, inHand } = await releaseFaults(ports, code, whoOf(options), only);
-    if (inHand.length > 0)
-      printWarning(
-        `the provider has been asked to reboot or replace ${someOf(inHand, 10)}, for a repair or a rollout, and that goes on`,
-      );
-    const { tripped } = (await loadControls(ports.table)).breaker;
-    printSwitch(options, reached, { nodes, code, selector }, [
-      nodes.length > 0
-        ? `${code ?? 'Every fault that a monitor has raised'} is set aside on ${counted(nodes.length, 'node')}, until its signal changes: ${someOf(nodes, 10)}.`
-        : 'No node was released.',
-      ...(tripped ? ['The breaker is still tripped; "drover breaker reset" closes it.'] : []),
-    ]);
-  });
+async function releaseByFault(ports: ControlPorts, options: Options): Promise<Answer> {
+  const { code, selector } = options;
+  const only = selector ? await selectNodes(ports.table, selector) : undefined;
+  const { nodes, inHand } = await releaseFaults(ports, code, whoOf(options), only);
+  if (inHand.length > 0)
+    printWarning(
+      `the provider has been asked to reboot or replace ${someOf(inHand, 10)}, for a repair or a rollout, and that goes on`,
+    );
+  const { tripped } = (await loadControls(ports.table)).breaker;
+  const lines = [
+    nodes.length > 0
+      ? `${code ?? 'Every fault that a monitor has raised'} is set aside on ${counted(nodes.length, 'node')}, until its signal changes: ${someOf(nodes, 10)}.`
+      : 'No node was released.',
+    tripped && 'The breaker is still tripped; "drover breaker reset" closes it.',
+  ];
+  return { data: { nodes, code, selector }, lines };
+}
 
-function release(node: string | undefined, options: Options) {
+function releaseNodes(node: string | undefined, options: Options) {
   const { all, code, selector } = options;
   const isByFault = !!all || code !== undefined;
   if (!node === (!isByFault && !selector)) throw new InputError('give either a node, or --all or --code or --selector');
-  if (node) return releaseOne(node, options);
-  return selector && !isByFault ? releaseSelected(selector, options) : releaseByFault(options);
+  return throwSwitch(options, (ports) => {
+    if (node) return releaseOne(ports, node, options);
+    return selector && !isByFault ? releaseSelected(ports, selector, options) : releaseByFault(ports, options);
+  });
 }
 
-export function register(program: DroverCommand): void {
-  switchOptions(program.command('release'))
-    .description("end a node's hold or its wait in a rollout, or end its repair without proof")
-    .argument('[node]', 'NAME or node/NAME', parseNodeName)
-    .addOption(selectorOption())
-    .option('--all', 'on every node, the faults that monitors have raised')
-    .option('--code <code>', 'on every node, only the faults with this code, such as "XID 48"')
-    .examples({
-      'After a false alarm': 'drover release gpu-17 --reason "the monitor was wrong"',
-      'After one that has tripped the breaker': 'drover release --code "XID 48" --reason "the monitor was wrong"',
-      'When the work on a rack is done': 'drover release -l rack=r7',
-    })
-    .action(release);
-}
+export const release = nodeCommand('release')
+  .description("end a node's hold or its wait in a rollout, or end its repair without proof")
+  .option('--all', 'on every node, the faults that monitors have raised')
+  .option('--code <code>', 'on every node, only the faults with this code, such as "XID 48"')
+  .examples({
+    'After a false alarm': 'drover release gpu-17 --reason "the monitor was wrong"',
+    'After one that has tripped the breaker': 'drover release --code "XID 48" --reason "the monitor was wrong"',
+    'When the work on a rack is done': 'drover release -l rack=r7',
+  })
+  .action(releaseNodes);

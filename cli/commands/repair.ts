@@ -11,14 +11,10 @@ import { days, formatTime, type Instant, parseTime } from '../../shared/model/ti
 import { loadControls } from '../../shared/projection/controls.ts';
 import { parseDuration } from '../input/duration.ts';
 import { closedGate } from '../insight/gate.ts';
-import { parseNodeName } from '../insight/object-name.ts';
 import { counted, printWarning } from '../output/terminal.ts';
-import { withStack } from '../stack/connect.ts';
-import type { DroverCommand } from './command.ts';
-import { forEachNode, selectNodes, selectorOption } from './node-selection.ts';
-import { printSwitch, type SwitchOptions, switchOptions, whoOf } from './signature.ts';
+import { forEachNode, nodeCommand, type SwitchOptions, selectNodes, throwSwitch, whoOf } from './switch.ts';
 
-type RepairOptions = SwitchOptions & Pick<RepairRequest, 'remedy' | 'before'> & { selector?: string };
+type RepairOptions = SwitchOptions & Pick<RepairRequest, 'remedy' | 'before'>;
 
 const TO_BE: Record<RepairOptions['remedy'], string> = {
   reboot: 'rebooted',
@@ -46,10 +42,10 @@ function whyLeftToPerson(remedy: RepairOptions['remedy'], policy: RepairPolicy |
   return policy?.provider === 'manual' ? 'the provider is manual' : undefined;
 }
 
-function repair(node: string | undefined, options: RepairOptions) {
+function askForRepair(node: string | undefined, options: RepairOptions) {
   const { remedy, before, selector } = options;
   if (!node === !selector) throw new InputError('give either a node, or --selector');
-  return withStack(options, async (ports, reached) => {
+  return throwSwitch(options, async (ports) => {
     const names = node ? [node] : await selectNodes(ports.table, selector ?? '');
     const rows = await forEachNode(names, (name) => requestRepair(ports, name, { remedy, before }, whoOf(options)));
     const controls = await loadControls(ports.table);
@@ -65,37 +61,29 @@ function repair(node: string | undefined, options: RepairOptions) {
     const ends = remedy === 'hold' ? 'ends the hold' : 'calls it off';
     if (!node) {
       const nodes = rows.map(({ name }) => name);
-      return printSwitch(options, reached, { nodes, selector, remedy, before: by }, [
+      const lines = [
         `Asked for ${counted(nodes.length, 'node')} ${fate}: ${someOf(nodes, 10)}.`,
         `"drover status" follows it, and "drover release -l '${selector}'" ${ends}.`,
-      ]);
+      ];
+      return { data: { nodes, selector, remedy, before: by }, lines };
     }
     const previousState = listNodeStatuses(REPAIR, rows)[0]?.state;
-    printSwitch(options, reached, { node, remedy, before: by, previousState }, [
+    const lines = [
       `Node ${node}${isUnderWay ? `, whose repair is ${previousState},` : ''} is ${fate}.`,
       `"drover why node/${node}" follows it, and "drover release ${node}" ${ends}.`,
-    ]);
+    ];
+    return { data: { node, remedy, before: by, previousState }, lines };
   });
 }
 
-export function register(program: DroverCommand): void {
-  switchOptions(program.command('repair'))
-    .description('have a node drained, and then rebooted, replaced, tested or kept on hold')
-    .argument('[node]', 'NAME or node/NAME', parseNodeName)
-    .addOption(selectorOption())
-    .addOption(
-      new Option('--remedy <remedy>', 'what to do to the machine').choices(Object.keys(TO_BE)).default('reboot'),
-    )
-    .option(
-      '--before <time>',
-      'let its jobs finish, but be done by this time, or within a duration such as 3d',
-      deadline,
-    )
-    .examples({
-      'A fault that no monitor reports, or a held node again': 'drover repair gpu-17 --reason "NCCL timeouts"',
-      'Maintenance that has been announced': 'drover repair gpu-17 --before 2027-01-08T06:00:00Z --stage prod',
-      'A node that seems slow': 'drover repair gpu-17 --remedy test',
-      'Keep a rack out of service': 'drover repair -l rack=r7 --remedy hold --reason "coolant leak"',
-    })
-    .action(repair);
-}
+export const repair = nodeCommand('repair')
+  .description('have a node drained, and then rebooted, replaced, tested or kept on hold')
+  .addOption(new Option('--remedy <remedy>', 'what to do to the machine').choices(Object.keys(TO_BE)).default('reboot'))
+  .option('--before <time>', 'let its jobs finish, but be done by this time, or within a duration such as 3d', deadline)
+  .examples({
+    'A fault that no monitor reports, or a held node again': 'drover repair gpu-17 --reason "NCCL timeouts"',
+    'Maintenance that has been announced': 'drover repair gpu-17 --before 2027-01-08T06:00:00Z --stage prod',
+    'A node that seems slow': 'drover repair gpu-17 --remedy test',
+    'Keep a rack out of service': 'drover repair -l rack=r7 --remedy hold --reason "coolant leak"',
+  })
+  .action(askForRepair);

@@ -1,17 +1,13 @@
 import { InputError } from '../../shared/model/errors.ts';
-import type { Instant } from '../../shared/model/time.ts';
 import { loadWholeScene, type SceneOptions, sceneOptions } from '../insight/load-scene.ts';
 import { FORMATS } from '../output/print.ts';
 import { reportPage } from '../output/report/page.ts';
 import { checkNotAnInput, writeReport } from '../output/report/write.ts';
-import type { DroverCommand } from './command.ts';
-import { sinceOption } from './options.ts';
+import { DroverCommand, type ViewOptions } from './command.ts';
 
-async function report({
-  output,
-  since,
-  ...options
-}: SceneOptions & { output: string; since?: Instant }): Promise<void> {
+type Options = SceneOptions & Pick<ViewOptions, 'since'> & { output: string };
+
+async function writePage({ output, since, ...options }: Options): Promise<void> {
   if ((FORMATS as readonly string[]).includes(output)) {
     throw new InputError(
       `-o names the report's file, such as fleet.html; for data, use "drover plan" or "drover status" with -o ${output}`,
@@ -24,15 +20,13 @@ async function report({
   else await writeReport(output, page);
 }
 
-export function register(program: DroverCommand): void {
-  sceneOptions(program.command('report'))
-    .description('write one self-contained HTML page of the fleet as it is, and the summary of its history')
-    .addOption(sinceOption('30d'))
-    .option('-o, --output <file>', 'where to write it, or - for standard output', 'fleet.html')
-    .examples({
-      'From a deployed stack': 'drover report --stage prod -o fleet.html',
-      'From a dump': 'drover report -f dump.yaml --policy policy.yaml -o fleet.html',
-      'From a live cluster': 'drover report --context prod',
-    })
-    .action(report);
-}
+export const report = sceneOptions(new DroverCommand('report'))
+  .description('write one self-contained HTML page of the fleet as it is, and the summary of its history')
+  .sinceOption('30d')
+  .option('-o, --output <file>', 'where to write it, or - for standard output', 'fleet.html')
+  .examples({
+    'From a deployed stack': 'drover report --stage prod -o fleet.html',
+    'From a dump': 'drover report -f dump.yaml --policy policy.yaml -o fleet.html',
+    'From a live cluster': 'drover report --context prod',
+  })
+  .action(writePage);

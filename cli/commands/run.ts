@@ -1,20 +1,18 @@
-import { InvalidArgumentError, Option } from 'commander';
+import { Option } from 'commander';
 import { InputError } from '../../shared/model/errors.ts';
 import type { CleanupOptions } from '../cleanup/cleanup.ts';
 import type { RunOptions } from '../local/run.ts';
 import { FORMATS } from '../output/print.ts';
-import { DEFAULT_STATE, stateOption, storeOptions } from '../stack/options.ts';
-import type { DroverCommand } from './command.ts';
-import { contextOption, kubeconfigOption, notEmpty, policyOption } from './options.ts';
+import { DEFAULT_STATE, storeOptions } from '../stack/options.ts';
+import { DroverCommand } from './command.ts';
+import { inputOptions, notEmpty, wholeNumber } from './options.ts';
 
-function port(value: string): number {
-  if (!/^\d{1,5}$/.test(value) || Number(value) > 65_535) throw new InvalidArgumentError('Expected 0 to 65535.');
-  return Number(value);
-}
+const port = wholeNumber(65_535, 'Expected 0 to 65535.');
+const STATE_HELP = `where deadlines, history and the policy are kept (default: ${DEFAULT_STATE})`;
 
 type Options = Omit<RunOptions, 'state'> & CleanupOptions & { cleanup?: boolean; relay?: boolean };
 
-async function run({ cleanup, relay, ...options }: Options): Promise<void> {
+async function runOrCleanUp({ cleanup, relay, ...options }: Options): Promise<void> {
   if (cleanup) return (await import('../cleanup/cleanup.ts')).cleanUp(options);
   const { state = DEFAULT_STATE, dryRun, stage, region, output } = options;
   if ((dryRun ?? stage ?? region ?? output) !== undefined)
@@ -23,35 +21,33 @@ async function run({ cleanup, relay, ...options }: Options): Promise<void> {
   return (await import('../local/run.ts')).runLocally({ ...options, state });
 }
 
-export function register(program: DroverCommand): void {
-  const state = stateOption(`where deadlines, history and the policy are kept (default: ${DEFAULT_STATE})`);
-  storeOptions(program.command('run'), state)
-    .description('run the controller, with no AWS account; or with --cleanup, take Drover out of a cluster')
-    .addOption(kubeconfigOption())
-    .addOption(contextOption())
-    .addOption(policyOption())
-    .option('--cluster-name <name>', "what chat calls the cluster (default: the context's name)", notEmpty)
-    .option('--metrics-port <port>', 'serve /metrics, /healthz and /readyz; 0 takes any free port', port)
-    // Node would take an empty host for every interface.
-    .option('--metrics-host <address>', 'the address to serve them on', notEmpty, '127.0.0.1')
-    .addOption(
-      new Option(
-        '--cleanup',
-        "give back the nodes that are safe, remove Drover's marks, pods and Lease, and exit",
-      ).conflicts(['clusterName', 'metricsPort']),
-    )
-    .option('--dry-run', 'with --cleanup: change nothing, and show what would be done')
-    .addOption(new Option('-o, --output <format>', 'with --cleanup: how to print').choices(FORMATS))
-    // What `kubectl drover` starts in the pod.
-    .addOption(new Option('--relay').hideHelp())
-    .addHelpText(
-      'after',
-      '\nSIGHUP, or a change to the --policy file, reloads it. DROVER_WEBHOOK_URL names a webhook for chat.',
-    )
-    .examples({
-      'See what Drover would do; a new state folder starts in observe mode': 'drover run',
-      'Act on it, if the policy says "mode: enforce"': 'drover run --policy policy.yaml --state /var/lib/drover',
-      'Before you uninstall it, once it observes': 'kubectl drover run --cleanup --dry-run',
-    })
-    .action(run);
-}
+export const run = inputOptions(
+  storeOptions(new DroverCommand('run'), STATE_HELP, notEmpty),
+  [],
+  ['kubeconfig', 'context', 'policy'],
+)
+  .description('run the controller, with no AWS account; or with --cleanup, take Drover out of a cluster')
+  .option('--cluster-name <name>', "what chat calls the cluster (default: the context's name)", notEmpty)
+  .option('--metrics-port <port>', 'serve /metrics, /healthz and /readyz; 0 takes any free port', port)
+  // Node would take an empty host for every interface.
+  .option('--metrics-host <address>', 'the address to serve them on', notEmpty, '127.0.0.1')
+  .addOption(
+    new Option(
+      '--cleanup',
+      "give back the nodes that are safe, remove Drover's marks, pods and Lease, and exit",
+    ).conflicts(['clusterName', 'metricsPort']),
+  )
+  .option('--dry-run', 'with --cleanup: change nothing, and show what would be done')
+  .addOption(new Option('-o, --output <format>', 'with --cleanup: how to print').choices(FORMATS))
+  // What `kubectl drover` starts in the pod.
+  .addOption(new Option('--relay').hideHelp())
+  .addHelpText(
+    'after',
+    '\nSIGHUP, or a change to the --policy file, reloads it. DROVER_WEBHOOK_URL names a webhook for chat.',
+  )
+  .examples({
+    'See what Drover would do; a new state folder starts in observe mode': 'drover run',
+    'Act on it, if the policy says "mode: enforce"': 'drover run --policy policy.yaml --state /var/lib/drover',
+    'Before you uninstall it, once it observes': 'kubectl drover run --cleanup --dry-run',
+  })
+  .action(runOrCleanUp);

@@ -4,19 +4,16 @@ import { InputError, messageOf } from '../../shared/model/errors.ts';
 import { surveyNodes } from '../insight/node-status.ts';
 import { loadStatus } from '../insight/status.ts';
 import { describeStatus } from '../output/insight/status.ts';
-import { type Format, formatJson, formatYaml, print } from '../output/print.ts';
+import { formatJson, formatYaml, print } from '../output/print.ts';
 import { redraw } from '../output/screen.ts';
 import { paint, plain } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
 import { type SeveralStackOptions, severalStackOptions, targetsOf } from '../stack/options.ts';
 import { type Reading, readEach } from '../stack/several.ts';
-import type { DroverCommand } from './command.ts';
-import { namespaceOption, outputOption } from './options.ts';
+import { DroverCommand, type ViewOptions } from './command.ts';
 
-interface Options extends SeveralStackOptions {
+interface Options extends SeveralStackOptions, ViewOptions {
   watch?: boolean;
-  namespace?: string;
-  output: Format;
 }
 
 const REDRAW_MS = 2000;
@@ -70,21 +67,19 @@ async function watch(options: Options): Promise<void> {
   }
 }
 
-export function register(program: DroverCommand): void {
-  severalStackOptions(program.command('status'))
-    .description('show the mode, faults, repairs, evictions, breaker, rollouts, pools and coverage on one screen')
-    .option('-w, --watch', 'redraw every 2 s until Ctrl-C')
-    .addOption(namespaceOption())
-    .addOption(outputOption())
-    .examples({
-      'A deployed stack': 'drover status --stage prod',
-      'Two regions': 'drover status --stage prod --region us-east-1 --region eu-west-1',
-      'Follow a rollout': 'drover status --watch',
-    })
-    .action(async (options: Options) => {
-      if (options.watch) return watch(options);
-      const { data, describe, partial } = await reader(options)();
-      print(options.output, data, describe);
-      if (partial) process.exitCode = 1;
-    });
-}
+export const status = severalStackOptions(new DroverCommand('status'))
+  .description('show the mode, faults, repairs, evictions, breaker, rollouts, pools and coverage on one screen')
+  .option('-w, --watch', 'redraw every 2 s until Ctrl-C')
+  .namespaceOption()
+  .outputOption()
+  .examples({
+    'A deployed stack': 'drover status --stage prod',
+    'Two regions': 'drover status --stage prod --region us-east-1 --region eu-west-1',
+    'Follow a rollout': 'drover status --watch',
+  })
+  .action(async (options: Options) => {
+    if (options.watch) return watch(options);
+    const { data, describe, partial } = await reader(options)();
+    print(options.output, data, describe);
+    if (partial) process.exitCode = 1;
+  });

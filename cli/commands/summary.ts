@@ -9,8 +9,7 @@ import { printError } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
 import { type SeveralStackOptions, type StackOptions, severalStackOptions, targetsOf } from '../stack/options.ts';
 import { nameOf, readEach } from '../stack/several.ts';
-import type { DroverCommand } from './command.ts';
-import { outputOption, sinceOption } from './options.ts';
+import { DroverCommand } from './command.ts';
 
 interface Options extends SeveralStackOptions {
   since?: Instant;
@@ -35,7 +34,7 @@ async function printMachines(targets: StackOptions[], span: Span): Promise<void>
   process.stdout.write(machinesCsv(lists.flat(), targets.length > 1));
 }
 
-async function summary(options: Options): Promise<void> {
+async function showSummary(options: Options): Promise<void> {
   const span = spanUntil(Date.now(), options.since);
   if (options.output === 'csv') return printMachines(targetsOf(options), span);
   const { data, describe, partial } = await readEach(targetsOf(options), async (target) => {
@@ -48,16 +47,14 @@ async function summary(options: Options): Promise<void> {
   if (partial) process.exitCode = 1;
 }
 
-export function register(program: DroverCommand): void {
-  severalStackOptions(program.command('summary'))
-    .description('sum up the history: faults, repairs, GPU-hours lost and interrupted workloads')
-    .addOption(sinceOption('30d'))
-    .addOption(outputOption('csv'))
-    .examples({
-      'The last 30 days': 'drover summary --stage prod',
-      'Two clusters': 'drover summary --stage east --stage west',
-      'This week, with the figures of each day': 'drover summary --since 7d -o json',
-      'The machines to send back': 'drover summary --since 90d -o csv > machines.csv',
-    })
-    .action(summary);
-}
+export const summary = severalStackOptions(new DroverCommand('summary'))
+  .description('sum up the history: faults, repairs, GPU-hours lost and interrupted workloads')
+  .sinceOption('30d')
+  .outputOption('table', ['csv'])
+  .examples({
+    'The last 30 days': 'drover summary --stage prod',
+    'Two clusters': 'drover summary --stage east --stage west',
+    'This week, with the figures of each day': 'drover summary --since 7d -o json',
+    'The machines to send back': 'drover summary --since 90d -o csv > machines.csv',
+  })
+  .action(showSummary);

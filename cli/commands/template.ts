@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
 import { fitOn } from '../../shared/engine/pools/fit.ts';
 import { freshCopy } from '../../shared/engine/pools/manifests.ts';
 import { type Originals, templateManifests } from '../../shared/engine/pools/template.ts';
@@ -12,20 +12,18 @@ import { STDIN } from '../input/source.ts';
 import { isProposed, objectFinder, readFitSubject } from '../input/template.ts';
 import { type TemplateSource, templateSource } from '../input/template-source.ts';
 import { templateGapsIn } from '../input/warnings.ts';
-import { type Format, print } from '../output/print.ts';
+import { print } from '../output/print.ts';
 import { describeTemplate, templateData } from '../output/template.ts';
 import { printWarning } from '../output/terminal.ts';
-import type { DroverCommand } from './command.ts';
-import { type InputOptions, inputOptions, outputOption } from './options.ts';
-import { argumentsOf } from './trailing.ts';
+import { argumentsOf, DroverCommand, type ViewOptions } from './command.ts';
+import { type InputOptions, inputOptions, wholeNumber } from './options.ts';
 
 const MOST_COPIES = 1000;
 
-interface TemplateOptions extends InputOptions {
+interface TemplateOptions extends InputOptions, ViewOptions {
   forceDaemonsets?: boolean;
   copies?: number;
   fit?: string;
-  output: Format;
 }
 
 function build(source: TemplateSource, { snapshot, objects }: LoadedCluster, force: boolean) {
@@ -49,7 +47,8 @@ function build(source: TemplateSource, { snapshot, objects }: LoadedCluster, for
   return { outline, manifests, proposed };
 }
 
-async function template(pool: string, options: TemplateOptions): Promise<void> {
+async function showTemplate([pool, other]: [string, ...string[]], options: TemplateOptions): Promise<void> {
+  if (other !== undefined) throw new InputError(`"${pool}" and "${other}" are not files, and only one can be the pool`);
   if (options.fit === STDIN && options.filename?.includes(STDIN)) {
     throw new InputError('standard input can be read only once; give a file to -f or to --fit');
   }
@@ -78,31 +77,21 @@ async function template(pool: string, options: TemplateOptions): Promise<void> {
   print(options.output, data, () => describeTemplate(data));
 }
 
-function copyCount(value: string): number {
-  if (/^\d+$/.test(value) && Number(value) <= MOST_COPIES) return Number(value);
-  throw new InvalidArgumentError(`Expected a whole number up to ${MOST_COPIES}.`);
-}
+const copyCount = wholeNumber(MOST_COPIES, `Expected a whole number up to ${MOST_COPIES}.`);
 
-export function register(program: DroverCommand): void {
-  inputOptions(program.command('template'))
-    .description("show what a pool's next node would have left for work")
-    .usage('[options] <pool>')
-    .argument('[pool]', 'a NodePool or a node group')
-    .option('--force-daemonsets', 'also count the DaemonSets that should run on the example node but do not')
-    .option('--fit <file>', 'say how many of this pod, or of the pods of this workload, fit')
-    .option('--copies <count>', 'add this many fresh copies of the template', copyCount)
-    .addOption(outputOption())
-    .examples({
-      'A pool of the current cluster': 'drover template gpu',
-      'How many of a pod fit on a fresh node': 'drover template gpu --fit pod.yaml',
-      'What an edited DaemonSet would leave, before it is applied': 'drover template gpu -f dump.yaml -f agent.yaml',
-      'A node group with no nodes':
-        'aws eks describe-nodegroup --cluster-name prod --nodegroup-name gpu | drover template gpu --context prod -f -',
-    })
-    .action((_, options: TemplateOptions, command: Command) => {
-      const [pool, other] = argumentsOf(command);
-      if (other !== undefined)
-        throw new InputError(`"${pool}" and "${other}" are not files, and only one can be the pool`);
-      return template(pool, options);
-    });
-}
+export const template = inputOptions(new DroverCommand('template'))
+  .description("show what a pool's next node would have left for work")
+  .usage('[options] <pool>')
+  .argument('[pool]', 'a NodePool or a node group')
+  .option('--force-daemonsets', 'also count the DaemonSets that should run on the example node but do not')
+  .option('--fit <file>', 'say how many of this pod, or of the pods of this workload, fit')
+  .option('--copies <count>', 'add this many fresh copies of the template', copyCount)
+  .outputOption()
+  .examples({
+    'A pool of the current cluster': 'drover template gpu',
+    'How many of a pod fit on a fresh node': 'drover template gpu --fit pod.yaml',
+    'What an edited DaemonSet would leave, before it is applied': 'drover template gpu -f dump.yaml -f agent.yaml',
+    'A node group with no nodes':
+      'aws eks describe-nodegroup --cluster-name prod --nodegroup-name gpu | drover template gpu --context prod -f -',
+  })
+  .action((_, options: TemplateOptions, command: Command) => showTemplate(argumentsOf(command), options));

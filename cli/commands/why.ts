@@ -11,17 +11,12 @@ import { nodeExplainer } from '../insight/why-node.ts';
 import { explainPod } from '../insight/why-pod.ts';
 import { explainWorkload, namesOfPod, podsOfWorkload } from '../insight/why-workload.ts';
 import { describeNode, describePod, describeWorkload, formatFields } from '../output/insight/why.ts';
-import { type Format, print } from '../output/print.ts';
+import { print } from '../output/print.ts';
 import { paragraphs, plain, printWarning } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
-import type { DroverCommand } from './command.ts';
-import { namespaceOption, outputOption } from './options.ts';
-import { argumentsOf } from './trailing.ts';
+import { argumentsOf, DroverCommand, type ViewOptions } from './command.ts';
 
-interface Options extends SceneOptions {
-  namespace?: string;
-  output: Format;
-}
+type Options = SceneOptions & ViewOptions;
 
 /** A pod or workload of that name in another namespace. Stored state is searched only if the user named none. */
 async function namesakeOf({ kind, object, assumed }: ObjectName, scene: Scene, options: Options) {
@@ -64,7 +59,7 @@ async function usualNamespace({ kubeconfig: file, context }: Options): Promise<s
   return (await import('../input/live.ts')).contextNamespace({ file, context });
 }
 
-async function why(words: string[], options: Options): Promise<void> {
+async function explainObject(words: string[], options: Options): Promise<void> {
   const named = parseObjectName(words, options.namespace, ['pod', 'workload', 'node'], await usualNamespace(options));
   const { kind, key } = named;
   if (kind === 'workload') {
@@ -89,19 +84,17 @@ async function why(words: string[], options: Options): Promise<void> {
   print(options.output, answer, () => describeNode(answer));
 }
 
-export function register(program: DroverCommand): void {
-  sceneOptions(program.command('why'))
-    .description('explain what will happen to a pod, a workload or a node, and why')
-    .usage('[options] <object...>')
-    .argument('[object...]', 'pod/NAMESPACE/NAME, a workload such as job/NAMESPACE/NAME, or node/NAME')
-    .addOption(namespaceOption("the namespace (default: the context's, or default)"))
-    .addOption(outputOption())
-    .examples({
-      'From a deployed stack': 'drover why pod/ml/pretrain-0 --stage prod',
-      'From the state of a "drover run" in this folder': 'drover why node/gpu-17',
-      'A whole job': 'drover why job/ml/pretrain',
-      'From a live cluster': 'drover why pod/pretrain-0 --context prod --policy policy.yaml',
-      'From a dump': 'drover why pod/pretrain-0 -n ml -f dump.yaml --policy policy.yaml',
-    })
-    .action((_, options: Options, command: Command) => why(argumentsOf(command), options));
-}
+export const why = sceneOptions(new DroverCommand('why'))
+  .description('explain what will happen to a pod, a workload or a node, and why')
+  .usage('[options] <object...>')
+  .argument('[object...]', 'pod/NAMESPACE/NAME, a workload such as job/NAMESPACE/NAME, or node/NAME')
+  .namespaceOption("the namespace (default: the context's, or default)")
+  .outputOption()
+  .examples({
+    'From a deployed stack': 'drover why pod/ml/pretrain-0 --stage prod',
+    'From the state of a "drover run" in this folder': 'drover why node/gpu-17',
+    'A whole job': 'drover why job/ml/pretrain',
+    'From a live cluster': 'drover why pod/pretrain-0 --context prod --policy policy.yaml',
+    'From a dump': 'drover why pod/pretrain-0 -n ml -f dump.yaml --policy policy.yaml',
+  })
+  .action((_, options: Options, command: Command) => explainObject(argumentsOf(command), options));

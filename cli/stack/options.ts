@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { uniqueData } from '../../shared/model/collections.ts';
 import { InputError } from '../../shared/model/errors.ts';
+import { matching, notEmpty, repeated } from '../commands/options.ts';
 
 /** Which Drover a command is about: the one in a state folder, the one deployed to a stage, or a cluster's Deployment. */
 export interface StackOptions {
@@ -18,41 +19,25 @@ export const isKubectlPlugin = (): boolean => basename(process.argv[1] ?? '').st
 export const DEFAULT_STATE = '.drover';
 export const REGION_WITHOUT_STAGE = '--region is for a stack on AWS; name its stage with --stage';
 
-const matching = (pattern: RegExp, complaint: string) => (value: string) => {
-  if (!pattern.test(value)) throw new InvalidArgumentError(complaint);
-  return value;
-};
-
-/** An unset shell variable must not fall back to the default folder or cluster. */
-const notEmpty = matching(/./, 'It is empty.');
-
-export const stateOption = (description: string) => new Option('--state <folder>', description).argParser(notEmpty);
-
 const parseStage = matching(/^[a-zA-Z0-9-]+$/, 'Expected letters, digits and hyphens, such as prod.');
 const parseRegion = matching(/^[a-z]+(-[a-z]+)+-\d+$/, 'Expected a region such as us-east-1.');
 const STATE_HELP = `the state folder of a "drover run" (default: ${DEFAULT_STATE})`;
 const STAGE_HELP = 'the stage of a stack on AWS';
 const REGION_HELP = "the stack's region (default: $AWS_REGION, or the profile's)";
-
 const CONTEXT_HELP = 'the context whose Deployment of Drover is meant (default for "kubectl drover": the current one)';
 const KUBECONFIG_HELP = 'the kubeconfig that has that context';
 
-type Parse = (value: string) => string;
-
 /** Letting the last one win would pause one cluster of the two that were named. */
-const once = (parse: Parse) => (value: string, earlier?: string) => {
+const once = (parse: (value: string) => string) => (value: string, earlier?: string) => {
   if ((earlier ?? value) !== value)
     throw new InvalidArgumentError('This command takes exactly one; only status and summary take several.');
   return parse(value);
 };
 
 /** Adds the flags that name a folder or a stack. */
-export function storeOptions<C extends Command>(
-  command: C,
-  state = stateOption(STATE_HELP).argParser(once(notEmpty)),
-): C {
+export function storeOptions<C extends Command>(command: C, stateHelp = STATE_HELP, parseState = once(notEmpty)): C {
   return command
-    .addOption(state.conflicts(['stage', 'region']))
+    .addOption(new Option('--state <folder>', stateHelp).argParser(parseState).conflicts(['stage', 'region']))
     .option('--stage <name>', STAGE_HELP, once(parseStage))
     .option('--region <name>', REGION_HELP, once(parseRegion));
 }
@@ -66,21 +51,17 @@ export function stackOptions<C extends Command>(command: C): C {
     .addOption(inCluster('--kubeconfig <file>', KUBECONFIG_HELP));
 }
 
-export type SeveralStackOptions = { [Flag in 'state' | 'stage' | 'region' | 'context']?: string[] } & Pick<
-  StackOptions,
-  'kubeconfig'
->;
+export interface SeveralStackOptions extends Partial<Record<'state' | 'stage' | 'region' | 'context', string[]>> {
+  kubeconfig?: string;
+}
 
 /** The same flags, each any number of times. `targetsOf` reads them. */
 export function severalStackOptions<C extends Command>(command: C): C {
-  const each =
-    (parse: Parse) =>
-    (value: string, earlier: string[] = []) => [...earlier, parse(value)];
   return command
-    .option('--state <folder>', `${STATE_HELP}; repeat it for more`, each(notEmpty))
-    .option('--stage <name>', `${STAGE_HELP}; repeat it for more`, each(parseStage))
-    .option('--region <name>', `${REGION_HELP}; give one for all stages, or one for each`, each(parseRegion))
-    .option('--context <name>', `${CONTEXT_HELP}; repeat it for more`, each(notEmpty))
+    .option('--state <folder>', `${STATE_HELP}; repeat it for more`, repeated(notEmpty))
+    .option('--stage <name>', `${STAGE_HELP}; repeat it for more`, repeated(parseStage))
+    .option('--region <name>', `${REGION_HELP}; give one for all stages, or one for each`, repeated(parseRegion))
+    .option('--context <name>', `${CONTEXT_HELP}; repeat it for more`, repeated(notEmpty))
     .option('--kubeconfig <file>', KUBECONFIG_HELP, once(notEmpty));
 }
 

@@ -1,12 +1,56 @@
-// The nodes that `repair` and `release` are for: one by its name, or many by a label selector.
-import { InvalidArgumentError, Option } from 'commander';
+// What the commands that change a Drover's state have in common: who asks and why, and for which nodes.
+import { InvalidArgumentError } from 'commander';
+import type { ControlPorts } from '../../shared/controllers/controls.ts';
 import { matchesLabels } from '../../shared/engine/kube/selectors.ts';
 import { mapLimited } from '../../shared/model/concurrency.ts';
 import { InputError, messageOf } from '../../shared/model/errors.ts';
 import { parseSelector } from '../../shared/model/selector.ts';
 import { loadKind } from '../../shared/projection/objects.ts';
 import type { Table } from '../../shared/projection/table.ts';
-import { printError, printWarning } from '../output/terminal.ts';
+import { parseNodeName } from '../insight/object-name.ts';
+import { operatorName } from '../local/operator.ts';
+import { print } from '../output/print.ts';
+import { plain, printError, printWarning } from '../output/terminal.ts';
+import { withStack } from '../stack/connect.ts';
+import { type StackOptions, stackOptions } from '../stack/options.ts';
+import { DroverCommand, type ViewOptions } from './command.ts';
+
+export interface SwitchOptions extends StackOptions, ViewOptions {
+  reason?: string;
+  by?: string;
+  selector?: string;
+}
+
+export const switchCommand = (name: string) =>
+  stackOptions(new DroverCommand(name))
+    .option('--reason <text>', 'why, for the history and for whoever finds it so')
+    .option('--by <name>', 'who (default: your user and host)')
+    .outputOption();
+
+/** A switch for one node by its name, or for many by a label selector. */
+export const nodeCommand = (name: string) =>
+  switchCommand(name)
+    .argument('[node]', 'NAME or node/NAME', parseNodeName)
+    .option('-l, --selector <selector>', 'the nodes with these labels, as for kubectl', selector);
+
+export const whoOf = ({ by, reason }: SwitchOptions) => ({ by: by || operatorName(), reason: reason || undefined });
+
+/** `data` is for programs. Of `lines`, those that are present are printed for people. */
+export interface Answer {
+  data: object;
+  lines: (string | false | undefined)[];
+}
+
+export const printAnswer = ({ output }: ViewOptions, { data, lines }: Answer) =>
+  print(output, data, () => lines.flatMap((line) => (line ? plain(line) : [])).join('\n'));
+
+/** Makes a change in the Drover that the options name, and prints what came of it. */
+export const throwSwitch = (options: SwitchOptions, change: (ports: ControlPorts) => Promise<Answer>) =>
+  withStack(options, async (ports, { name, running }) => {
+    const answer = await change(ports);
+    if (!running) printWarning(`no "drover run" holds ${name}; this takes effect when one starts`);
+    printAnswer(options, answer);
+  });
 
 const MOST_WARNINGS = 5;
 
@@ -19,9 +63,6 @@ function selector(text: string): string {
   }
   throw new InvalidArgumentError('An empty selector would match every node.');
 }
-
-export const selectorOption = () =>
-  new Option('-l, --selector <selector>', 'the nodes with these labels, as for kubectl').argParser(selector);
 
 export async function selectNodes(table: Table, text: string): Promise<string[]> {
   const requirements = parseSelector(text);
