@@ -10,9 +10,10 @@ import { patchNode } from '../../shared/controllers/operation/act.ts';
 import { withdrawWarnings } from '../../shared/controllers/operation/warn-pods.ts';
 import { otherHolder } from '../../shared/engine/leadership.ts';
 import type { NodeCleanup } from '../../shared/engine/node/cleanup.ts';
-import { chunks } from '../../shared/model/collections.ts';
+import { chunks, compareText } from '../../shared/model/collections.ts';
 import { InputError, messageOf } from '../../shared/model/errors.ts';
 import { fieldsAt } from '../../shared/model/json.ts';
+import { keyOf } from '../../shared/model/kinds.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { loadNodeRows } from '../../shared/projection/operations.ts';
 import { readPolicy } from '../input/policy.ts';
@@ -20,11 +21,11 @@ import { operatorName } from '../local/operator.ts';
 import { isStateFolder } from '../local/state/folder.ts';
 import { lineLog } from '../output/log.ts';
 import { type Format, print } from '../output/print.ts';
-import { printWarning } from '../output/terminal.ts';
+import { formatTable } from '../output/table.ts';
+import { counted, lines, paragraphs, plain, printWarning } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
 import { DEFAULT_STATE, isKubectlPlugin, type StackOptions } from '../stack/options.ts';
 import { cleanerIdentity, STOP_IT_FIRST, withLease } from './lease.ts';
-import { describeCleanup, resultOf } from './result.ts';
 import { type Stored, type Survey, survey } from './survey.ts';
 
 export interface CleanupOptions extends StackOptions {
@@ -94,6 +95,39 @@ async function carryOut(cluster: Cluster, look: () => Promise<Survey>, renew: ()
   throw new Error(
     `nodes keep changing or their patches time out, so the cleanup stopped after ${done.size} of them; run it again`,
   );
+}
+
+function resultOf({ nodes, podsToDelete, podsLeft, warnedPods, usedState }: Survey, dryRun: boolean) {
+  const sorted = nodes.toSorted((a, b) => compareText(a.name, b.name));
+  return {
+    dryRun,
+    state: usedState,
+    uncordoned: sorted.flatMap(({ name, patch }) => (patch?.unschedulable === false ? name : [])),
+    leftCordoned: sorted.flatMap(({ name, stay }) => (stay ? { name, ...stay } : [])),
+    cleanedNodes: sorted.flatMap(({ name, patch }) => (patch ? name : [])),
+    cleanedPods: warnedPods.map(keyOf),
+    deletedPods: podsToDelete.map(keyOf),
+    leftPods: podsLeft.map(keyOf),
+  };
+}
+
+function describeCleanup(result: ReturnType<typeof resultOf>): string {
+  const { dryRun, state, uncordoned, leftCordoned, cleanedNodes, cleanedPods, deletedPods, leftPods } = result;
+  const rows = [
+    ...uncordoned.map((name) => [`node/${name}`, 'uncordoned', '']),
+    ...leftCordoned.map(({ name, reason }) => [`node/${name}`, 'left cordoned', reason]),
+    ...deletedPods.map((key) => [`pod/${key}`, 'deleted', '']),
+    ...leftPods.map((key) => [`pod/${key}`, 'left running', 'it may be at work on its machine']),
+  ];
+  const marks = `Drover's Lease, and its marks on ${counted(cleanedNodes.length, 'node')} and ${counted(cleanedPods.length, 'pod')}`;
+  return paragraphs([
+    rows.length > 0 && formatTable(['OBJECT', dryRun ? 'WOULD BE' : 'WAS', 'WHY'], rows),
+    lines([
+      state && plain(`Judged by the cluster, and by ${state}.`),
+      dryRun ? `Nothing was changed. It would remove ${marks}.` : `Removed ${marks}.`,
+      leftCordoned.length > 0 && 'Once such a node is well, "kubectl uncordon" gives it back.',
+    ]),
+  ]);
 }
 
 export async function cleanUp({ policy: file, dryRun = false, output = 'table', ...target }: CleanupOptions) {

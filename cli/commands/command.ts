@@ -4,7 +4,7 @@ import { type Instant, parseTime } from '../../shared/model/time.ts';
 import { parseDuration } from '../input/duration.ts';
 import { STDIN } from '../input/source.ts';
 import { FORMATS, type Format } from '../output/print.ts';
-import { notEmpty, parser } from './options.ts';
+import { INPUT_FLAGS, type InputOptions, notEmpty, parser } from './options.ts';
 
 /** What the flags of `DroverCommand` give. A command has those that it adds. */
 export interface ViewOptions {
@@ -16,11 +16,17 @@ export interface ViewOptions {
 function pastTime(text: string): Instant | undefined {
   const ago = parseDuration(text);
   const at = ago === undefined ? parseTime(text) : Date.now() - ago;
-  return at && Math.max(0, at);
+  return at === undefined ? undefined : Math.max(0, at);
 }
 
-/** Commander's command, with the flags that say what to print, and examples at the end of its help. */
+/** Commander's command, with the flags that many commands take, and examples at the end of its help. */
 export class DroverCommand extends Command {
+  /** For a command that takes only some of `InputOptions`. */
+  inputs(...names: (keyof InputOptions)[]): this {
+    for (const name of names) this.addOption(INPUT_FLAGS[name]());
+    return this;
+  }
+
   outputOption(usual: Format = 'table', more: string[] = []): this {
     const option = new Option('-o, --output <format>', 'how to print');
     return this.addOption(option.choices([...FORMATS, ...more]).default(usual));

@@ -118,4 +118,6 @@ export const breaker = switchCommand('breaker')
     'See what it holds': 'drover breaker --stage prod',
     'Let evictions go on': 'drover breaker reset --stage prod --reason "the faults are real: a PDU failed"',
   })
-  .action((action: 'reset' | undefined, options: SwitchOptions) => (action ? closeBreaker : showBreaker)(options));
+  .action((action: 'reset' | undefined, options: SwitchOptions) =>
+    action === 'reset' ? closeBreaker(options) : showBreaker(options),
+  );

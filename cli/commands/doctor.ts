@@ -3,7 +3,7 @@ import { readPolicy } from '../input/policy.ts';
 import { print } from '../output/print.ts';
 import { paint, plain } from '../output/terminal.ts';
 import { DroverCommand, type ViewOptions } from './command.ts';
-import { type InputOptions, inputOptions } from './options.ts';
+import type { InputOptions } from './options.ts';
 
 const STYLES = { ok: 'green', info: 'cyan', warn: 'yellow', fail: 'red' } as const;
 
@@ -12,7 +12,8 @@ function describe({ check, level, message, remedy }: Finding): string {
   return remedy ? `${line}\n      ${paint('dim', 'to do:')} ${plain(remedy)}` : line;
 }
 
-export const doctor = inputOptions(new DroverCommand('doctor'), [], ['kubeconfig', 'context', 'policy'])
+export const doctor = new DroverCommand('doctor')
+  .inputs('kubeconfig', 'context', 'policy')
   .description('check that a cluster is ready for Drover, and say what to do where it is not')
   .outputOption()
   .examples({

@@ -1,12 +1,9 @@
-import { loadCluster } from '../input/cluster.ts';
 import { parseDuration } from '../input/duration.ts';
 import { checkSimulatedSize } from '../input/limits.ts';
-import { readPolicy } from '../input/policy.ts';
 import { print } from '../output/print.ts';
 import { describeForecast } from '../output/rollout-outcome.ts';
-import { printWarning } from '../output/terminal.ts';
 import { DroverCommand, type ViewOptions } from './command.ts';
-import { type InputOptions, inputOptions, matching, notEmpty, parser, presentTime, repeated } from './options.ts';
+import { type InputOptions, inputOptions, matching, notEmpty, parser, readInputs, repeated } from './options.ts';
 
 interface Options extends InputOptions, ViewOptions {
   rollout?: string;
@@ -29,9 +26,7 @@ function showProgress(setting: object): void {
 }
 
 async function run(options: Options): Promise<void> {
-  const policy = await readPolicy(options.policy);
-  const cluster = await loadCluster(options);
-  for (const warning of cluster.warnings) printWarning(warning);
+  const { policy, cluster, now } = await readInputs(options);
   const { forecast: play } = await import('../local/forecast/forecast.ts');
   const { DEFAULT_BEHAVIOUR: usual } = await import('../input/scenario-schema.ts');
   checkSimulatedSize(
@@ -48,11 +43,7 @@ async function run(options: Options): Promise<void> {
     replace: options.machineStart ?? usual.replace,
   };
   const { rollout, maxNodes } = options;
-  const result = await play(
-    { cluster, policy, rollout, start: presentTime(options), behaviour },
-    maxNodes,
-    showProgress,
-  );
+  const result = await play({ cluster, policy, rollout, start: now, behaviour }, maxNodes, showProgress);
   print(options.output, result, () => describeForecast(result));
 }
 

@@ -30,8 +30,15 @@ async function showHistory(words: string[], options: StackOptions & ViewOptions)
   const { namespace, since, output } = options;
   const named = words.length > 0 ? parseObjectName(words, namespace, KINDS) : undefined;
   const object = named?.kind === 'repair' ? `${REPAIR.kind}/${REPAIR.name}` : named?.object;
-  const about = { object, isWorkload: named?.kind === 'workload', namespace, since: since ?? 0 };
-  const found = await withStack(options, ({ table, clock }) => entriesAbout(table, { ...about, now: clock.now() }));
+  const found = await withStack(options, ({ table, clock }) =>
+    entriesAbout(table, {
+      object,
+      isWorkload: named?.kind === 'workload',
+      namespace,
+      since: since ?? 0,
+      now: clock.now(),
+    }),
+  );
   if (named?.assumed && found.length === 0) printWarning(assumption(named));
   const entries = found.map(({ at, ...notice }) => ({ at: formatTime(at), ...notice }));
   print(output, { entries }, () => {

@@ -1,33 +1,22 @@
 import { load } from 'js-yaml';
-import { alertsBlock } from '../init/alerts-block.ts';
-import { firstPolicyYaml } from '../init/first-policy.ts';
+import { firstPolicy, TEST_TEMPLATES } from '../init/first-policy.ts';
 import { handOverSteps } from '../init/hand-over.ts';
-import { imageRollout, withRacks } from '../init/node-rollout.ts';
-import { repairBlock } from '../init/repair-block.ts';
+import { allRollouts } from '../init/node-rollout.ts';
 import { takeOvers } from '../init/take-over.ts';
-import { TEST_TEMPLATES, testsBlock } from '../init/tests-block.ts';
 import { loadCluster } from '../input/cluster.ts';
 import { formatJson } from '../output/print.ts';
 import { plain, printWarning } from '../output/terminal.ts';
 import { DroverCommand, type ViewOptions } from './command.ts';
-import { type InputOptions, inputOptions } from './options.ts';
+import type { InputOptions } from './options.ts';
 
 async function writeFirstPolicy({ output, ...sources }: InputOptions & ViewOptions): Promise<void> {
   const cluster = await loadCluster({ ...sources, podTemplates: TEST_TEMPLATES });
   const found = takeOvers(cluster, printWarning);
   const drivers = found.map(({ rollout }) => rollout);
-  const images = imageRollout(
-    cluster.snapshot,
-    drivers.map(({ name }) => name),
-    printWarning,
-  );
-  const rollouts = [...drivers, ...images].map((rollout) => withRacks(rollout, cluster.snapshot, printWarning));
-  const tests = testsBlock(cluster);
-  const repair = repairBlock(cluster.snapshot, tests);
-  const alerts = alertsBlock(cluster.snapshot, !!tests);
-  const yaml = firstPolicyYaml(cluster.snapshot, repair.yaml + alerts.yaml, rollouts);
+  const rollouts = allRollouts(drivers, cluster.snapshot);
+  const { yaml, warnings } = firstPolicy(cluster, rollouts);
   process.stdout.write(output === 'json' ? `${formatJson(load(yaml))}\n` : yaml);
-  for (const warning of [...repair.warnings, ...alerts.warnings]) printWarning(warning);
+  for (const warning of warnings) printWarning(warning);
 
   if (rollouts.length === 0)
     printWarning(
@@ -45,7 +34,8 @@ async function writeFirstPolicy({ output, ...sources }: InputOptions & ViewOptio
   process.stderr.write(`\n${handOverSteps(cluster, found).split('\n').map(plain).join('\n')}\n`);
 }
 
-export const init = inputOptions(new DroverCommand('init'), [], ['filename', 'kubeconfig', 'context'])
+export const init = new DroverCommand('init')
+  .inputs('filename', 'kubeconfig', 'context')
   .description(
     "write a first policy, with repair, rules for NVIDIA's health taints and rollouts for drivers or node images",
   )

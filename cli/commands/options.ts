@@ -1,6 +1,10 @@
 // How the values of flags are parsed, and the flags that name a cluster and a policy.
+
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { type Instant, parseTime } from '../../shared/model/time.ts';
+import { loadCluster } from '../input/cluster.ts';
+import { readPolicy } from '../input/policy.ts';
+import { printWarning } from '../output/terminal.ts';
 
 /** Makes a flag's parser from a function that gives undefined for a bad value. */
 export function parser<T>(read: (text: string) => T | undefined, complaint: string) {
@@ -39,23 +43,27 @@ export interface InputOptions {
 /** In whole seconds, as the cluster's own times are. */
 export const presentTime = ({ now }: InputOptions): Instant => now ?? Math.floor(Date.now() / 1000) * 1000;
 
-const FLAGS = {
-  filename: ['-f, --filename <file...>', 'a dump, a manifest, a folder of them, or - for standard input'],
-  kubeconfig: ['--kubeconfig <file>', 'the kubeconfig to use (default: $KUBECONFIG, or ~/.kube/config)', notEmpty],
-  context: ['--context <name>', "the kubeconfig's context to use", notEmpty],
-  policy: ['--policy <file>', 'the policy file', notEmpty],
-  now: ['--now <time>', 'the time to take as the present, such as 2026-01-01T03:00:00Z', instant],
-} as const;
+/** The policy, and the cluster with its warnings printed. */
+export async function readInputs(options: InputOptions) {
+  const policy = await readPolicy(options.policy);
+  const cluster = await loadCluster(options);
+  for (const warning of cluster.warnings) printWarning(warning);
+  return { policy, cluster, now: presentTime(options) };
+}
 
-/** Adds the flags of `InputOptions`, or `only` some. None can be given along with one of `conflicts`. */
-export function inputOptions<C extends Command>(
-  command: C,
-  conflicts: string[] = [],
-  only?: (keyof InputOptions)[],
-): C {
-  for (const [flags, help, parse] of only?.map((name) => FLAGS[name]) ?? Object.values(FLAGS)) {
-    const option = new Option(flags, help).conflicts(conflicts);
-    command.addOption(parse ? option.argParser<unknown>(parse) : option);
-  }
+const flag = (flags: string, help: string) => new Option(flags, help).argParser(notEmpty);
+
+export const INPUT_FLAGS = {
+  filename: () =>
+    new Option('-f, --filename <file...>', 'a dump, a manifest, a folder of them, or - for standard input'),
+  kubeconfig: () => flag('--kubeconfig <file>', 'the kubeconfig to use (default: $KUBECONFIG, or ~/.kube/config)'),
+  context: () => flag('--context <name>', "the kubeconfig's context to use"),
+  policy: () => flag('--policy <file>', 'the policy file'),
+  now: () => flag('--now <time>', 'the time to take as the present, such as 2026-01-01T03:00:00Z').argParser(instant),
+};
+
+/** Adds all the flags of `InputOptions`. None can be given along with one of `conflicts`. */
+export function inputOptions<C extends Command>(command: C, conflicts: string[] = []): C {
+  for (const option of Object.values(INPUT_FLAGS)) command.addOption(option().conflicts(conflicts));
   return command;
 }

@@ -7,8 +7,7 @@ import { isInNamespace } from '../../shared/engine/workloads/names.ts';
 import { InputError } from '../../shared/model/errors.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { readAlerts } from '../input/alerts.ts';
-import { type LoadedCluster, loadCluster } from '../input/cluster.ts';
-import { readPolicy } from '../input/policy.ts';
+import type { LoadedCluster } from '../input/cluster.ts';
 import { blastRadius } from '../insight/blast-radius.ts';
 import { previewsOf, sceneOfDump } from '../insight/scene.ts';
 import { describeFaults, describeRepairs } from '../output/faults.ts';
@@ -21,7 +20,7 @@ import { describeWorkloads, workloadsOf } from '../output/plan/workloads.ts';
 import { print } from '../output/print.ts';
 import { counted, paragraphs, printWarning } from '../output/terminal.ts';
 import { DroverCommand, type ViewOptions } from './command.ts';
-import { type InputOptions, inputOptions, presentTime, wholeNumber } from './options.ts';
+import { type InputOptions, inputOptions, readInputs, wholeNumber } from './options.ts';
 
 interface PlanOptions extends InputOptions, ViewOptions {
   failAbove?: number;
@@ -48,12 +47,8 @@ async function alertsFor({ alerts }: Policy, { snapshot }: LoadedCluster, option
 
 async function showPlan(options: PlanOptions): Promise<void> {
   const { namespace, failAbove } = options;
-  const policy = await readPolicy(options.policy);
-  const cluster = await loadCluster(options);
-  for (const warning of cluster.warnings) printWarning(warning);
-
+  const { policy, cluster, now } = await readInputs(options);
   const { snapshot } = cluster;
-  const now = presentTime(options);
   const isInScope = (each: { namespace: string }) => !namespace || each.namespace === namespace;
   const view = sceneOfDump(snapshot, policy, now, undefined, await alertsFor(policy, cluster, options));
   // Rollouts and pools are of nodes, and depend on the pods of every namespace.

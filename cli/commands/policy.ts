@@ -54,8 +54,11 @@ async function storePolicy({ filename, dryRun, output, ...target }: Options): Pr
     if (followed) printWarning(`the last run there followed ${followed}; a run with --policy replaces this policy`);
     const changed = await applyPolicy(ports, policy, operatorName());
     const later = running ? '' : '; it takes effect when "drover run" starts there';
-    const said = `policy ${changed ? 'applied to' : 'unchanged in'} ${name}, in ${mode} mode${later}`;
-    print(output, { mode, stored: true, changed }, () => said);
+    print(
+      output,
+      { mode, stored: true, changed },
+      () => `policy ${changed ? 'applied to' : 'unchanged in'} ${name}, in ${mode} mode${later}`,
+    );
   });
 }
 

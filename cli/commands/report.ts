@@ -1,11 +1,15 @@
 import { InputError } from '../../shared/model/errors.ts';
+import type { Instant } from '../../shared/model/time.ts';
 import { loadWholeScene, type SceneOptions, sceneOptions } from '../insight/load-scene.ts';
 import { FORMATS } from '../output/print.ts';
 import { reportPage } from '../output/report/page.ts';
 import { checkNotAnInput, writeReport } from '../output/report/write.ts';
-import { DroverCommand, type ViewOptions } from './command.ts';
+import { DroverCommand } from './command.ts';
 
-type Options = SceneOptions & Pick<ViewOptions, 'since'> & { output: string };
+interface Options extends SceneOptions {
+  output: string;
+  since?: Instant;
+}
 
 async function writePage({ output, since, ...options }: Options): Promise<void> {
   if ((FORMATS as readonly string[]).includes(output)) {

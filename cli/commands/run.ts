@@ -5,7 +5,7 @@ import type { RunOptions } from '../local/run.ts';
 import { FORMATS } from '../output/print.ts';
 import { DEFAULT_STATE, storeOptions } from '../stack/options.ts';
 import { DroverCommand } from './command.ts';
-import { inputOptions, notEmpty, wholeNumber } from './options.ts';
+import { notEmpty, wholeNumber } from './options.ts';
 
 const port = wholeNumber(65_535, 'Expected 0 to 65535.');
 const STATE_HELP = `where deadlines, history and the policy are kept (default: ${DEFAULT_STATE})`;
@@ -21,11 +21,8 @@ async function runOrCleanUp({ cleanup, relay, ...options }: Options): Promise<vo
   return (await import('../local/run.ts')).runLocally({ ...options, state });
 }
 
-export const run = inputOptions(
-  storeOptions(new DroverCommand('run'), STATE_HELP, notEmpty),
-  [],
-  ['kubeconfig', 'context', 'policy'],
-)
+export const run = storeOptions(new DroverCommand('run'), STATE_HELP, notEmpty)
+  .inputs('kubeconfig', 'context', 'policy')
   .description('run the controller, with no AWS account; or with --cleanup, take Drover out of a cluster')
   .option('--cluster-name <name>', "what chat calls the cluster (default: the context's name)", notEmpty)
   .option('--metrics-port <port>', 'serve /metrics, /healthz and /readyz; 0 takes any free port', port)

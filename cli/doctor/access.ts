@@ -1,104 +1,103 @@
-import { ACCESS, type Access, NOTICE_ACCESS, POD_ACCESS, providersOf, templatesOf } from '../../shared/cluster/rbac.ts';
+// Whether the kubeconfig's user, and the groups of a stack on AWS, have the rights that Drover needs.
+import type { Cluster } from '../../shared/cluster/cluster.ts';
+import { ignoring } from '../../shared/cluster/errors.ts';
+import { readLease } from '../../shared/cluster/lease.ts';
+import { ACCESS, NOTICE_ACCESS, POD_ACCESS, providersOf, templatesOf } from '../../shared/cluster/rbac.ts';
 import { unique } from '../../shared/model/collections.ts';
 import { mapLimited } from '../../shared/model/concurrency.ts';
 import { valueAt } from '../../shared/model/json.ts';
-import { API, type ApiKind, refOf } from '../../shared/model/kinds.ts';
+import { API, type ApiKind, type Ref, refOf } from '../../shared/model/kinds.ts';
+import { GRANT_THE_LEASE, LEASE } from '../../shared/model/leadership.ts';
 import { EVICT_AT_ANNOTATION } from '../../shared/model/objects/eviction-terms.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { someOf } from '../../shared/model/text.ts';
+import { relative, seconds } from '../../shared/model/time.ts';
 import { type Finding, findingsOf } from './finding.ts';
 import type { Probe } from './probe.ts';
 
 const rbac = findingsOf('rbac');
+const GROUPS = 'the groups of a stack on AWS';
 
-const needsOf = (by: string, access: Access, template?: { namespace: string; name: string }) =>
-  (['read', 'act'] as const).flatMap((part) =>
-    Object.entries<string[]>(access[part] ?? {}).flatMap(([path, verbs]) => {
-      const [kind, subresource] = path.split('/');
-      const { group, plural: resource } = API[kind as ApiKind];
-      return verbs.map((verb) => ({
-        by,
-        part,
-        kind,
-        holder: access.group,
-        resourceAttributes: {
-          verb,
-          group,
-          resource,
-          subresource,
-          namespace: template?.namespace,
-          name: kind === 'PodTemplate' ? template?.name : undefined,
-        },
-      }));
-    }),
-  );
+/** `by` is the function that needs these rights. `ref` narrows them to a namespace, and where RBAC can, to a name. */
+const needsOf = (by: string, grants: Record<string, string[]> = {}, ref?: Ref) =>
+  Object.entries(grants).flatMap(([path, verbs]) => {
+    const [kind, subresource] = path.split('/');
+    const { group, plural: resource } = API[kind as ApiKind];
+    return verbs.map((verb) => {
+      const name = kind === 'Pod' || verb === 'create' ? undefined : ref?.name;
+      return { by, kind, resourceAttributes: { verb, group, resource, subresource, namespace: ref?.namespace, name } };
+    });
+  });
 
 type Need = ReturnType<typeof needsOf>[number];
 
-const NEEDS = Object.entries(ACCESS).flatMap(([by, access]) => needsOf(by, access));
+const READS = Object.entries(ACCESS).flatMap(([by, { read }]) => needsOf(by, read));
+const ACTS = Object.entries(ACCESS).flatMap(([by, { act }]) => needsOf(by, act));
+const isForAws = ({ by }: Need) => by === 'repair-machine';
+const isForJobs = ({ kind }: Need) => kind === 'Job' || kind === 'JobSet';
 
-/** Rights that only one feature needs. `flag` makes `manifests` print them. */
-const FEATURES: { needs: Need[]; isOn(policy: Policy): boolean; so: string; flag?: string }[] = [
-  {
-    needs: NEEDS.filter(({ by }) => by === 'repair-machine'),
-    isOn: (policy) => providersOf(policy).includes('aws'),
-    so: 'as the provider aws needs to',
-  },
-  {
-    needs: NEEDS.filter(({ kind }) => kind === 'Job' || kind === 'JobSet'),
-    isOn: ({ rollouts }) => rollouts.some(({ protectJobs }) => protectJobs),
-    so: "so a rollout cannot count a Job's retries, and waits for every Job to end",
-  },
-  {
-    needs: needsOf('upgrade-node', NOTICE_ACCESS),
-    isOn: ({ rollouts }) => rollouts.some(({ noticeSeconds }) => noticeSeconds > 0),
-    so: `so a pod gets its notice as an Event, but not as ${EVICT_AT_ANNOTATION}`,
-    flag: '--notices',
-  },
-];
-
-/** The policy says in which namespaces pods are made. */
-function podFeature(policy: Policy): (typeof FEATURES)[number] {
+/** The rights that only some feature of this policy needs. `flag` makes `manifests` print them, and `helm` the chart. */
+function featuresOf(policy: Policy): { needs: Need[]; so: string; flag?: string; helm?: string }[] {
   const { podTemplates } = templatesOf(policy);
-  return {
-    needs: podTemplates.flatMap((key) =>
-      Object.entries(POD_ACCESS).flatMap(([by, act]) =>
-        needsOf(by, { group: ACCESS[by]?.group, read: {}, act } as Access, refOf(key)),
+  return [
+    providersOf(policy).includes('aws') && {
+      needs: [...READS, ...ACTS].filter(isForAws),
+      so: 'as the provider aws needs to',
+    },
+    policy.rollouts.some(({ protectJobs }) => protectJobs) && {
+      needs: READS.filter(isForJobs),
+      so: "so a rollout cannot count a Job's retries, and waits for every Job to end",
+    },
+    policy.rollouts.some(({ noticeSeconds }) => noticeSeconds > 0) && {
+      needs: needsOf('upgrade-node', NOTICE_ACCESS.act),
+      so: `so a pod gets its notice as an Event, but not as ${EVICT_AT_ANNOTATION}`,
+      flag: '--notices',
+      helm: 'set rbac.notices',
+    },
+    podTemplates.length > 0 && {
+      needs: podTemplates.flatMap((key) =>
+        Object.entries(POD_ACCESS).flatMap(([by, may]) => needsOf(by, may, refOf(key))),
       ),
-    ),
-    isOn: () => podTemplates.length > 0,
-    so: `so no pod can be made from ${someOf(podTemplates)}`,
-    flag: '--policy FILE',
-  };
+      so: `so no pod can be made from ${someOf(podTemplates)}`,
+      flag: '--policy FILE',
+      helm: "put this policy in the chart's values",
+    },
+  ].filter((feature) => !!feature);
 }
-
-const basic = (part: Need['part']) =>
-  NEEDS.filter((need) => need.part === part && !FEATURES.some(({ needs }) => needs.includes(need)));
 
 /** What is not allowed, to the kubeconfig's user or else to each function's group. Undefined if one may not ask. */
-async function denied(probe: Probe, needs: Need[], asGroups: boolean): Promise<string[] | undefined> {
+async function denied(probe: Probe, needs: Need[], asGroups = false): Promise<string[] | undefined> {
   const path = `/apis/authorization.k8s.io/v1/${asGroups ? '' : 'self'}subjectaccessreviews`;
-  const answers = await mapLimited(needs, 8, async ({ holder, resourceAttributes }) => {
-    const { ok, json } = await probe({
-      method: 'POST',
-      path,
-      body: { spec: { resourceAttributes, groups: asGroups ? [holder] : undefined } },
-    });
+  const answers = await mapLimited(needs, 8, async ({ by, resourceAttributes }) => {
+    const spec = { resourceAttributes, groups: asGroups ? [ACCESS[by]?.group] : undefined };
+    const { ok, json } = await probe({ method: 'POST', path, body: { spec } });
     const { verb, resource, subresource } = resourceAttributes;
     const name = `${verb} ${resource}${subresource ? `/${subresource}` : ''}`;
-    return { ok, allowed: valueAt(json, ['status', 'allowed']), name };
+    return { ok, lacking: valueAt(json, ['status', 'allowed']) ? [] : [name] };
   });
-  return answers.every(({ ok }) => ok)
-    ? unique(answers.filter(({ allowed }) => !allowed).map(({ name }) => name))
-    : undefined;
+  return answers.every(({ ok }) => ok) ? unique(answers.flatMap(({ lacking }) => lacking)) : undefined;
 }
+
+/** What is denied of the rights that every policy needs: those to read, and those to act. */
+function basicsDenied(probe: Probe, asGroups: boolean) {
+  const isBasic = (need: Need) => !isForAws(need) && !isForJobs(need);
+  return Promise.all([READS, ACTS].map((needs) => denied(probe, needs.filter(isBasic), asGroups)));
+}
+
+/** The chart gives rights to its own service account alone, so it is no remedy for the groups of a stack. */
+function grant(flags: (string | undefined)[], helm?: string): string {
+  const run = `as an admin, run: ${['drover manifests', ...flags].filter(Boolean).join(' ')} | kubectl apply -f -`;
+  return helm ? `${run} (for the service account of a Helm release, ${helm} instead)` : run;
+}
+
+const ALL_ROLES = 'turn rbac.create on and rbac.readOnly off';
 
 async function ownAccess(probe: Probe): Promise<Finding> {
   const review = await probe({ method: 'POST', path: '/apis/authentication.k8s.io/v1/selfsubjectreviews', body: {} });
   const name = valueAt(review.json, ['status', 'userInfo', 'username']);
   const user = name ? `the user ${name}` : "the kubeconfig's user";
-  const remedy = `as an admin, run: drover manifests --user ${name ?? 'NAME'} | kubectl apply -f -`;
-  const [read, act] = await Promise.all([denied(probe, basic('read'), false), denied(probe, basic('act'), false)]);
+  const remedy = grant([`--user ${name ?? 'NAME'}`], ALL_ROLES);
+  const [read, act] = await basicsDenied(probe, false);
   if (!read || !act) return rbac.warn(`the server would not say what ${user} may do`, remedy);
   if (read.length > 0) return rbac.fail(`${user} may not ${someOf(read, 4)}`, remedy);
   if (act.length > 0) return rbac.warn(`${user} can observe but not enforce, as it may not ${someOf(act, 4)}`, remedy);
@@ -107,27 +106,40 @@ async function ownAccess(probe: Probe): Promise<Finding> {
 
 /** A stack's functions sign in as these groups on EKS, and nowhere else. Only an admin may ask about others. */
 async function stackAccess(probe: Probe): Promise<Finding[]> {
-  const [read, act] = await Promise.all([denied(probe, basic('read'), true), denied(probe, basic('act'), true)]);
+  const [read, act] = await basicsDenied(probe, true);
   if (!read || !act) return [];
-  if (read.length + act.length === 0) return [rbac.ok("the groups of a stack on AWS have Drover's roles")];
-  const message = `the groups of a stack on AWS may not ${someOf([...read, ...act], 3)}`;
+  if (read.length + act.length === 0) return [rbac.ok(`${GROUPS} have Drover's roles`)];
+  const message = `${GROUPS} may not ${someOf([...read, ...act], 3)}`;
   return [rbac.info(message, 'if you deploy to AWS, run: drover manifests | kubectl apply -f -')];
 }
 
-async function featureAccess(probe: Probe, { needs, so, flag }: (typeof FEATURES)[number], asGroups: boolean) {
-  const lacking = (await denied(probe, needs, asGroups)) ?? [];
-  const who = asGroups ? 'the groups of a stack on AWS' : "the kubeconfig's user";
-  const command = ['drover manifests', flag, !asGroups && '--user NAME'].filter(Boolean).join(' ');
-  return lacking.length > 0
-    ? [rbac.warn(`${who} may not ${someOf(lacking, 4)}, ${so}`, `as an admin, run: ${command} | kubectl apply -f -`)]
-    : [];
+export async function checkAccess(probe: Probe, isEks: boolean, policy?: Policy): Promise<Finding[]> {
+  const features = (policy ? featuresOf(policy) : []).flatMap(({ needs, so, flag, helm = ALL_ROLES }) =>
+    (isEks ? [false, true] : [false]).map(async (asGroups) => {
+      const lacking = await denied(probe, needs, asGroups);
+      if (!lacking?.length) return [];
+      const message = `${asGroups ? GROUPS : "the kubeconfig's user"} may not ${someOf(lacking, 4)}, ${so}`;
+      return rbac.warn(message, asGroups ? grant([flag]) : grant([flag, '--user NAME'], helm));
+    }),
+  );
+  return (await Promise.all([ownAccess(probe), isEks ? stackAccess(probe) : [], ...features])).flat();
 }
 
-export async function checkAccess(probe: Probe, isEks: boolean, policy?: Policy): Promise<Finding[]> {
-  const features = await Promise.all(
-    (policy ? [...FEATURES, podFeature(policy)].filter(({ isOn }) => isOn(policy)) : []).flatMap((feature) =>
-      [false, ...(isEks ? [true] : [])].map((asGroups) => featureAccess(probe, feature, asGroups)),
-    ),
-  );
-  return [await ownAccess(probe), ...(isEks ? await stackAccess(probe) : []), ...features.flat()];
+async function holderOf(cluster: Cluster, now: number): Promise<Finding> {
+  const { ok, info } = findingsOf('lease');
+  const { holder, released, renewedAt = now, durationSeconds = 0 } = (await readLease(cluster)) ?? {};
+  if (!holder || released) return ok('no Drover is enforcing on this cluster');
+  const renewed = `renewed ${relative(Math.min(renewedAt, now - 1000), now)}`;
+  return now < renewedAt + seconds(durationSeconds)
+    ? info(`${holder.name} holds the Lease, ${renewed}; any other Drover stands by`)
+    : ok(`the Lease of ${holder.name} has expired: it was ${renewed}`);
+}
+
+/** Who acts on the cluster, and whether this user could take turns with them. */
+export async function checkLease(cluster: Cluster, probe: Probe): Promise<Finding[]> {
+  const holder = await holderOf(cluster, Date.now()).catch(ignoring(403));
+  const lacking = await denied(probe, needsOf('watch', { Lease: ['create', 'patch'] }, LEASE));
+  if (holder && lacking?.length === 0) return [holder];
+  const message = 'this user has no right to the Lease kube-system/drover, so it can observe but not enforce';
+  return [...(holder ? [holder] : []), findingsOf('lease').warn(message, GRANT_THE_LEASE)];
 }

@@ -1,11 +1,12 @@
 // Whether anything reads the GPU exporters of a cluster, and whether the policy's alerts can be read.
+
 import { addressOf } from '../../shared/model/alerts.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { readAlerts } from '../input/alerts.ts';
 import { counted } from '../output/terminal.ts';
 import { type Finding, findingsOf } from './finding.ts';
-import type { HealthObjects } from './health.ts';
+import type { HealthObjects } from './nodes.ts';
 
 const GPU_EXPORTER = /dcgm-exporter|(amd|gpu).*metrics-exporter/;
 
@@ -18,7 +19,7 @@ export const gpuExporters = ({ DaemonSet: daemonSets }: Pick<HealthObjects, 'Dae
     .map(keyOf);
 
 export async function checkAlerts(seen: HealthObjects, { alerts }: Policy): Promise<Finding[]> {
-  const { ok, warn } = findingsOf('alerts');
+  const { warn, verdict } = findingsOf('alerts');
   if (!alerts) {
     const remedy = `${LOAD_RULES}, and add the alerts block that "drover init" writes`;
     return gpuExporters(seen).map((name) =>
@@ -30,5 +31,5 @@ export async function checkAlerts(seen: HealthObjects, { alerts }: Policy): Prom
   const firing = await readAlerts(alerts, seen.Node, (message) => problems.push(warn(message, remedy)));
   const ruled = firing.filter(({ labels }) => alerts.rules.some(({ alert }) => alert === labels.alertname));
   const summary = `${addressOf(alerts)} has ${counted(firing.length, 'alert')} firing, ${ruled.length} with a rule`;
-  return problems.length > 0 ? problems.slice(0, 5) : [ok(summary)];
+  return verdict(problems.slice(0, 5), summary);
 }

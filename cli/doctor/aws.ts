@@ -1,8 +1,8 @@
 // Whether the provider aws would work with this user's credentials. Nothing here changes an instance.
+
 import { awsMachines, checkCredentials, dryRunReboot } from '../../shared/aws/machines.ts';
 import { regionOf } from '../../shared/aws/regions.ts';
 import { instanceOf, isAutoMode } from '../../shared/engine/actions/calls.ts';
-import { repairPolicyFor } from '../../shared/engine/health/faults.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import type { MachineRemedy } from '../../shared/model/fault.ts';
 import { NODE_POOL_LABEL } from '../../shared/model/labels.ts';
@@ -10,10 +10,9 @@ import type { Node } from '../../shared/model/objects/node.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { type InstanceRef, MachineRefusal } from '../../shared/model/ports.ts';
 import { type Finding, findingsOf } from './finding.ts';
-import { findHealthSources, type HealthObjects } from './health.ts';
-import { nodesOfRollout } from './rollout-nodes.ts';
+import { type HealthObjects, nodesOfRollout, nodesUnderRepairPolicy } from './nodes.ts';
 
-const { ok, warn, fail } = findingsOf('provider aws');
+const { warn, fail, verdict } = findingsOf('provider aws');
 
 const STACK = 'a stack has roles of its own';
 const SIGN_IN = `give "drover run" working credentials of the cluster's AWS account, as for the AWS CLI; ${STACK}`;
@@ -65,20 +64,15 @@ async function checkRegion(machines: Machine[]): Promise<Finding[]> {
         ),
       )),
   ];
-  const found = problems.filter((each) => !!each);
-  if (found.length > 0) return found;
-  return [
-    ok(`EC2 accepts your credentials${rebootable ? `, and a dry run of rebooting ${rebootable.node.name}` : ''}`),
-  ];
+  const tried = rebootable ? `, and a dry run of rebooting ${rebootable.node.name}` : '';
+  return verdict(problems, `EC2 accepts your credentials${tried}`);
 }
 
 /** Each node with each remedy that repairs or rollouts leave to the provider aws. */
 function remediesByAws(seen: HealthObjects, policy: Policy): { node: Node; remedy: MachineRemedy }[] {
   const { repair, rollouts, accelerators } = policy;
   const remedies: MachineRemedy[] = repair?.replace ? ['reboot', 'replace'] : ['reboot'];
-  const repaired = findHealthSources(seen, accelerators).nodes.filter(
-    (node) => repairPolicyFor(policy, node)?.provider === 'aws',
-  );
+  const repaired = repair?.provider === 'aws' ? nodesUnderRepairPolicy(seen, policy) : [];
   return [
     ...repaired.flatMap((node) => remedies.map((remedy) => ({ node, remedy }))),
     ...rollouts.flatMap((rollout) => {

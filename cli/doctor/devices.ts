@@ -54,7 +54,7 @@ async function ownController(probe: Probe, minor: number): Promise<Finding> {
   const tolerations = minor < 35 ? `; on 1.${minor} it also ignores the claims' tolerations` : '';
   return findingsOf('rivals')[account.ok ? 'warn' : 'info'](
     `Kubernetes' own device-taint-eviction controller ${runs}. It deletes on NoExecute whatever Drover's mode, pause and breaker say${tolerations}`,
-    'have faults reported as NoSchedule and use eviction.escalate; guard against wide rules with "drover manifests --admission"; or, on a control plane of your own, run kube-controller-manager with --controllers=*,-device-taint-eviction-controller',
+    'have faults reported as NoSchedule and use eviction.escalate; guard against wide rules with "drover manifests --admission" (with Helm, admissionPolicy.enabled); or, on a control plane of your own, run kube-controller-manager with --controllers=*,-device-taint-eviction-controller',
   );
 }
 

@@ -1,28 +1,16 @@
 import { nvidiaUpgraders } from '../../shared/engine/rollouts/nvidia-upgrades.ts';
-import { resolveRollout } from '../../shared/engine/rollouts/setup.ts';
+import { type RolloutInputs, resolveRollout } from '../../shared/engine/rollouts/setup.ts';
 import { unique } from '../../shared/model/collections.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
-import type { Snapshot } from '../../shared/model/objects/parse.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { NVIDIA_KEYS } from '../../shared/model/upgrade.ts';
-import { driverSelectorOf, hasImageDriver } from '../init/driver-daemonsets.ts';
+import { DEPLOY_DRIVER, driverSelectorOf, hasImageDriver } from '../init/driver-daemonsets.ts';
 import { counted } from '../output/terminal.ts';
-import { type Finding, findingsOf } from './finding.ts';
-import { named } from './health.ts';
-import { nodesOfRollout } from './rollout-nodes.ts';
+import { type Finding, findingsOf, named } from './finding.ts';
+import { type HealthObjects, nodesOfRollout } from './nodes.ts';
 
-export const INSPECTED = [
-  'Node',
-  'DaemonSet',
-  'ControllerRevision',
-  'ClusterPolicy',
-  'NVIDIADriver',
-  'ResourceSlice',
-] as const;
-type Inspected = Pick<Snapshot, (typeof INSPECTED)[number]>;
-
-const rivals = findingsOf('rivals');
+type Inspected = HealthObjects & RolloutInputs;
 
 function nvidiaRivals(seen: Inspected): Finding[] {
   const owned = seen.DaemonSet.filter(({ controller }) => controller?.kind === 'ClusterPolicy');
@@ -35,10 +23,10 @@ function nvidiaRivals(seen: Inspected): Finding[] {
     managers.length > 0 && `k8s-driver-manager evicts and uncordons by itself in ${someOf(managers, 3)}`,
   ];
   const remedy = 'Drover starts no upgrade beside it; "drover init" prints the steps of the hand-over';
-  return messages.flatMap((message) => (message ? rivals.warn(message, remedy) : []));
+  return messages.flatMap((message) => (message ? findingsOf('rivals').warn(message, remedy) : []));
 }
 
-function imageDrivers(seen: Inspected, policy: Policy): Finding[] {
+function imageDrivers(seen: Inspected, policy: Policy): Finding {
   const { ok, warn } = findingsOf('drivers');
   const publishing = new Set(
     seen.ResourceSlice.filter(({ driver }) => driver === 'gpu.nvidia.com').map(({ nodeName }) => nodeName),
@@ -47,32 +35,28 @@ function imageDrivers(seen: Inspected, policy: Policy): Finding[] {
     ({ name, labels, capacity }) =>
       publishing.has(name) ||
       labels['nvidia.com/gpu.present'] === 'true' ||
-      'nvidia.com/gpu.deploy.driver' in labels ||
+      DEPLOY_DRIVER in labels ||
       Object.keys(capacity).some((resource) => resource.startsWith('nvidia.com/')),
   );
-  if (gpuNodes.length === 0) return [ok('there is no node with an NVIDIA GPU to check')];
+  if (gpuNodes.length === 0) return ok('there is no node with an NVIDIA GPU to check');
   const chosen = policy.rollouts.flatMap((each) =>
     resolveRollout(each, seen).drivers.map(({ daemonSet }) => daemonSet),
   );
   const drivers = [...chosen, ...seen.DaemonSet.filter((each) => driverSelectorOf([each]))];
   const baked = gpuNodes.filter((node) => hasImageDriver(node, drivers));
-  if (baked.length === 0) return [ok(`a DaemonSet runs the driver on ${counted(gpuNodes.length, 'GPU node')}`)];
+  if (baked.length === 0) return ok(`a DaemonSet runs the driver on ${counted(gpuNodes.length, 'GPU node')}`);
   const covered = new Set(
     policy.rollouts.flatMap((each) => (each.nodes ? nodesOfRollout(each, seen, policy.accelerators) : [])),
   );
   const left = baked.filter((node) => !covered.has(node));
   if (left.length === 0)
-    return [
-      ok(
-        `the driver of ${counted(baked.length, 'GPU node')} comes with the node image, and a rollout of nodes covers that`,
-      ),
-    ];
-  return [
-    warn(
-      `no driver DaemonSet runs on ${left.length} of ${counted(gpuNodes.length, 'GPU node')} (${named(left)}), so their driver comes with the node image, and no rollout of the policy upgrades it`,
-      'add a rollout of nodes; "drover init" writes one',
-    ),
-  ];
+    return ok(
+      `the driver of ${counted(baked.length, 'GPU node')} comes with the node image, and a rollout of nodes covers that`,
+    );
+  return warn(
+    `no driver DaemonSet runs on ${left.length} of ${counted(gpuNodes.length, 'GPU node')} (${named(left)}), so their driver comes with the node image, and no rollout of the policy upgrades it`,
+    'add a rollout of nodes; "drover init" writes one',
+  );
 }
 
 function rolloutFindings(seen: Inspected, policy: Policy): Finding[] {
@@ -85,5 +69,5 @@ function rolloutFindings(seen: Inspected, policy: Policy): Finding[] {
 }
 
 export function checkDrivers(seen: Inspected, policy: Policy): Finding[] {
-  return [...nvidiaRivals(seen), ...imageDrivers(seen, policy), ...rolloutFindings(seen, policy)];
+  return [...nvidiaRivals(seen), imageDrivers(seen, policy), ...rolloutFindings(seen, policy)];
 }

@@ -1,3 +1,5 @@
+import { someOf } from '../../shared/model/text.ts';
+
 export interface Finding {
   check: string;
   /** `fail`: Drover cannot do its job. `warn`: it can, but not as you may expect. */
@@ -10,5 +12,12 @@ export interface Finding {
 /** Makes the findings of one check, by level. */
 export function findingsOf(check: string) {
   const at = (level: Finding['level']) => (message: string, remedy?: string) => ({ check, level, message, remedy });
-  return { ok: at('ok'), info: at('info'), warn: at('warn'), fail: at('fail') };
+  /** The problems that are present, or else one finding that says that all is well. */
+  const verdict = (problems: (Finding | false | undefined)[], allWell: string): Finding[] =>
+    problems.some(Boolean) ? problems.filter((each) => !!each) : [at('ok')(allWell)];
+  return { ok: at('ok'), info: at('info'), warn: at('warn'), fail: at('fail'), verdict };
+}
+
+export function named(nodes: { name: string }[]): string {
+  return someOf(nodes.map(({ name }) => name));
 }

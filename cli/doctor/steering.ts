@@ -13,7 +13,7 @@ import { someOf } from '../../shared/model/text.ts';
 import { STEER_TAINT } from '../../shared/model/work.ts';
 import { type Finding, findingsOf } from './finding.ts';
 
-const { ok, warn } = findingsOf('steer');
+const { warn, verdict } = findingsOf('steer');
 
 const textAt = (value: unknown, ...path: string[]) => String(valueAt(value, path) ?? '');
 
@@ -74,5 +74,5 @@ export function checkSteering(
         'add spare nodes before a rollout',
       ),
     );
-  return findings.length > 0 ? findings : [ok('nothing was found that ignores the taint, or takes it for a hard one')];
+  return verdict(findings, 'nothing was found that ignores the taint, or takes it for a hard one');
 }

@@ -42,6 +42,6 @@ export async function checkTemplates(cluster: Cluster, probe: Probe, policy: Pol
   );
   const roles = await missingRoles(probe, policy);
   const remedy =
-    'as an admin, run: drover manifests --policy FILE | kubectl apply -f - (with the flags that you gave before)';
+    "as an admin, run: drover manifests --policy FILE | kubectl apply -f - (with the flags that you gave before); with Helm, put this policy in the chart's values instead";
   return roles.length > 0 ? [...found, warn(`there is no ${roles.join(', and no ')}`, remedy)] : found;
 }

@@ -6,13 +6,10 @@ import { NODE_POOL_LABEL } from '../../shared/model/labels.ts';
 import type { Node } from '../../shared/model/objects/node.ts';
 import type { Snapshot } from '../../shared/model/objects/parse.ts';
 import { rolloutPolicy } from '../../shared/model/rollout-policy.ts';
-import { findHealthSources } from '../doctor/health.ts';
+import { findHealthSources, nodesOfRollout } from '../doctor/nodes.ts';
 import { domainLabelOf, oversizedGroup } from '../doctor/racks.ts';
-import { nodesOfRollout } from '../doctor/rollout-nodes.ts';
-import { counted } from '../output/terminal.ts';
+import { counted, printWarning } from '../output/terminal.ts';
 import { DEPLOY_DRIVER, driverSelectorOf, hasImageDriver } from './driver-daemonsets.ts';
-
-type Warn = (message: string) => void;
 
 const { accelerators, pools } = DEFAULT_POLICY;
 
@@ -48,43 +45,48 @@ function selectorOf(nodes: Node[], all: Node[]): string | undefined {
   return key && `${key} in (${unique(nodes.map(({ labels }) => labels[key])).sort()})`;
 }
 
-/** A rollout, switched off, for the GPU nodes whose driver comes with their image. `taken` are the other rollouts' names. */
-export function imageRollout(snapshot: Snapshot, taken: string[], warn: Warn) {
+/** A rollout, switched off, for the GPU nodes whose driver comes with their image. */
+function imageRollout(snapshot: Snapshot, others: { name: string }[]) {
   const all = findHealthSources(snapshot, accelerators).nodes;
   const drivers = snapshot.DaemonSet.filter((each) => driverSelectorOf([each]));
   // An input with the GPU Operator's settings may lack its DaemonSets.
   const isKnown = (node: Node) =>
-    taken.length === 0 || drivers.length > 0 || node.labels[DEPLOY_DRIVER] === 'pre-installed';
+    others.length === 0 || drivers.length > 0 || node.labels[DEPLOY_DRIVER] === 'pre-installed';
   const nodes = all.filter((node) => isKnown(node) && hasImageDriver(node, drivers));
-  if (nodes.length === 0) return [];
+  if (nodes.length === 0) return undefined;
   let name = 'node-image';
-  while (taken.includes(name)) name += '-1';
+  while (others.some((other) => other.name === name)) name += '-1';
   const selector = nodes.length < all.length ? selectorOf(nodes, snapshot.Node) : undefined;
   const narrow = nodes.length < all.length && !selector ? ', narrow it with nodes.selector,' : '';
-  warn(
+  printWarning(
     `the driver of ${counted(nodes.length, 'GPU node')} comes with the node image, so the policy has the rollout ${name}, switched off; to use it, check its nodes.until and nodes.provider${narrow} and set autoUpgrade`,
   );
-  return [
-    {
-      name,
-      nodes: { selector, ...targetOf(nodes), provider: 'manual' },
-      upgradePolicy: { autoUpgrade: false, maxParallelUpgrades: 0, maxUnavailable: '10%' },
-      canary: { nodes: 1 },
-      letJobsFinishSeconds: 86_400,
-    },
-  ];
+  return {
+    name,
+    nodes: { selector, ...targetOf(nodes), provider: 'manual' },
+    upgradePolicy: { autoUpgrade: false, maxParallelUpgrades: 0, maxUnavailable: '10%' },
+    canary: { nodes: 1 },
+    letJobsFinishSeconds: 86_400,
+  };
 }
 
 /** The rollout with `groupBy`, if its nodes are in NVLink domains, and with room for the largest. */
-export function withRacks(rollout: { name: string }, snapshot: Snapshot, warn: Warn): object {
+function withRacks(rollout: { name: string }, snapshot: Snapshot): object {
   const policy = rolloutPolicy.parse(rollout);
   const own = nodesOfRollout(policy, snapshot, accelerators);
   const nodes = own.length > 0 ? own : snapshot.Node;
   const label = domainLabelOf(nodes);
   const maxNodes = oversizedGroup({ ...policy, groupBy: label }, nodes);
   if (maxNodes)
-    warn(
+    printWarning(
       `the rollout ${rollout.name} takes each NVLink domain whole, so gangs.maxNodes lets ${maxNodes} nodes go at once, beyond its budget`,
     );
   return { ...rollout, groupBy: label, gangs: maxNodes && { maxNodes } };
+}
+
+/** Every rollout of the policy, given those for the driver's DaemonSets. */
+export function allRollouts(drivers: { name: string }[], snapshot: Snapshot): object[] {
+  return [...drivers, imageRollout(snapshot, drivers)].flatMap((rollout) =>
+    rollout ? withRacks(rollout, snapshot) : [],
+  );
 }

@@ -51,7 +51,11 @@ export function stackOptions<C extends Command>(command: C): C {
     .addOption(inCluster('--kubeconfig <file>', KUBECONFIG_HELP));
 }
 
-export interface SeveralStackOptions extends Partial<Record<'state' | 'stage' | 'region' | 'context', string[]>> {
+export interface SeveralStackOptions {
+  state?: string[];
+  stage?: string[];
+  region?: string[];
+  context?: string[];
   kubeconfig?: string;
 }
 

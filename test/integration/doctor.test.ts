@@ -46,7 +46,7 @@ describeWithControlPlane('doctor', () => {
     expect(await doctor(policy)).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(
-        /^fail +templates: there is no PodTemplate drover\/reboot.*no Role drover\/drover-pods/ms,
+        /^fail +templates: there is no PodTemplate drover\/reboot.*no Role drover\/drover-pods.*with Helm/ms,
       ),
     });
     const example = (name) => readFileSync(join(ROOT, 'examples', 'pods', `${name}.yaml`), 'utf8');
@@ -54,7 +54,7 @@ describeWithControlPlane('doctor', () => {
       await plane.apply(parse(example(name)));
     const asDrover = ['doctor', '--kubeconfig', plane.droverKubeconfig, '--policy', 'policy.yaml'];
     expect((await drover(asDrover, { cwd: folderWith({ 'policy.yaml': policy }) })).stdout).toMatch(
-      /^warn +rbac: .*may not get podtemplates, .*create pods/m,
+      /^warn +rbac: .*may not get podtemplates, .*create pods.*\n.*drover manifests --policy FILE.*Helm/m,
     );
     for (const role of policyManifests(policySchema.parse(policy))) await plane.apply(role);
     const { stdout } = await doctor(policy);

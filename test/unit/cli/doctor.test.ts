@@ -1,8 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { checkEscalation } from '../../../cli/doctor/escalation.ts';
-import { checkHealth } from '../../../cli/doctor/health.ts';
+import { checkHealth, checkRepairValidators } from '../../../cli/doctor/health.ts';
 import { checkRollouts } from '../../../cli/doctor/rollouts.ts';
-import { checkRepairValidators } from '../../../cli/doctor/validators.ts';
 import { policySchema } from '../../../shared/model/policy.ts';
 import { rule, slice, snapshot, XID, xid } from '../../support/builders.ts';
 import { batchJob, jobPods } from '../../support/gang-builders.ts';
