@@ -29,6 +29,11 @@ describeWithControlPlane('doctor', () => {
     expect(stdout).not.toContain('escalation');
   });
 
+  it("finds that Drover's own roles give it the Lease and every basic right", async () => {
+    const { stdout } = await drover(['doctor', '--kubeconfig', plane.droverKubeconfig]);
+    expect(stdout.match(/^\w+ +(rbac|lease)/gm)).toEqual(['ok    rbac', 'ok    lease']);
+  });
+
   it('fails the provider aws when EC2 refuses the credentials', async () => {
     await plane.apply(pluginNode('a'));
     const ec2 = await serve(() => ec2Error(401, 'AuthFailure'));
