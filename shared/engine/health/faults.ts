@@ -3,7 +3,6 @@
 import { DEFAULT_REPAIR } from '../../model/default-policy.ts';
 import { type Fault, isSerious, type NodeHealth, type Signal } from '../../model/fault.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
-import type { Notice } from '../../model/notices.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { isPastDrain } from '../../model/operation.ts';
 import type { Policy } from '../../model/policy.ts';
@@ -17,7 +16,7 @@ import { matchesLabels } from '../kube/selectors.ts';
 import { isFlapping, withOnsets } from './flaps.ts';
 import { acceptedInventory, hasAccelerators, pluginDoubtedUntil, takeInventory } from './inventory.ts';
 import { faultNotices } from './notices.ts';
-import { withPolicy } from './rules.ts';
+import { withPolicy } from './reader.ts';
 import { isSameSignal, signalsOf } from './signals.ts';
 import { SHORTFALL } from './sources/device-plugin.ts';
 import { notReadyShownAt } from './sources/kubelet.ts';
@@ -119,20 +118,6 @@ function withdrawn(fault: Fault, { policy, repairing }: Circumstances): Fault[] 
   return [{ ...ruled, deadline, withdrawn: true, owed: repairing === 'no' ? undefined : fault.owed }];
 }
 
-/** A source that now calls its confirmed fault harmless is believed no more than one that has fallen silent. */
-function retracted(signal: Signal, earlier: Fault | undefined, given: Circumstances): Fault | undefined {
-  return earlier && signal.remedy === 'none' && signal.detail !== earlier.detail
-    ? withdrawn(earlier, given)[0]
-    : undefined;
-}
-
-export interface HealthDecision {
-  health?: NodeHealth;
-  notices: Notice[];
-  /** When the next signal will have stood for long enough. */
-  confirmsAt?: Instant;
-}
-
 /** A fault belongs to the machine and its boot, so a Node that is created again starts with those of the last one. */
 function healthOfBoot({ node, memory }: NodeState): NodeHealth | undefined {
   const health = memory?.machine?.health;
@@ -145,8 +130,8 @@ function notReadySinceOf({ health, operation }: NodeRow, node: Node, now: Instan
   return node.notReady && since !== undefined ? Math.min(since, node.settledAt ?? since) : undefined;
 }
 
-/** A node's faults, from what was known and what its sources say now. */
-export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now: Instant): HealthDecision {
+/** A node's faults, from what was known and what its sources say now. `confirmsAt` is when a wait next ends. */
+export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now: Instant) {
   const { node } = state;
   const { accelerators } = whole;
   const repair = operationOf(row, REPAIR);
@@ -202,7 +187,10 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
   const all = [
     ...signals.map((signal) => {
       const fault = earlier.find((each) => isSameSignal(signal, each));
-      return retracted(signal, fault, given) ?? standing(signal, fault, given);
+      // A source that now calls its confirmed fault harmless is believed no more than one that has fallen silent.
+      const isRetracted = fault && signal.remedy === 'none' && signal.detail !== fault.detail;
+      const [kept] = isRetracted ? withdrawn(fault, given) : [];
+      return kept ?? standing(signal, fault, given);
     }),
     ...earlier.flatMap((fault) => (signalOf(fault) ? [] : withdrawn(fault, given))),
   ];
@@ -212,21 +200,14 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
     return fault.withdrawn ? [] : [{ ...unconfirmed, silenced: true }];
   });
 
-  const health = { bootID: node.bootID ?? known?.bootID, ...remembered, faults, onsets };
+  const health: NodeHealth = { bootID: node.bootID ?? known?.bootID, ...remembered, faults, onsets };
   const waits = [
     ...faults.flatMap((fault) => (fault.countedFrom === undefined ? [] : fault.countedFrom + waitFor(fault, policy))),
-    pluginDoubtedUntil(inventory) ?? now,
-    pluginDoubtedUntil(inventory.rdma) ?? now,
-    notReadyShownAt(notReadySince, policy) ?? now,
-  ].filter((at) => at > now);
-  return {
-    health,
-    notices: faultNotices(
-      node,
-      row.health ? before : [],
-      health,
-      release ? 'released' : rebooted ? 'rebooted' : 'cleared',
-    ),
-    confirmsAt: earliest(waits),
-  };
+    pluginDoubtedUntil(inventory),
+    pluginDoubtedUntil(inventory.rdma),
+    notReadyShownAt(notReadySince, policy),
+  ].filter((at = now) => at > now);
+  const ending = rebooted ? 'rebooted' : 'cleared';
+  const notices = faultNotices(node, row.health ? before : [], health, release ? 'released' : ending);
+  return { health, notices, confirmsAt: earliest(waits) };
 }

@@ -5,7 +5,7 @@ import type { Node } from '../../model/objects/node.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
 import { type Instant, minutes } from '../../model/time.ts';
 import type { NodeState } from '../fleet-view.ts';
-import { acceleratorsIn, rdmaDevicesIn } from '../kube/accelerators.ts';
+import { acceleratorsIn, nonZero, rdmaDevicesIn } from '../kube/accelerators.ts';
 
 /** The labels that say how GPUs are partitioned or shared. */
 const LAYOUT_LABELS = [
@@ -58,9 +58,9 @@ const replicasIn = (layout: Inventory['layout']) =>
 const isMigResource = (resource: string) => resource.startsWith('nvidia.com/mig-');
 
 /** Feature discovery's count falls with a lost GPU, so its highest is kept. With MIG it is no count of GPUs. */
-function declaredGpus({ labels }: Node, resources: string[], known: number | undefined): number | undefined {
+function declaredGpus({ labels }: Node, capacity: [string, number][], known: number | undefined): number | undefined {
   const ofInstance = INSTANCE_COUNT_LABELS.map((key) => countIn(labels[key])).find(Boolean);
-  const hasMig = resources.some(isMigResource) || labels['nvidia.com/gpu.product']?.includes('MIG');
+  const hasMig = capacity.some(([name]) => isMigResource(name)) || labels['nvidia.com/gpu.product']?.includes('MIG');
   const discovered = hasMig ? 0 : Math.max(known ?? 0, countIn(labels['nvidia.com/gpu.count']) ?? 0);
   return ofInstance ?? (discovered || undefined);
 }
@@ -100,7 +100,7 @@ export const acceptedInventory = ({ noneAllocatableSince, rdma }: Partial<Invent
 });
 
 function countRdmaDevices(known: Inventory['rdma'], node: Node, restarting: boolean, now: Instant): Inventory['rdma'] {
-  const capacity = Object.entries(rdmaDevicesIn(node.capacity)).filter(([, count]) => count > 0);
+  const capacity = nonZero(rdmaDevicesIn(node.capacity));
   const resources = { ...known?.resources };
   for (const [name, count] of capacity) {
     const had = resources[name] ?? 0;
@@ -126,7 +126,7 @@ export function takeInventory(
   { names, frozen, restarting }: Circumstances,
   now: Instant,
 ): { inventory: Inventory; changedLayout: boolean } {
-  const capacity = Object.entries(acceleratorsIn(node.capacity, names)).filter(([, count]) => count > 0);
+  const capacity = nonZero(acceleratorsIn(node.capacity, names));
   const had = known?.resources ?? {};
   // A label that has gone may only be waiting for its labeller to restart.
   const labels = Object.entries(node.labels).filter(
@@ -134,11 +134,7 @@ export function takeInventory(
   );
   const seen = { ...known?.layout, ...Object.fromEntries(labels) };
   const layout = frozen && known ? known.layout : Object.keys(seen).length > 0 ? seen : undefined;
-  const gpus = declaredGpus(
-    node,
-    capacity.map(([name]) => name),
-    known?.gpus,
-  );
+  const gpus = declaredGpus(node, capacity, known?.gpus);
   const reshaped = ([name, count]: [string, number]) => {
     const before = had[name];
     return before === undefined || isResplit(before, count, { gpus, layout });

@@ -30,12 +30,6 @@ export const needsMemory = (row: NodeRow | undefined): boolean =>
 export const isNewNode = (row: NodeRow | undefined, state: NodeState, { accelerators }: Policy): boolean =>
   (!row?.health || row.uid !== state.node.uid) && hasAccelerators(state, accelerators);
 
-/** What a Node that is created again on this boot starts with. */
-function lastingHealth({ health }: NodeRow): MachineRecord['health'] {
-  const faults = health?.faults.filter(({ confirmedAt }) => confirmedAt !== undefined) ?? [];
-  return health && faults.length > 0 ? { ...health, faults } : undefined;
-}
-
 /** Whether the node failed on its first day. */
 export const isFresh = ({ createdAt }: Node, faultSince: Instant): boolean =>
   createdAt !== undefined && faultSince - createdAt < hours(24);
@@ -43,44 +37,37 @@ export const isFresh = ({ createdAt }: Node, faultSince: Instant): boolean =>
 export const wasTried = (attempt: Attempt | undefined): attempt is Attempt =>
   attempt?.call === 'claimed' || attempt?.call === 'made';
 
-/** An attempt that is known not to have been made is taken out again. */
-function revised<T extends { at: number }>(known: T[], attempt: Attempt | undefined, entry: T | false): T[] {
-  const others = known.filter((each) => !attempt || !sameData(each, entry));
-  return [...others, ...(entry && wasTried(attempt) ? [entry] : [])].sort((a, b) => a.at - b.at).slice(-MAX_ENTRIES);
+/** One of the records, without an attempt that is known not to have been made. */
+export function withoutAttempt(known: MachineRecord | undefined, attempt: Attempt, { name }: Node) {
+  if (!known) return undefined;
+  const next =
+    attempt.remedy === 'reboot'
+      ? { ...known, reboots: known.reboots.filter(({ at }) => at !== attempt.at) }
+      : { ...known, replacements: known.replacements.filter(({ at, node }) => at !== attempt.at || node !== name) };
+  return sameData(next, known) ? known : next;
 }
+
+const latest = <T extends { at: Instant }>(entries: T[]) => entries.sort((a, b) => a.at - b.at).slice(-MAX_ENTRIES);
 
 /** One of the records, with what the row shows. Doing it twice adds nothing, so it follows every step. */
 export function remember(part: keyof MachineMemory, known: MachineRecord | undefined, row: NodeRow, node: Node) {
-  const record = known ?? NOTHING;
   const { faults: repaired } = requestOf(row, REPAIR) ?? {};
+  const { attempt } = row.operation?.machine ?? {};
+  const failedFresh = attempt?.remedy === 'replace' && !!repaired && isFresh(node, repaired.since);
   // Planned work is no fault, and does not count against the machine or its pool.
-  const attempt = row.operation?.machine.attempt?.planned ? undefined : row.operation?.machine.attempt;
-  const counts = part === 'machine' || (!!repaired && isFresh(node, repaired.since));
-  const replacement = counts && attempt?.remedy === 'replace' && { at: attempt.at, node: node.name };
-  const next = { ...record, replacements: revised(record.replacements, attempt, replacement) };
-  if (part === 'machine') {
-    const confirmed = row.health?.faults.flatMap((fault) =>
-      fault.confirmedAt && !isPlannedWork(fault) ? { at: fault.since, code: fault.code } : [],
-    );
-    // The table does not keep the order of fields.
-    const faults = [...record.faults, ...(confirmed ?? [])].map(({ at, code }) => ({ at, code }));
-    next.faults = uniqueData(faults).slice(-MAX_ENTRIES);
-    next.health = lastingHealth(row);
-    next.reboots = revised(
-      record.reboots,
-      attempt,
-      attempt?.remedy === 'reboot' && { at: attempt.at, codes: attempt.codes },
-    );
+  const counts = attempt && !attempt.planned && (part === 'machine' || failedFresh);
+  const next = { ...NOTHING, ...(counts ? withoutAttempt(known, attempt, node) : known) };
+  if (counts && wasTried(attempt)) {
+    const { at, codes, remedy } = attempt;
+    if (remedy === 'reboot') next.reboots = latest([...next.reboots, { at, codes }]);
+    else next.replacements = latest([...next.replacements, { at, node: node.name }]);
   }
-  return sameData(next, record) ? known : next;
-}
-
-/** One of the records, without an attempt that is known not to have been made. */
-export function withoutAttempt(known: MachineRecord | undefined, attempt: Attempt, { name }: Node) {
-  const next = known && {
-    ...known,
-    reboots: known.reboots.filter(({ at }) => at !== attempt.at),
-    replacements: known.replacements.filter(({ at, node }) => at !== attempt.at || node !== name),
-  };
-  return sameData(next, known) ? known : next;
+  if (part === 'machine') {
+    const confirmed = row.health?.faults.filter(({ confirmedAt }) => confirmedAt !== undefined) ?? [];
+    const news = confirmed.filter((fault) => !isPlannedWork(fault)).map(({ since, code }) => ({ at: since, code }));
+    // The table does not keep the order of fields.
+    next.faults = uniqueData([...next.faults, ...news].map(({ at, code }) => ({ at, code }))).slice(-MAX_ENTRIES);
+    next.health = row.health && confirmed.length > 0 ? { ...row.health, faults: confirmed } : undefined;
+  }
+  return sameData(next, known ?? NOTHING) ? known : next;
 }

@@ -1,4 +1,6 @@
-import type { Fault, Inventory, NodeHealth, Signal } from '../../model/fault.ts';
+// What a source of health is given and gives back, and what the policy makes of that.
+import { entryOf } from '../../model/collections.ts';
+import type { Fault, NodeHealth, Remedy, Signal } from '../../model/fault.ts';
 import type { TestResult } from '../../model/node-test.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { NodeCheck } from '../../model/objects/node-checks.ts';
@@ -9,8 +11,7 @@ import type { NodeState } from '../fleet-view.ts';
 
 export interface Readings
   extends NodeState,
-    Pick<NodeHealth, 'maintenance' | 'requested' | 'bootedAt' | 'notReadySince'> {
-  inventory: Inventory;
+    Pick<NodeHealth, 'inventory' | 'maintenance' | 'requested' | 'bootedAt' | 'notReadySince'> {
   accelerators: AcceleratorNames;
   policy: RepairPolicy;
   /** The last test of the node's repair, if that ran on this boot. */
@@ -56,3 +57,27 @@ export const conditionReader =
       const findings: Finding[] = found.length > 0 ? found : [{ code: type, remedy: 'reboot' }];
       return findings.map((finding) => ({ source, condition: type, detail, since, ...finding }));
     });
+
+type Named = Pick<Signal, 'code' | 'xid' | 'condition'>;
+
+/** A rule for the code comes before one for the condition that the code was read from. */
+const ruleFor = ({ code, condition = code }: Named, { codes }: RepairPolicy) => ({
+  ...entryOf(codes, condition),
+  ...entryOf(codes, code),
+});
+
+/** The remedy that the policy gives in place of the built-in one. */
+export const policyRemedy = (signal: Named, policy: RepairPolicy): Remedy | undefined =>
+  ruleFor(signal, policy).remedy ?? (signal.xid === undefined ? undefined : policy.xids[signal.xid]);
+
+export function withPolicy<S extends Signal>(signal: S, policy: RepairPolicy): S {
+  const { afterSeconds, urgent } = ruleFor(signal, policy);
+  const remedy = policyRemedy(signal, policy);
+  const ruled = { ...signal };
+  if (remedy) Object.assign(ruled, { remedy, rebootOnce: undefined });
+  if (remedy === 'replace') ruled.cloudActsBy = undefined;
+  if (afterSeconds !== undefined) ruled.afterSeconds = Math.max(afterSeconds, signal.afterSeconds ?? 0);
+  if (urgent !== undefined) ruled.canWait = urgent ? undefined : true;
+  if (urgent) ruled.deadline = undefined;
+  return ruled;
+}

@@ -3,8 +3,7 @@
 import { groupBy } from '../../model/collections.ts';
 import { nameFault, type Signal } from '../../model/fault.ts';
 import { REMEDIES } from '../../model/remedies.ts';
-import { conditionReader, type Monitor, type Reader, type Readings } from './reader.ts';
-import { withPolicy } from './rules.ts';
+import { conditionReader, type Monitor, type Reader, type Readings, withPolicy } from './reader.ts';
 import { aks } from './sources/aks.ts';
 import { alerts } from './sources/alerts.ts';
 import { aws } from './sources/aws.ts';

@@ -46,6 +46,9 @@ export const acceleratorsIn = (resources: ResourceList, own: AcceleratorNames) =
 export const rdmaDevicesIn = (resources: ResourceList) =>
   countsIn(resources, (resource) => resource === 'vpc.amazonaws.com/efa' || resource.startsWith('rdma/'));
 
+/** The entries of those counts that are above zero. */
+export const nonZero = (counts: Record<string, number>) => Object.entries(counts).filter(([, count]) => count > 0);
+
 /** How many accelerators a list of resources has; undefined if it names none. */
 export function countAccelerators(resources: ResourceList, own: AcceleratorNames): number | undefined {
   const counts = Object.values(acceleratorsIn(resources, own));

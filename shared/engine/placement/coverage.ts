@@ -79,26 +79,14 @@ export function planCoverage({ DaemonSet: daemonSets, Node: nodes, Pod: pods }: 
   );
 }
 
-export interface NodeCoverage {
-  namespace: string;
-  name: string;
-  state: CoverageState | 'left-out';
-  shouldKeepRunning: boolean;
-  /** Why the DaemonSet should not run there. */
-  reason?: string;
-}
-
-/** How each DaemonSet stands on one node, and why. `pods` are the node's. */
-export function explainCoverage(
-  node: Node,
-  pods: readonly StoredPod[],
-  daemonSets: readonly DaemonSet[],
-): NodeCoverage[] {
+/** How each DaemonSet stands on one node, and why it should not run there. `pods` are the node's. */
+export function explainCoverage(node: Node, pods: readonly StoredPod[], daemonSets: readonly DaemonSet[]) {
   return daemonSets
     .toSorted((a, b) => compareText(keyOf(a), keyOf(b)))
     .map((daemonSet) => {
       const { namespace, name, template } = daemonSet;
       const { shouldKeepRunning, reason } = placementOf(template, node);
-      return { namespace, name, state: stateOn(daemonSet, node, pods) ?? 'left-out', shouldKeepRunning, reason };
+      const state = stateOn(daemonSet, node, pods) ?? 'left-out';
+      return { namespace, name, state, shouldKeepRunning, reason } as const;
     });
 }

@@ -5,7 +5,7 @@ import type { Node } from '../../model/objects/node.ts';
 import { affinityMismatch, selectorMismatch } from '../kube/affinity.ts';
 import { tolerates } from '../kube/tolerations.ts';
 
-export interface Placement {
+interface Placement {
   /** A pod would be put on the node if it had none. */
   shouldRun: boolean;
   /** A pod that is already there may stay. */

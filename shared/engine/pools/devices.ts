@@ -2,14 +2,14 @@ import { compareText, groupBy } from '../../model/collections.ts';
 import { DEFAULT_POLICY } from '../../model/default-policy.ts';
 import { deviceKey } from '../../model/eviction.ts';
 import type { DeviceCount, PoolCount } from '../../model/fleet.ts';
-import type { ResourceSlice } from '../../model/objects/devices.ts';
+import type { DeviceId, ResourceSlice } from '../../model/objects/devices.ts';
 import type { Snapshot } from '../../model/objects/parse.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
 import { acceleratorsIn, isAcceleratorDriver } from '../kube/accelerators.ts';
 import { currentSlices, devicesIn, indexTaints } from '../kube/device-taints.ts';
 import type { Pool } from './members.ts';
 
-export type DeviceObjects = Pick<Snapshot, 'ResourceSlice' | 'ResourceClaim' | 'DeviceTaintRule'>;
+type DeviceObjects = Pick<Snapshot, 'ResourceSlice' | 'ResourceClaim' | 'DeviceTaintRule'>;
 
 const acceleratorSlices = (slices: readonly ResourceSlice[], names: AcceleratorNames) =>
   [...currentSlices(slices).values()]
@@ -20,14 +20,17 @@ const acceleratorSlices = (slices: readonly ResourceSlice[], names: AcceleratorN
 export const publishingNodes = (slices: readonly ResourceSlice[], names: AcceleratorNames): Set<string> =>
   new Set(acceleratorSlices(slices, names).flatMap(({ nodeName }) => nodeName ?? []));
 
+/** Tells whether one of the claims has a device. Admin access leaves a device free for others. */
+export function allocatedBy(claims: DeviceObjects['ResourceClaim']): (device: DeviceId) => boolean {
+  const keys = new Set(claims.flatMap(({ devices }) => devices.filter((each) => !each.adminAccess).map(deviceKey)));
+  return (device) => keys.has(deviceKey(device));
+}
+
 /** Gives a pool's DRA accelerators, by driver. Only those that are local to a counted node belong to a pool. */
 export function deviceCounter(objects: DeviceObjects, names: AcceleratorNames): (pool: Pool) => DeviceCount[] {
   const slices = groupBy(acceleratorSlices(objects.ResourceSlice, names), ({ nodeName }) => nodeName);
   const taintsOf = indexTaints(objects.ResourceSlice, objects.DeviceTaintRule);
-  // Admin access leaves a device free for others.
-  const allocated = new Set(
-    objects.ResourceClaim.flatMap(({ devices }) => devices.filter(({ adminAccess }) => !adminAccess).map(deviceKey)),
-  );
+  const isAllocated = allocatedBy(objects.ResourceClaim);
   return ({ machines }) => {
     const devices = devicesIn(machines.flatMap(({ node }) => (node && slices.get(node.name)) ?? []));
     return Array.from(
@@ -36,7 +39,7 @@ export function deviceCounter(objects: DeviceObjects, names: AcceleratorNames): 
         driver,
         total: all.length,
         tainted: all.filter((device) => taintsOf.any(device)).length,
-        allocated: all.filter((device) => allocated.has(deviceKey(device))).length,
+        allocated: all.filter(isAllocated).length,
       }),
     ).sort((a, b) => compareText(a.driver, b.driver));
   };

@@ -1,9 +1,57 @@
 // Which node of a pool stands for a fresh one. `plan`, `template` and the controller all ask here.
+
+import { sortBy, sum } from '../../model/collections.ts';
 import type { PoolMember } from '../../model/fleet.ts';
 import type { Node } from '../../model/objects/node.ts';
+import type { ResourceList } from '../../model/objects/pod-spec.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
-import { bySize, describeSize, isSameMachine, isSameSize, type Size, sizeOf } from './sizes.ts';
+import { acceleratorsIn, nonZero } from '../kube/accelerators.ts';
+import { approximate, parseQuantity } from '../kube/quantity.ts';
 import { hasTaint, LEAVING, STARTING, type TaintSettings, UNREADY } from './taints.ts';
+
+/** What tells one kind of machine from another. */
+export function sizeOf(capacity: ResourceList, names: AcceleratorNames, instanceType?: string) {
+  const amount = (resource: string) => approximate(parseQuantity(capacity[resource] ?? '0'));
+  const accelerators = Object.fromEntries(nonZero(acceleratorsIn(capacity, names)));
+  const devices = sum(Object.values(accelerators));
+  return { instanceType, cpu: amount('cpu'), memory: amount('memory'), accelerators, devices };
+}
+
+type Size = ReturnType<typeof sizeOf>;
+
+/** Machines of one type report slightly different amounts of memory. */
+const MEMORY_SLACK = 0.05;
+
+const isSameMachine = (a: Size, b: Size): boolean =>
+  a.cpu === b.cpu && Math.abs(a.memory - b.memory) <= MEMORY_SLACK * Math.max(a.memory, b.memory);
+
+/** The smaller first. One that reports no CPU is not known to be small. */
+export const bySize = (a: Size, b: Size): number =>
+  isSameMachine(a, b) ? a.devices - b.devices : Number(!a.cpu) - Number(!b.cpu) || a.cpu - b.cpu || a.memory - b.memory;
+
+const acceleratorsOf = ({ accelerators }: Size) =>
+  Object.entries(accelerators)
+    .map(([resource, count]) => `${count} ${resource}`)
+    .sort();
+
+const isSameSize = (a: Size, b: Size): boolean =>
+  isSameMachine(a, b) && String(acceleratorsOf(a)) === String(acceleratorsOf(b));
+
+/** `g5.xlarge (4 CPU, 16Gi, 1 nvidia.com/gpu)` */
+function describeSize(size: Size): string {
+  const parts = [`${size.cpu} CPU`, `${Number((size.memory / 2 ** 30).toFixed(1))}Gi`, ...acceleratorsOf(size)];
+  return size.instanceType ? `${size.instanceType} (${parts.join(', ')})` : parts.join(', ');
+}
+
+/** Each size in words, the smallest first, if there are several. A node that lacks accelerators is not another size for that. */
+export function mixOf(machines: { size: Size; lacking?: boolean }[]): string[] | undefined {
+  const sizes: Size[] = [];
+  for (const { size, lacking } of sortBy(machines, ({ lacking }) => [!!lacking])) {
+    const isAlike = lacking ? isSameMachine : isSameSize;
+    if (size.cpu > 0 && !sizes.some((known) => isAlike(known, size))) sizes.push(size);
+  }
+  return sizes.length > 1 ? sizes.sort(bySize).map(describeSize) : undefined;
+}
 
 /** Why a node, seen alone, is a poor example of a fresh one; undefined if it is a good one. */
 export function flawOf(node: Node, settings: TaintSettings): string | undefined {
@@ -15,21 +63,12 @@ export function flawOf(node: Node, settings: TaintSettings): string | undefined 
   return undefined;
 }
 
-export interface Surroundings {
+interface Surroundings {
   accelerators: AcceleratorNames;
   /** The nodes that are known to publish accelerators through DRA. */
   publishing: ReadonlySet<string>;
   /** The nodes that have only just become ready. The table does not keep that. */
   young?: ReadonlySet<string>;
-}
-
-export interface Choice {
-  name: string;
-  offersAccelerators: boolean;
-  /** What its pool shows to be wrong with it, beyond `flawOf`. */
-  flaw?: string;
-  /** Set when the pool's nodes differ in size: each size in words, the smallest first. */
-  sizes?: string[];
 }
 
 function candidatesAmong(members: readonly PoolMember[], { accelerators, publishing, young }: Surroundings) {
@@ -66,34 +105,23 @@ function byMerit(a: Candidate, b: Candidate): number {
   return deciding ? Number(a[deciding]) - Number(b[deciding]) : bySize(a.size, b.size);
 }
 
-/** A node that lacks some or all of its accelerators is not of another size for that. */
-function sizesAmong(candidates: Candidate[]): Size[] {
-  const isWhole = ({ bare, short }: Candidate) => !bare && !short;
-  const sizes: Size[] = [];
-  for (const each of candidates.toSorted((a, b) => Number(isWhole(b)) - Number(isWhole(a)))) {
-    const isAlike = isWhole(each) ? isSameSize : isSameMachine;
-    if (each.size.cpu > 0 && !sizes.some((size) => isAlike(size, each.size))) sizes.push(each.size);
-  }
-  return sizes.sort(bySize);
-}
-
-function flawInPool({ starting, short, young }: Candidate): string | undefined {
-  if (starting) return 'is still starting';
-  if (short) return 'does not offer all its devices';
-  return young ? 'has only just become ready' : undefined;
-}
+const FLAWS = [
+  ['starting', 'is still starting'],
+  ['short', 'does not offer all its devices'],
+  ['young', 'has only just become ready'],
+] as const;
 
 /** The node with the fewest drawbacks; of those the smallest; of those the first. `members` are in order of name. */
-export function chooseExample(members: readonly PoolMember[], around: Surroundings): Choice | undefined {
+export function chooseExample(members: readonly PoolMember[], around: Surroundings) {
   const candidates = candidatesAmong(members, around).sort(byMerit);
   const [best] = candidates;
   if (!best) return undefined;
-  const sizes = sizesAmong(candidates);
   return {
     name: best.name,
     offersAccelerators: !best.bare,
-    flaw: flawInPool(best),
-    sizes: sizes.length > 1 ? sizes.map(describeSize) : undefined,
+    /** What its pool shows to be wrong with it, beyond `flawOf`. */
+    flaw: FLAWS.find(([drawback]) => best[drawback])?.[1],
+    sizes: mixOf(candidates.map(({ size, bare, short }) => ({ size, lacking: bare || short }))),
   };
 }
 

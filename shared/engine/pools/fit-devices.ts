@@ -1,7 +1,5 @@
 // How a fresh node's DRA devices bound the number of pods that fit on it.
-import { compareText, groupBy, unique } from '../../model/collections.ts';
-import { deviceKey } from '../../model/eviction.ts';
-import type { DeviceId } from '../../model/objects/devices.ts';
+import { compareText, groupBy, sum, unique } from '../../model/collections.ts';
 import { trim } from '../../model/objects/parse.ts';
 import {
   type DeviceClass,
@@ -13,10 +11,21 @@ import {
 import type { AcceleratorNames } from '../../model/policy.ts';
 import { isAcceleratorDriver, isAcceleratorResource } from '../kube/accelerators.ts';
 import { devicesIn } from '../kube/device-taints.ts';
+import { allocatedBy } from './devices.ts';
 import type { NodeManifests } from './manifests.ts';
 
-/** One bound on the count, or something that could be one. */
-export type Finding = { most: number; reason: string } | { unchecked: string };
+/** A request for devices, and the words for where it comes from. */
+type Ask = DeviceRequest & { source: string };
+
+/** What each pod takes from a set of devices. */
+interface Need {
+  className: string;
+  count: number;
+  from: LocalDevice[];
+}
+
+/** One bound on the count, something that could be one, or a step on the way to a bound by devices. */
+export type Finding = { most: number; reason: string } | { unchecked: string } | Ask | Need;
 
 /** What the input tells of devices, beyond those of the node. */
 export interface DeviceCatalog {
@@ -33,32 +42,25 @@ export interface DeviceCatalog {
 /** `free` is false for a device that one of the node's own pods holds. */
 export type LocalDevice = PublishedDevice & { free: boolean };
 
-/** Tells whether the node's own pods leave a device free. */
-function freeOn({ resourceClaims }: NodeManifests): (device: DeviceId) => boolean {
-  const held = resourceClaims.flatMap((claim) => trim('ResourceClaim', claim).devices);
-  const taken = new Set(held.filter(({ adminAccess }) => !adminAccess).map(deviceKey));
-  return (device) => !taken.has(deviceKey(device));
-}
+const heldOn = ({ resourceClaims }: NodeManifests) =>
+  allocatedBy(resourceClaims.map((claim) => trim('ResourceClaim', claim)));
 
 /** The node's devices, by driver. */
 export function devicesOn(manifests: NodeManifests): { driver: string; total: number; free: number }[] {
-  const isFree = freeOn(manifests);
+  const isHeld = heldOn(manifests);
   const devices = devicesIn(manifests.resourceSlices.map((slice) => trim('ResourceSlice', slice)));
   return Array.from(
     groupBy(devices, ({ driver }) => driver),
-    ([driver, all]) => ({ driver, total: all.length, free: all.filter(isFree).length }),
+    ([driver, all]) => ({ driver, total: all.length, free: all.length - all.filter(isHeld).length }),
   );
 }
 
 export function localDevices(manifests: NodeManifests): LocalDevice[] {
-  const isFree = freeOn(manifests);
+  const isHeld = heldOn(manifests);
   return manifests.resourceSlices
     .flatMap((slice) => publishedDevices.parse(slice))
-    .map((device) => ({ ...device, free: isFree(device) }));
+    .map((device) => ({ ...device, free: !isHeld(device) }));
 }
-
-/** A request, and the words for where it comes from. */
-export type Ask = DeviceRequest & { source: string };
 
 /**
  * The request that stands for an extended resource which the node does not advertise, if a class maps that name.
@@ -69,7 +71,7 @@ export function askForResource(
   count: number,
   devices: readonly LocalDevice[],
   { classes, accelerators }: DeviceCatalog,
-): Ask | Finding | undefined {
+): Finding | undefined {
   const implicit = /^deviceclass\.resource\.kubernetes\.io\/(.+)/.exec(resource)?.[1];
   // Of several classes the scheduler takes the newest.
   const [mapping] = classes
@@ -87,41 +89,30 @@ export function askForResource(
   return { unchecked: `${resource}, as a DeviceClass may map it to the node's devices, and the input holds none` };
 }
 
-export function asksOfClaims({ claims }: Workload, { claimTemplates }: DeviceCatalog): (Ask | Finding)[] {
-  return claims.flatMap(({ name, resourceClaimTemplateName: template }): (Ask | Finding)[] => {
-    const lack = template ? `its ResourceClaimTemplate ${template} is not in the input` : 'it is shared';
+export function asksOfClaims({ claims }: Workload, { claimTemplates }: DeviceCatalog): Finding[] {
+  return claims.flatMap(({ name, resourceClaimTemplateName: template }): Finding[] => {
     const requests = claimTemplates.get(template ?? '');
-    return (
-      requests?.map((each) => ({ ...each, source: `claim ${name}` })) ?? [{ unchecked: `claim ${name}, as ${lack}` }]
-    );
+    if (requests) return requests.map((each) => ({ ...each, source: `claim ${name}` }));
+    const lack = template ? `its ResourceClaimTemplate ${template} is not in the input` : 'it is shared';
+    return [{ unchecked: `claim ${name}, as ${lack}` }];
   });
 }
 
 /** The classes that NVIDIA's driver comes with, by the `type` of the devices that each takes. */
-const NVIDIA = {
-  driver: 'gpu.nvidia.com',
-  types: new Map([
-    ['gpu.nvidia.com', 'gpu'],
-    ['mig.nvidia.com', 'mig'],
-  ]),
-};
+const NVIDIA_TYPES = new Map([
+  ['gpu.nvidia.com', 'gpu'],
+  ['mig.nvidia.com', 'mig'],
+]);
 
 /** The most that a class which is not in the input can take. Drivers name a class after themselves. */
 function presumedMembers(className: string, devices: readonly LocalDevice[]): LocalDevice[] | undefined {
-  const type = NVIDIA.types.get(className);
-  const own = devices.filter(({ driver }) => driver === (type ? NVIDIA.driver : className));
+  const type = NVIDIA_TYPES.get(className);
+  const own = devices.filter(({ driver }) => driver === (type ? 'gpu.nvidia.com' : className));
   if (own.length === 0) return undefined;
   return type ? own.filter(({ attributes }) => (attributes.type ?? 'gpu') === type) : own;
 }
 
-/** What each pod takes from a set of devices. */
-interface Need {
-  className: string;
-  count: number;
-  from: LocalDevice[];
-}
-
-function needOf(ask: Ask, devices: readonly LocalDevice[], catalog: DeviceCatalog): (Need | Finding)[] {
+function needOf(ask: Ask, devices: readonly LocalDevice[], catalog: DeviceCatalog): Finding[] {
   const { source, deviceClassName: className } = ask;
   const skipped = (why: string) => [{ unchecked: `${source}, as ${why}` }];
   if (!className) return skipped('it has alternatives');
@@ -131,7 +122,7 @@ function needOf(ask: Ask, devices: readonly LocalDevice[], catalog: DeviceCatalo
   if (!members) return skipped(`its DeviceClass ${className} is not in the input`);
 
   const doubts = new Set<string>();
-  if (!known && !NVIDIA.types.has(className))
+  if (!known && !NVIDIA_TYPES.has(className))
     doubts.add(`the selectors of DeviceClass ${className}, which is not in the input`);
   const selectors = [...(known?.selectors ?? []), ...ask.selectors];
   const matching = members.filter((device) => {
@@ -160,7 +151,7 @@ function boundsOf(needs: Need[]): Finding[] {
     !isWithin(a, b) && !isWithin(b, a) && a.from.some((device) => b.from.includes(device));
   const bounds = needs.map((outer): Finding => {
     const inner = needs.filter((each) => isWithin(each, outer));
-    const needed = inner.reduce((sum, { count }) => sum + count, 0);
+    const needed = sum(inner.map(({ count }) => count));
     const classes = unique(inner.map(({ className }) => className)).join(' and ');
     const reason = `${classes} devices: each needs ${needed}, and the node has ${outer.from.length} free`;
     return { most: Math.floor(outer.from.length / needed), reason };
@@ -169,10 +160,8 @@ function boundsOf(needs: Need[]): Finding[] {
   return crossing ? [...bounds, { unchecked: 'requests that compete for some of the same devices' }] : bounds;
 }
 
-export function byDevices(asks: Ask[], devices: readonly LocalDevice[], catalog: DeviceCatalog): Finding[] {
-  const all = asks.flatMap((ask) => needOf(ask, devices, catalog));
-  return [
-    ...all.filter((each): each is Finding => !('from' in each)),
-    ...boundsOf(all.filter((each) => 'from' in each)),
-  ];
+/** What follows from the requests for devices among the `demands`. */
+export function byDevices(demands: Finding[], devices: readonly LocalDevice[], catalog: DeviceCatalog): Finding[] {
+  const found = demands.filter((each) => 'source' in each).flatMap((ask) => needOf(ask, devices, catalog));
+  return [...found, ...boundsOf(found.filter((each) => 'from' in each))];
 }

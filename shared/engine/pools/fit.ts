@@ -1,52 +1,41 @@
 import { unique } from '../../model/collections.ts';
 import { HOSTNAME_LABEL } from '../../model/labels.ts';
 import { hostPorts, type Workload } from '../../model/objects/workload.ts';
-import { approximate, formatQuantity, ZERO } from '../kube/quantity.ts';
-import { isOptionalResource, parseResources, podRequests } from '../kube/resources.ts';
+import { approximate, formatQuantity } from '../kube/quantity.ts';
+import { parseResources, podRequests } from '../kube/resources.ts';
 import { matchesLabels, requirementsOf } from '../kube/selectors.ts';
 import { admissionOf } from '../placement/should-run.ts';
 import {
-  type Ask,
   askForResource,
   asksOfClaims,
   byDevices,
   type DeviceCatalog,
   type Finding,
-  type LocalDevice,
   localDevices,
 } from './fit-devices.ts';
 import type { NodeManifests } from './manifests.ts';
 import type { TemplateNode } from './template-node.ts';
-import { withSlot } from './usable-resources.ts';
-
-export interface Fit {
-  /** How many such pods a fresh node takes. */
-  count: number;
-  /** Each thing that allows no more. */
-  reasons: string[];
-  /** What could lower the count, and was not looked into. */
-  unchecked: string[];
-}
+import { amountIn, withSlot } from './usable-resources.ts';
 
 /** The kubelet's default, for a node that does not say. */
 const DEFAULT_SLOTS = 110;
 
+/** `throughDra` stands in for a resource that the node does not advertise. */
 function byResources(
   { template }: Workload,
   { room }: TemplateNode,
-  devices: LocalDevice[],
-  catalog: DeviceCatalog,
-): (Finding | Ask)[] {
+  throughDra: (resource: string, count: number) => Finding | undefined,
+): Finding[] {
   const usable = parseResources({ pods: String(DEFAULT_SLOTS), ...room.usable });
   const allocatable = parseResources(room.allocatable);
-  return [...withSlot(podRequests(template.resources))].flatMap(([name, needed]): (Finding | Ask)[] => {
-    if (needed.nanos <= 0n) return [];
-    const throughDra = !allocatable.get(name)?.nanos && askForResource(name, approximate(needed), devices, catalog);
-    if (throughDra) return [throughDra];
-    const left = usable.get(name) ?? (isOptionalResource(name) ? ZERO : undefined);
-    if (!left) return [{ unchecked: `${name}, as the node does not say how much it has` }];
+  const needs = [...withSlot(podRequests(template.resources))].filter(([, needed]) => needed.nanos > 0n);
+  return needs.map(([name, needed]) => {
+    const mapped = !allocatable.get(name)?.nanos && throughDra(name, approximate(needed));
+    if (mapped) return mapped;
+    const left = amountIn(usable, name);
+    if (!left) return { unchecked: `${name}, as the node does not say how much it has` };
     const reason = `${name}: each needs ${formatQuantity(needed)}, and ${formatQuantity(left)} is usable`;
-    return [{ most: Number(left.nanos / needed.nanos), reason }];
+    return { most: Number(left.nanos / needed.nanos), reason };
   });
 }
 
@@ -67,27 +56,25 @@ function byNeighbours(workload: Workload, { pods }: NodeManifests): Finding[] {
 }
 
 /** How many copies of a pod fit on a fresh node. */
-export function fitOn(
-  outline: TemplateNode,
-  manifests: NodeManifests,
-  workload: Workload,
-  catalog: DeviceCatalog,
-): Fit {
+export function fitOn(outline: TemplateNode, manifests: NodeManifests, workload: Workload, catalog: DeviceCatalog) {
   const { reason } = admissionOf(workload.template, outline.node);
   const devices = localDevices(manifests);
-  const demands = [...byResources(workload, outline, devices, catalog), ...asksOfClaims(workload, catalog)];
-  const asks = demands.filter((each) => 'source' in each);
-  const findings = [
+  const demands = [
     ...(reason ? [{ most: 0, reason }] : []),
-    ...demands.filter((each): each is Finding => !('source' in each)),
+    ...byResources(workload, outline, (resource, count) => askForResource(resource, count, devices, catalog)),
+    ...asksOfClaims(workload, catalog),
     ...byNeighbours(workload, manifests),
-    ...byDevices(asks, devices, catalog),
   ];
+  const findings = [...demands, ...byDevices(demands, devices, catalog)];
   const bounds = findings.filter((each) => 'most' in each);
   const count = Math.min(...bounds.map(({ most }) => most));
   return {
     count,
+    /** Each thing that allows no more. */
     reasons: unique(bounds.filter(({ most }) => most === count).map((each) => each.reason)),
+    /** What could lower the count, and was not looked into. */
     unchecked: unique(findings.flatMap((each) => ('unchecked' in each ? [each.unchecked] : []))),
   };
 }
+
+export type Fit = ReturnType<typeof fitOn>;

@@ -6,7 +6,7 @@ import type { StoredPod } from '../../model/objects/pod.ts';
 import type { ViewOf } from '../fleet-view.ts';
 import { taintSettingsOf } from './taints.ts';
 import { isOfPresentTemplate, templateNodeOf } from './template-node.ts';
-import { describeShortages, type UsableResources } from './usable-resources.ts';
+import { describeShortages } from './usable-resources.ts';
 
 /** What a fresh node of a pool has left once every DaemonSet that should run there does. `pods` are the example's. */
 export function freshNodeOf(
@@ -14,7 +14,7 @@ export function freshNodeOf(
   example: Node,
   pods: readonly StoredPod[],
   view: ViewOf<'DaemonSet' | 'NodePool'>,
-): UsableResources {
+) {
   return templateNodeOf({
     pool: pool.name,
     example,

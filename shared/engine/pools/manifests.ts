@@ -52,39 +52,37 @@ interface Move {
   pools: ReadonlySet<unknown>;
 }
 
-function repointOwners(object: RawObject, kind: string, { metadata: { name, uid } }: RawObject): void {
-  for (const owner of fieldsAt(object, 'metadata.ownerReferences')) {
-    if (owner.kind === kind) Object.assign(owner, { name, uid });
+/** A copy under a suffixed name, in which `owner` takes the place of an owner of that kind. */
+function adopted(object: RawObject, kind: string, owner: RawObject, { suffixed }: Move): RawObject {
+  const fresh = renamed(object, suffixed(object.metadata.name));
+  const { name, uid } = owner.metadata;
+  for (const reference of fieldsAt(fresh, 'metadata.ownerReferences')) {
+    if (reference.kind === kind) Object.assign(reference, { name, uid });
   }
-}
-
-function moveSlice(slice: RawObject, { to, suffixed }: Move): RawObject {
-  const fresh = renamed(slice, suffixed(slice.metadata.name));
-  for (const spec of fieldsAt(fresh, 'spec')) spec.nodeName = to.metadata.name;
-  for (const pool of fieldsAt(fresh, 'spec.pool')) pool.name = suffixed(pool.name);
-  repointOwners(fresh, 'Node', to);
   return fresh;
 }
 
-function movePod(pod: RawObject, { from, to, suffixed }: Move): RawObject {
-  const fresh = renamed(pod, suffixed(pod.metadata.name));
+/** Moves a pod or a ResourceSlice. Neither has the other's fields. */
+function moveToNode(object: RawObject, move: Move): RawObject {
+  const { from, to, suffixed } = move;
   const { name } = to.metadata;
+  const fresh = adopted(object, 'Node', to, move);
   for (const spec of fieldsAt(fresh, 'spec')) spec.nodeName = name;
+  for (const pool of fieldsAt(fresh, 'spec.pool')) pool.name = suffixed(pool.name);
   for (const required of fieldsAt(fresh, 'spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution')) {
     if (selectsOnly(required, from)) required.nodeSelectorTerms = nodeNameTerms(name);
   }
   for (const path of ['status.resourceClaimStatuses', 'status.extendedResourceClaimStatus']) {
     for (const status of fieldsAt(fresh, path)) status.resourceClaimName &&= suffixed(status.resourceClaimName);
   }
-  repointOwners(fresh, 'Node', to);
   return fresh;
 }
 
-function moveClaim(claim: RawObject, owner: RawObject, { from, to, suffixed, pools }: Move): RawObject {
+function moveClaim(claim: RawObject, owner: RawObject, move: Move): RawObject {
+  const { from, to, suffixed, pools } = move;
   const refuse = (why: string) =>
     new InputError(`ResourceClaim ${keyOf(claim.metadata)} cannot be moved from ${from} to a fresh node: ${why}`);
-  const fresh = renamed(claim, suffixed(claim.metadata.name));
-  repointOwners(fresh, 'Pod', owner);
+  const fresh = adopted(claim, 'Pod', owner, move);
   const [status] = fieldsAt(fresh, 'status');
   const [allocation] = fieldsAt(fresh, 'status.allocation');
   if (status) delete status.reservedFor;
@@ -123,10 +121,10 @@ export function freshCopy(
     suffixed: (old) => `${old}-${suffix}`,
     pools: new Set(original.resourceSlices.flatMap((slice) => fieldsAt(slice, 'spec.pool')).map((pool) => pool.name)),
   };
-  const pods = original.pods.map((pod) => movePod(pod, move));
+  const pods = original.pods.map((pod) => moveToNode(pod, move));
   return {
     node,
-    resourceSlices: original.resourceSlices.map((slice) => moveSlice(slice, move)),
+    resourceSlices: original.resourceSlices.map((slice) => moveToNode(slice, move)),
     pods,
     resourceClaims: original.resourceClaims.map((claim) => {
       const owner = pods[original.pods.findIndex((pod) => isOwnedBy(claim, pod))];

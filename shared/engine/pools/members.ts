@@ -1,4 +1,4 @@
-import { compareText } from '../../model/collections.ts';
+import { compareText, entryOf } from '../../model/collections.ts';
 import { type PoolMember, type PoolRef, poolId } from '../../model/fleet.ts';
 import { INSTANCE_TYPE_LABEL, NODE_POOL_LABEL } from '../../model/labels.ts';
 import type { NodeClaim, NodePool } from '../../model/objects/karpenter.ts';
@@ -16,7 +16,7 @@ function offeredBy({ capacity, allocatable }: Node): PoolMember['offered'] {
 
 export function memberOf(node: Node, policy: PoolsPolicy): PoolMember {
   const { name, providerID, labels, capacity } = node;
-  const first = policy.labels.find((label) => Object.hasOwn(labels, label) && labels[label]);
+  const first = policy.labels.find((label) => entryOf(labels, label));
   const initialized = labels['karpenter.sh/initialized'];
   const instanceType = labels[INSTANCE_TYPE_LABEL] || undefined;
   return {
@@ -49,7 +49,7 @@ export interface Pool extends PoolRef {
   members: PoolMember[];
 }
 
-export interface Fleet {
+interface Fleet {
   members: readonly PoolMember[];
   nodePools: readonly NodePool[];
   claims: readonly NodeClaim[];

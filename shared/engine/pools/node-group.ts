@@ -14,8 +14,7 @@ import {
 import { quantity, type ResourceList } from '../../model/objects/pod-spec.ts';
 import { NEURON, resourceOfMaker } from '../kube/accelerators.ts';
 import { formatResources, parseResources, sumOf } from '../kube/resources.ts';
-import { describeMix } from './example.ts';
-import { bySize, describeSize, isSameSize, sizeOf } from './sizes.ts';
+import { bySize, describeMix, mixOf, sizeOf } from './example.ts';
 
 const TAG = 'k8s.io/cluster-autoscaler/node-template/';
 
@@ -88,27 +87,18 @@ function typeNamesOf(group: DescribedGroup, tags: Labels): string[] {
 }
 
 /** The smallest of a group's instance types that is described, with a warning if that leaves a doubt. */
-function smallestType(
-  names: string[],
-  instanceTypes: readonly InstanceType[],
-): { type?: InstanceType; doubt?: string } {
+function smallestType(names: string[], instanceTypes: readonly InstanceType[]) {
   const known = names
     .flatMap((name) => instanceTypes.find(({ InstanceType }) => InstanceType === name) ?? [])
     .map((type) => ({ type, size: sizeOf(hardwareOf(type), DEFAULT_POLICY.accelerators, type.InstanceType) }))
     .sort((a, b) => bySize(a.size, b.size));
   const type = known[0]?.type;
   if (!type) return {};
-  const unknown = names.filter((name) => !known.some(({ size }) => size.instanceType === name));
-  if (unknown.length > 0) {
-    return {
-      type,
-      doubt: `may be mixed: ${type.InstanceType} is used, and the input does not describe ${unknown.join(', ')}`,
-    };
-  }
-  const sizes = known
-    .map(({ size }) => size)
-    .filter((size, i, all) => all.findIndex((each) => isSameSize(each, size)) === i);
-  return { type, doubt: sizes.length > 1 ? describeMix(sizes.map(describeSize), type.InstanceType) : undefined };
+  const unknown = names.filter((name) => !known.some(({ size }) => size.instanceType === name)).join(', ');
+  if (unknown)
+    return { type, doubt: `may be mixed: ${type.InstanceType} is used, and the input does not describe ${unknown}` };
+  const sizes = mixOf(known);
+  return { type, doubt: sizes && describeMix(sizes, type.InstanceType) };
 }
 
 function labelsOf({ managed, scaling }: DescribedGroup, typeName: string | undefined, type?: InstanceType): Labels {
@@ -148,19 +138,16 @@ export function nodeFromGroup(
   const { name, managed, scaling } = group;
   const tags = { ...scaling?.Tags, ...managed?.tags };
   const warnings: string[] = [];
+  const warn = (problem: string) => warnings.push(`node group ${name}: ${problem}`);
   const skip = (type: string, key: string, value: string, expected: string) =>
-    warnings.push(
-      `node group ${name}: the tag ${TAG}${type}/${key} is skipped: expected ${expected}, found "${value}"`,
-    );
+    warn(`the tag ${TAG}${type}/${key} is skipped: expected ${expected}, found "${value}"`);
 
   const typeNames = typeNamesOf(group, tags);
   const { type, doubt } = smallestType(typeNames, instanceTypes);
   if (doubt) warnings.push(`node group ${name} ${doubt}`);
   for (const { Manufacturer: maker } of type?.GpuInfo?.Gpus ?? []) {
     if (!resourceOfMaker(maker))
-      warnings.push(
-        `node group ${name}: no resource is known for the GPUs of "${maker}"; tag it with ${TAG}resources/NAME`,
-      );
+      warn(`no resource is known for the GPUs of "${maker}"; tag it with ${TAG}resources/NAME`);
   }
   const typeName = type?.InstanceType ?? typeNames[0];
   const capacity: ResourceList = { pods: '110', ...(type ? hardwareOf(type) : leastRequiredBy(group)) };

@@ -1,4 +1,3 @@
-import type { DeviceCount, PoolCount } from '../../model/fleet.ts';
 import { outOfDateNodes } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { StoredSnapshot } from '../../model/objects/parse.ts';
@@ -14,7 +13,6 @@ import { chooseExample, flawOf } from './example.ts';
 import { freshNodeOf } from './fresh-node.ts';
 import { gatherPools, memberOf, type Pool } from './members.ts';
 import { type TaintSettings, taintSettingsOf } from './taints.ts';
-import type { UsableResources } from './usable-resources.ts';
 
 export function poolsIn(snapshot: StoredSnapshot, policy: PoolsPolicy): Pool[] {
   const members = snapshot.Node.map((node) => memberOf(node, policy));
@@ -55,14 +53,10 @@ export function exampleFinder(snapshot: StoredSnapshot, accelerators: Accelerato
   };
 }
 
-export interface PlannedPool extends PoolCount {
-  condition: ReturnType<typeof driftedCondition>;
-  devices: DeviceCount[];
-  /** What one fresh node would have. Absent for a pool with no node to go by. */
-  freshNode?: UsableResources & { example: string; sizes?: string[] };
-}
+export type PlannedPool = ReturnType<typeof planPools>[number];
 
-export function planPools(view: FleetView, now: Instant): PlannedPool[] {
+/** `freshNode` is absent for a pool with no node to go by. */
+export function planPools(view: FleetView, now: Instant) {
   const { snapshot } = view;
   const { policy } = view.controls;
   const pools = poolsIn(snapshot, policy.pools);

@@ -10,9 +10,9 @@ import { isWhole } from '../../model/pod-links.ts';
 import { isOwner } from '../kube/owners.ts';
 import { isFinished } from '../kube/pods.ts';
 import { podRequests, type Resources } from '../kube/resources.ts';
-import { type PlacedNode, placementOf } from '../placement/should-run.ts';
+import { placementOf } from '../placement/should-run.ts';
 import { lastingTaints, type TaintSettings } from './taints.ts';
-import { type UsableResources, usableResourcesOn } from './usable-resources.ts';
+import { usableResourcesOn } from './usable-resources.ts';
 
 const DEPRECATED_LABELS = {
   'kubernetes.io/os': 'beta.kubernetes.io/os',
@@ -28,19 +28,7 @@ export type Resident = { requests: Resources } & (
   | { pod?: undefined; daemonSet: DaemonSet }
 );
 
-/** A template node, as far as trimmed objects tell. */
-export interface TemplateNode {
-  /** What the names of the example's objects gain. */
-  suffix: string;
-  node: PlacedNode;
-  residents: Resident[];
-  /** DaemonSets that should run but are not on the example, and so count only when forced. */
-  pending: DaemonSet[];
-  leftOut: { daemonSet: DaemonSet; reason: string }[];
-  room: UsableResources;
-}
-
-export interface TemplateInput {
+interface TemplateInput {
   pool: string;
   example: Node;
   /** The example's pods. */
@@ -89,7 +77,10 @@ function onePerOwner(pods: readonly Pod[]): Pod[] {
   return [...groupBy(returning, ownerOf).values()].flatMap((own) => own.sort(byPromise).slice(0, 1));
 }
 
-export function templateNodeOf(input: TemplateInput): TemplateNode {
+export type TemplateNode = ReturnType<typeof templateNodeOf>;
+
+/** A template node, as far as trimmed objects tell. `suffix` is what the names of the example's objects gain. */
+export function templateNodeOf(input: TemplateInput) {
   const { pool, example } = input;
   const suffix = digestOf(pool, 8);
   const name = `template-node-for-${pool.toLowerCase().replace(/[^a-z0-9.]+/g, '-')}-${suffix}`;
@@ -106,8 +97,9 @@ export function templateNodeOf(input: TemplateInput): TemplateNode {
     }
   }
 
-  const pending: TemplateNode['pending'] = [];
-  const leftOut: TemplateNode['leftOut'] = [];
+  // These should run but are not on the example, and so count only when forced.
+  const pending: DaemonSet[] = [];
+  const leftOut: { daemonSet: DaemonSet; reason: string }[] = [];
   for (const daemonSet of input.daemonSets.filter((each) => !running.has(each)).sort(byKey)) {
     const reason = daemonSet.terminating ? 'it is being deleted' : placementOf(daemonSet.template, node).reason;
     if (reason !== undefined) leftOut.push({ daemonSet, reason });

@@ -11,33 +11,16 @@ import { activePods, belongsToNode, isOwnPod, isSelected, selectPods } from '../
 import { placementOf } from '../placement/should-run.ts';
 import type { Driver, Rollout } from './setup.ts';
 
-/** What one rollout sees of one node. */
-export interface DriverFacts {
-  rollout: Rollout;
-  node: Node;
-  /** The pods that a drain must see gone. Finished pods hold nothing, so they and their logs are left. */
-  drainable: StoredPod[];
-  /** The DaemonSet that runs the node's driver, or should. */
-  driver?: Driver;
-  pod?: Pod;
-  /** The driver pod is of the wanted revision. */
-  current: boolean;
-  /** The driver pod is of another revision, or is an orphan. */
-  old: boolean;
-  ready: boolean;
-  gpuPods: StoredPod[];
-  validators: Pod[];
-  requested: boolean;
-  safeLoad: boolean;
-}
-
 const DRAIN_SKIP = [{ key: NVIDIA_KEYS.drainSkip, operator: 'In', values: ['true'] }];
 
 export function driverFor(rollout: Rollout, node: Node): Driver | undefined {
   return rollout.drivers.find(({ daemonSet }) => placementOf(daemonSet.template, node).shouldKeepRunning);
 }
 
-export function driverFactsOf(rollout: Rollout, state: NodeState, accelerators: AcceleratorNames): DriverFacts {
+export type DriverFacts = ReturnType<typeof driverFactsOf>;
+
+/** What one rollout sees of one node. */
+export function driverFactsOf(rollout: Rollout, state: NodeState, accelerators: AcceleratorNames) {
   const { selectors, drivers, policy, nvidia } = rollout;
   const { node, claims } = state;
   const active = activePods(state);
@@ -60,6 +43,7 @@ export function driverFactsOf(rollout: Rollout, state: NodeState, accelerators: 
   return {
     rollout,
     node,
+    /** The pods that a drain must see gone. Finished pods hold nothing, so they and their logs are left. */
     drainable: active.filter(
       (each) =>
         each !== pod &&
@@ -67,9 +51,12 @@ export function driverFactsOf(rollout: Rollout, state: NodeState, accelerators: 
         !isSelected(DRAIN_SKIP, each) &&
         (!selectors.drain || isSelected(selectors.drain, each)),
     ),
+    /** The DaemonSet that runs the node's driver, or should. */
     driver: owner ?? driverFor(rollout, node),
     pod,
+    /** The driver pod is of the wanted revision. */
     current,
+    /** The driver pod is of another revision, or is an orphan. */
     old: !!pod && (!owner || (!!owner.revision && !current)),
     ready: !!pod?.ready && !pod.terminating,
     gpuPods: others.filter((each) => holdsGpu(each, claims, accelerators) || isSelected(selectors.gpuPods, each)),

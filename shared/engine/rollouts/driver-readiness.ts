@@ -21,12 +21,6 @@ export function describeUnready({ pod }: DriverFacts): string {
   return `driver pod ${keyOf(pod)} is not ready${pod.agent?.trouble ? ` (${pod.agent.trouble})` : ''}`;
 }
 
-/** Why the node does not show its driver to be good, if it does not. */
-export function whyDriverUnhealthy(facts: DriverFacts): string | undefined {
-  if (facts.node.notReady) return 'the node is not Ready';
-  return facts.ready ? unvalidated(facts) : describeUnready(facts);
-}
-
 /**
  * Why a node that holds no slot cannot run GPU work, if it cannot. One that is yet to be called done must pass validation.
  * After that only the validators of a DaemonSet count, as no event tells of any other.

@@ -1,15 +1,11 @@
 import { keyOf } from '../../model/kinds.ts';
 import { REVISION_LABEL } from '../../model/labels.ts';
-import type { NodeRow } from '../../model/node-row.ts';
 import type { Operation } from '../../model/operation.ts';
 import type { Instant } from '../../model/time.ts';
 import type { UpgradeStatus } from '../../model/upgrade.ts';
-import type { NodeState, RolloutsView } from '../fleet-view.ts';
-import { cordonOwner } from '../operation/cordon.ts';
 import { placementOf } from '../placement/should-run.ts';
-import { type DriverFacts, driverFactsOf } from './driver-facts.ts';
+import type { DriverFacts } from './driver-facts.ts';
 import { isBroken, whyUnready } from './driver-readiness.ts';
-import { rolloutsIn } from './setup.ts';
 
 /** Why the node must be emptied, whatever its driver's revision. */
 export function whyForced(status: UpgradeStatus, { pod, ready, requested, safeLoad }: DriverFacts): string | undefined {
@@ -95,20 +91,4 @@ export function judgeDriver(
     unready: operation ? undefined : unreadinessOf(status, facts, now),
     requested: status.requested || (isStarting && facts.requested && !frozen) || undefined,
   };
-}
-
-/**
- * Whether to ignore the node's health signals: from its driver's restart until validation ends, and while it is under
- * the rollout's cordon with a new driver that is not ready. An old driver that is not ready may be so because a GPU died.
- */
-export function isDriverRestarting(row: NodeRow, state: NodeState, view: RolloutsView): boolean {
-  const { source, phase, frozenAt } = row.operation ?? {};
-  if (source?.kind !== 'rollout' || !phase) return false;
-  const rollout = rolloutsIn(view).find(({ name }) => name === source.name);
-  const facts = rollout && driverFactsOf(rollout, state, view.controls.policy.accelerators);
-  const ownCordon = !!cordonOwner(state.node, row);
-  if (!facts || rollout.off) return ownCordon && !facts?.old && phase.kind !== 'releasing';
-  const oldRuns = facts.old && !facts.pod?.terminating;
-  if (phase.kind === 'acting') return !oldRuns || frozenAt === undefined;
-  return phase.kind === 'checking' || (ownCordon && !oldRuns && !facts.ready);
 }

@@ -12,8 +12,7 @@ import { whyShort } from '../health/inventory.ts';
 import { nodePoolOf } from '../health/machine-record.ts';
 import { activePods, selectPods } from '../kube/pods.ts';
 import { matchesLabels } from '../kube/selectors.ts';
-import { whyUnvalidated } from './driver-readiness.ts';
-import type { NodeRollout } from './setup.ts';
+import type { NodeRollout, Rollout } from './setup.ts';
 
 const NODE_INFO = [
   ['kernelVersion', 'kernel'],
@@ -58,14 +57,8 @@ function whyOnceIsDue(
   return hasJoinedSince ? undefined : `it has not been through this rollout for "${once}"`;
 }
 
-export const validatorsOn = ({ selectors }: NodeRollout, state: NodeState) =>
+export const validatorsOn = ({ selectors }: Rollout, state: NodeState) =>
   selectPods(selectors.validator, activePods(state));
-
-/** Why the node does not show its new state to be good, if it does not. */
-export function whyNodeUnhealthy(rollout: NodeRollout, state: NodeState): string | undefined {
-  if (!state.node.conditions.includes('Ready')) return 'the node is not Ready';
-  return whyUnvalidated(validatorsOn(rollout, state), rollout.policy.validatorSelector);
-}
 
 /** `isUnderWay` while the rollout's operation has the node, which is out of date until that ends. */
 export function judgeNode(

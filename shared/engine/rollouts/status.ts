@@ -1,4 +1,5 @@
 // A node's status in each rollout that concerns it.
+
 import { entryOf } from '../../model/collections.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
@@ -8,10 +9,11 @@ import { type Instant, minutes } from '../../model/time.ts';
 import type { UpgradeStatus } from '../../model/upgrade.ts';
 import { freezeOf } from '../disruption/gate.ts';
 import type { NodeState, RolloutsView } from '../fleet-view.ts';
+import { cordonOwner } from '../operation/cordon.ts';
 import { driverFactsOf, driverFor } from './driver-facts.ts';
-import { whyDriverUnhealthy } from './driver-readiness.ts';
-import { isDriverRestarting, judgeDriver } from './driver-status.ts';
-import { judgeNode, selectsNode, whyNodeUnhealthy } from './node-target.ts';
+import { describeUnready, whyUnvalidated } from './driver-readiness.ts';
+import { judgeDriver } from './driver-status.ts';
+import { judgeNode, selectsNode, validatorsOn } from './node-target.ts';
 import { type Rollout, rolloutsIn } from './setup.ts';
 
 /** A validator that is not a DaemonSet's pod raises no events, so it is looked for. */
@@ -20,10 +22,13 @@ const IDLE_VALIDATOR_POLL = minutes(2);
 export const concernsNode = (rollout: Rollout, node: Node, row: NodeRow | undefined): boolean =>
   rollout.nodes ? selectsNode(rollout, node, row) : !!driverFor(rollout, node);
 
-export const whyCanaryUnhealthy = (rollout: Rollout, state: NodeState, { controls }: RolloutsView) =>
-  rollout.nodes
-    ? whyNodeUnhealthy(rollout, state)
-    : whyDriverUnhealthy(driverFactsOf(rollout, state, controls.policy.accelerators));
+/** Why the node does not show its new driver or state to be good, if it does not. */
+export function whyCanaryUnhealthy(rollout: Rollout, state: NodeState, { controls }: RolloutsView) {
+  if (rollout.nodes ? !state.node.conditions.includes('Ready') : state.node.notReady) return 'the node is not Ready';
+  const facts = !rollout.nodes && driverFactsOf(rollout, state, controls.policy.accelerators);
+  if (facts && !facts.ready) return describeUnready(facts);
+  return whyUnvalidated(validatorsOn(rollout, state), rollout.policy.validatorSelector);
+}
 
 /** The stored group stands while the label is missing, as it is whenever the fabric restarts. */
 export function groupOf(
@@ -64,7 +69,7 @@ export function judgeRollouts(row: NodeRow, state: NodeState, view: RolloutsView
     if (polls) recheckAt = now + IDLE_VALIDATOR_POLL;
   }
   const source = row.operation?.source;
-  if (source?.kind === 'rollout' && !entryOf(upgrades, source.name))
+  if (source?.kind === 'rollout' && !entryOf(upgrades, source.name)) {
     upgrades[source.name] = {
       since: now,
       reason: '',
@@ -72,6 +77,7 @@ export function judgeRollouts(row: NodeRow, state: NodeState, view: RolloutsView
       upToDate: false,
       off: true,
     };
+  }
   return { upgrades, recheckAt };
 }
 
@@ -81,10 +87,22 @@ export function afterUpgrade(status: UpgradeStatus, outcome: Outcome, now: Insta
   return outcome === 'done' ? { ...ended, doneFor: status.revision } : { ...status, releasedFor: status.revision };
 }
 
-/** Whether to ignore the node's health signals, because a rollout is restarting its driver or its machine. */
+/**
+ * Whether to ignore the node's health signals: from the restart of its machine or driver until validation ends, and while
+ * it is under the rollout's cordon with a new driver that is not ready. An old one may be unready because a GPU died.
+ */
 export function isRestarting(row: NodeRow, state: NodeState, view: RolloutsView): boolean {
   const { operation } = row;
   if (operation?.source.kind !== 'rollout') return false;
-  if (!entryOf(row.upgrades, operation.source.name)?.machine) return isDriverRestarting(row, state, view);
-  return state.node.unschedulable && ['acting', 'checking'].includes(activePhase(operation).kind);
+  const { source, phase, frozenAt } = operation;
+  if (entryOf(row.upgrades, source.name)?.machine)
+    return state.node.unschedulable && ['acting', 'checking'].includes(activePhase(operation).kind);
+
+  const rollout = rolloutsIn(view).find(({ name }) => name === source.name);
+  const facts = rollout && driverFactsOf(rollout, state, view.controls.policy.accelerators);
+  const ownCordon = !!cordonOwner(state.node, row);
+  if (!facts || rollout.off) return ownCordon && !facts?.old && phase.kind !== 'releasing';
+  const oldRuns = facts.old && !facts.pod?.terminating;
+  if (phase.kind === 'acting') return !oldRuns || frozenAt === undefined;
+  return phase.kind === 'checking' || (ownCordon && !oldRuns && !facts.ready);
 }

@@ -1,5 +1,5 @@
 // A gang does no work from the eviction of a member until every evicted pod has a running replacement.
-import { entryOf, unique } from '../../model/collections.ts';
+import { entryOf, sum, unique } from '../../model/collections.ts';
 import type { LossCause, ShortGang } from '../../model/lost-time.ts';
 import type { Notice } from '../../model/notices.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
@@ -19,8 +19,6 @@ export interface EvictedMember {
 
 type CountGpus = (pod: StoredPod) => number;
 
-const totalOf = (pods: StoredPod[], gpusOf: CountGpus) => pods.reduce((sum, pod) => sum + gpusOf(pod), 0);
-
 /** `listed` are the gang's pods just after the evictions, so some evicted ones may be gone and some replacements there. */
 export function openShortGang(
   evicted: [EvictedMember, ...EvictedMember[]],
@@ -35,7 +33,7 @@ export function openShortGang(
     selector: isWhole(first) ? first.gangSelector : undefined,
     since,
     cause,
-    gpus: totalOf([...members.values()], gpusOf),
+    gpus: sum([...members.values()].map((pod) => gpusOf(pod))),
     members: [...members.keys()],
     evicted: [],
     vacated: {},

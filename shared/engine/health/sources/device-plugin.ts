@@ -1,11 +1,10 @@
-import { unique } from '../../../model/collections.ts';
+import { sum, unique } from '../../../model/collections.ts';
 import type { Inventory, Signal } from '../../../model/fault.ts';
 import type { ResourceList } from '../../../model/objects/pod-spec.ts';
 import { acceleratorsIn, isAcceleratorDriver, isAcceleratorResource, rdmaDevicesIn } from '../../kube/accelerators.ts';
-import { isFinished } from '../../kube/pods.ts';
+import { isFinished, isLeaving } from '../../kube/pods.ts';
 import { isRepartitioning, pluginDoubtedUntil, unitsPerGpu } from '../inventory.ts';
-import type { Readings } from '../reader.ts';
-import { policyRemedy } from '../rules.ts';
+import { policyRemedy, type Readings } from '../reader.ts';
 import { takesGpuAway } from '../xids.ts';
 
 export const SHORTFALL = 'DevicesMissing';
@@ -13,15 +12,12 @@ export const SHORTFALL = 'DevicesMissing';
 /** How long the labels may take to explain a capacity that has fallen. */
 const LABEL_LAG_SECONDS = 300;
 
-/** A signal, and how many physical GPUs it is about. */
-interface Loss {
-  signal: Signal;
-  gpus: number;
-}
+/** What a signal says, and how many physical GPUs it is about. */
+type Loss = Omit<Signal, 'source' | 'remedy'> & { gpus: number };
 
 const heldBy = (pods: Readings['pods'], resource: string) =>
   pods
-    .filter((pod) => pod.nodeName && !isFinished(pod) && !pod.terminating && pod.extendedResources.includes(resource))
+    .filter((pod) => pod.nodeName && !isLeaving(pod) && pod.extendedResources.includes(resource))
     .reduce((sum, pod) => sum + (pod.extendedCounts?.[resource] ?? 1), 0);
 
 /** Each resource of which the node offers less than it should. */
@@ -52,37 +48,29 @@ function shortDevices({ devices = [], inventory: { gpus = 0, accepted, resources
   return [{ words, gpus: gpus - devices.length, withdrawn: false, inUse: false }];
 }
 
-function shortfall(readings: Readings): Loss[] {
+function shortfall(readings: Readings): Loss | undefined {
   const { node, inventory, accelerators } = readings;
   const gpus = shortResources(readings, inventory, (resources) => acceleratorsIn(resources, accelerators));
-  const short = [
-    ...(isRepartitioning(node) ? [] : [...gpus, ...shortDevices(readings)]),
-    // No XID explains a lost RDMA device.
-    ...shortResources(readings, inventory.rdma ?? { resources: {} }, rdmaDevicesIn).map((each) => ({
-      ...each,
-      gpus: Infinity,
-    })),
-  ];
-  if (short.length === 0) return [];
+  const rdma = shortResources(readings, inventory.rdma ?? { resources: {} }, rdmaDevicesIn);
+  const short = [...(isRepartitioning(node) ? [] : [...gpus, ...shortDevices(readings)]), ...rdma];
+  if (short.length === 0) return undefined;
   const { codes, afterSeconds } = readings.policy;
-  const signal: Signal = {
-    source: 'device-plugin',
+  const labelsMayLag = !short.some(({ withdrawn }) => withdrawn);
+  const lacks = short.map(({ words }) => words).sort();
+  return {
     code: SHORTFALL,
-    remedy: 'reboot',
-    detail: short
-      .map(({ words }) => words)
-      .sort()
-      .join(', '),
+    detail: lacks.join(', '),
     canWait: !short.some(({ inUse }) => inUse) || undefined,
-    afterSeconds: short.some(({ withdrawn }) => withdrawn)
-      ? undefined
-      : Math.max(LABEL_LAG_SECONDS, codes[SHORTFALL]?.afterSeconds ?? afterSeconds),
+    afterSeconds: labelsMayLag
+      ? Math.max(LABEL_LAG_SECONDS, codes[SHORTFALL]?.afterSeconds ?? afterSeconds)
+      : undefined,
+    // No XID explains a lost RDMA device.
+    gpus: rdma.length > 0 ? Infinity : sum(short.map((each) => each.gpus)),
   };
-  return [{ signal, gpus: short.reduce((sum, { gpus }) => sum + gpus, 0) }];
 }
 
 /** The kubelet stops updating a pod's report when the pod ends. */
-function unhealthyInUse({ pods, accelerators }: Readings): Loss[] {
+function unhealthyInUse({ pods, accelerators }: Readings): Loss | undefined {
   const ids = pods
     .flatMap((pod) => (isFinished(pod) ? [] : (pod.unhealthy ?? [])))
     .filter(({ resource, id }) =>
@@ -93,13 +81,7 @@ function unhealthyInUse({ pods, accelerators }: Readings): Loss[] {
     // The replicas of a shared GPU are `UUID::n`.
     .map(({ id }) => id.replace(/::\d+$/, ''));
   const sick = unique(ids).sort();
-  const signal: Signal = {
-    source: 'device-plugin',
-    code: 'DeviceUnhealthy',
-    remedy: 'reboot',
-    detail: sick.join(', '),
-  };
-  return sick.length > 0 ? [{ signal, gpus: sick.length }] : [];
+  return sick.length > 0 ? { code: 'DeviceUnhealthy', detail: sick.join(', '), gpus: sick.length } : undefined;
 }
 
 /** An XID explains one GPU at most, however many sources report it. XID 154 only accompanies another. */
@@ -111,7 +93,9 @@ export function devicePlugin(readings: Readings, others: Signal[]): Signal[] {
   const deciding = others.filter((signal) => signal.remedy !== 'none' || policyRemedy(signal, readings.policy));
   // A monitor that has restarted no longer shows the XID that cost the GPU.
   const remembered = readings.faults.filter(({ confirmedAt, canWait }) => confirmedAt !== undefined && canWait);
-  return [...shortfall(readings), ...unhealthyInUse(readings)].flatMap(({ signal, gpus }) => {
+  const losses = [shortfall(readings), unhealthyInUse(readings)].filter((loss) => loss !== undefined);
+  return losses.flatMap(({ gpus, code, ...said }) => {
+    const signal: Signal = { source: 'device-plugin', code, remedy: 'reboot', ...said };
     if (gpus <= gpusExplainedBy(deciding)) return [];
     return gpus <= gpusExplainedBy([...others, ...remembered]) ? { ...signal, canWait: true } : signal;
   });
