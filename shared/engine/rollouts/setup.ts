@@ -43,7 +43,7 @@ export type NodeRollout = RolloutBase & { nodes: NodesPolicy; target: string };
 /** A rollout's policy, joined with what the cluster has. */
 export type Rollout = NodeRollout | (RolloutBase & { nodes?: undefined });
 
-type RolloutInputs = Pick<Snapshot, 'DaemonSet' | 'ControllerRevision' | 'ClusterPolicy' | 'NVIDIADriver'>;
+export type RolloutInputs = Pick<Snapshot, 'DaemonSet' | 'ControllerRevision' | 'ClusterPolicy' | 'NVIDIADriver'>;
 
 export function daemonSetsOf(policy: RolloutPolicy, all: readonly DaemonSet[]): DaemonSet[] {
   if (!policy.selector) return [];
