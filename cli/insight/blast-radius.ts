@@ -4,20 +4,10 @@ import { compareText, unique } from '../../shared/model/collections.ts';
 import { deviceKey, type Eviction } from '../../shared/model/eviction.ts';
 import type { StoredSnapshot } from '../../shared/model/objects/parse.ts';
 
-export interface BlastRadius {
-  /** The rules and slices that are summed up. Absent when it is every taint. */
-  sources?: string[];
-  /** Tainted with any effect, in use or not. */
-  devices: number;
-  pods: number;
-  nodes: number;
-  /** `kind/namespace/name`; a pod with no controller stands for itself. */
-  workloads: string[];
-  namespaces: string[];
-}
+export type BlastRadius = ReturnType<typeof blastRadius>;
 
 /** Sums up what the taints of `sources`, or with none given all taints, would do. */
-export function blastRadius(snapshot: StoredSnapshot, evictions: Eviction[], sources?: string[]): BlastRadius {
+export function blastRadius(snapshot: StoredSnapshot, evictions: Eviction[], sources?: string[]) {
   const chosen = sources && new Set(sources);
   const counts = ({ source }: { source: string }) => chosen?.has(source) ?? true;
   const hit = evictions.filter(({ causes }) => causes.some(counts));
@@ -29,6 +19,7 @@ export function blastRadius(snapshot: StoredSnapshot, evictions: Eviction[], sou
   );
   return {
     sources,
+    /** Tainted with any effect, in use or not. */
     devices: unique(tainted.map(deviceKey)).length,
     pods: hit.length,
     nodes: unique(hit.map(({ node }) => node)).length,

@@ -5,7 +5,7 @@ import { seriousFaults } from '../../shared/engine/health/faults.ts';
 import { listFaults } from '../../shared/engine/health/list.ts';
 import { cordonOwner } from '../../shared/engine/operation/cordon.ts';
 import type { NodeStatus } from '../../shared/engine/preview/node-status.ts';
-import { type RolloutPicture, storedPicture } from '../../shared/engine/preview/plan.ts';
+import { type RolloutPicture, statusesIn, storedPicture } from '../../shared/engine/preview/plan.ts';
 import { isInNamespace } from '../../shared/engine/workloads/names.ts';
 import { entryOf, unique } from '../../shared/model/collections.ts';
 import { type Controls, pauseOf, publicSignature } from '../../shared/model/controls.ts';
@@ -13,8 +13,7 @@ import { lacksReadyDriver, type NodeRow, requestOf } from '../../shared/model/no
 import type { Node } from '../../shared/model/objects/node.ts';
 import { patienceBlocker, REPAIR } from '../../shared/model/request.ts';
 import { isHeldState, isQueuedState, phaseOfState } from '../../shared/model/states.ts';
-import { formatTime, type Instant, seconds } from '../../shared/model/time.ts';
-import type { RolloutRecord } from '../../shared/model/upgrade.ts';
+import { formatTime, type Instant } from '../../shared/model/time.ts';
 import { dataOf } from '../../shared/projection/collection.ts';
 import { loadKind, loadObjects } from '../../shared/projection/objects.ts';
 import { loadNodeRows, nodeRows, readRolloutRecords, repairRecords } from '../../shared/projection/operations.ts';
@@ -52,18 +51,12 @@ function strayCordon(node: Node, row: NodeRow | undefined): { name: string; roll
 const inNamespace = (namespace: string | undefined) => (node: NodeStatus) =>
   namespace && !node.blockedEviction?.pod.startsWith(`${namespace}/`) ? { ...node, blockedEviction: undefined } : node;
 
-function rolloutStatus(
-  picture: RolloutPicture,
-  record: RolloutRecord | undefined,
-  { pauses }: Controls,
-  now: Instant,
-  namespace?: string,
-) {
+function rolloutStatus(picture: RolloutPicture, end: Instant | undefined, { pauses }: Controls, namespace?: string) {
   const { admit, ...counts } = picture;
   const nodes = heldFirst(picture.nodes.filter(({ state }) => phaseOfState(state))).map(inNamespace(namespace));
   const patient = picture.nodes.filter(({ state, blocker }) => isQueuedState(state) && blocker === 'jobs-finishing');
   const paused = publicSignature(pauseOf(pauses, picture.name));
-  const end = record && !paused && !pauses.all ? estimateEnd(record, now) : undefined;
+  const isEnding = end !== undefined && !paused && !pauses.all;
   return {
     ...counts,
     // The counts are up to 5 s older than the rows, and the screen shows both.
@@ -71,7 +64,7 @@ function rolloutStatus(
     wouldAdmit: admit.length > 0 ? admit : undefined,
     protectedJobs: counts.protectedJobs?.filter(({ workload }) => isInNamespace(workload, namespace)),
     uncheckedJobs: counts.uncheckedJobs?.filter((workload) => isInNamespace(workload, namespace)),
-    estimatedEnd: end === undefined ? undefined : formatTime(end - (end % seconds(1))),
+    estimatedEnd: isEnding ? formatTime(end) : undefined,
     paused,
     nodes,
     lettingJobsFinish: patient.length > 0 ? patient : undefined,
@@ -99,9 +92,10 @@ export async function loadNodeStatus(
   const picture = storedPicture({ controls, rows, rolloutRecords, repairRecord });
 
   const repairs = picture.repairs && { ...picture.repairs, nodes: picture.repairs.nodes.map(inNamespace(namespace)) };
-  const rollouts = picture.rollouts.map((each, i) => rolloutStatus(each, rolloutRecords[i], controls, now, namespace));
-  const shown = [...(repairs?.nodes ?? []), ...rollouts.flatMap(({ nodes }) => nodes)];
-  const isStray = (name: string) => !shown.some((node) => node.name === name && !isQueuedState(node.state));
+  const ends = rolloutRecords.map((record) => estimateEnd(record, now));
+  const rollouts = picture.rollouts.map((each, i) => rolloutStatus(each, ends[i], controls, namespace));
+  const shown = statusesIn({ repairs, rollouts });
+  const isStray = (name: string) => !shown.some(({ status }) => status.name === name && !isQueuedState(status.state));
   const strays = await loadObjects(table, 'Node', cordoned.filter(isStray).sort());
   return {
     faults: listFaults({ rows }),

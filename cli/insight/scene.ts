@@ -1,16 +1,14 @@
-import type { NodesView } from '../../shared/engine/fleet-view.ts';
-import { derived, type FleetView } from '../../shared/engine/fleet-view.ts';
+import { derived, type FleetView, type NodesView } from '../../shared/engine/fleet-view.ts';
 import type { failingWatches } from '../../shared/engine/freshness.ts';
 import { viewOfDump } from '../../shared/engine/preview/dump-view.ts';
 import { evictionsIn, previewSources } from '../../shared/engine/preview/evictions.ts';
-import { type Picture, plannedPicture } from '../../shared/engine/preview/plan.ts';
+import { type Picture, plannedPicture, statusesIn } from '../../shared/engine/preview/plan.ts';
 import type { Alert } from '../../shared/model/alerts.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import type { Snapshot } from '../../shared/model/objects/parse.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import type { MachineRecord } from '../../shared/model/repair.ts';
-import { REPAIR, rolloutSource } from '../../shared/model/request.ts';
 import type { Instant } from '../../shared/model/time.ts';
 import type { Summary } from './summary/summary.ts';
 
@@ -45,16 +43,9 @@ export function sceneOfDump(
 export const previewsOf = derived((scene: Scene) => previewSources(scene, scene.now));
 
 /** A scene's parts by the node's name, and its evictions by the pod's. */
-export const indexOf = derived((scene: Scene) => {
-  const { rows, snapshot, repairs, rollouts } = scene;
-  const standings = [
-    ...(repairs?.nodes ?? []).map((standing) => ({ source: REPAIR, standing })),
-    ...rollouts.flatMap(({ name, nodes }) => nodes.map((standing) => ({ source: rolloutSource(name), standing }))),
-  ];
-  return {
-    rows: new Map(rows.map((row) => [row.name, row])),
-    nodes: new Map(snapshot.Node.map((node) => [node.name, node])),
-    standings: groupBy(standings, ({ standing }) => standing.name),
-    evictions: groupBy(evictionsIn(previewsOf(scene)), ({ pod }) => keyOf(pod)),
-  };
-});
+export const indexOf = derived((scene: Scene) => ({
+  rows: new Map(scene.rows.map((row) => [row.name, row])),
+  nodes: new Map(scene.snapshot.Node.map((node) => [node.name, node])),
+  statuses: groupBy(statusesIn(scene), ({ status }) => status.name),
+  evictions: groupBy(evictionsIn(previewsOf(scene)), ({ pod }) => keyOf(pod)),
+}));

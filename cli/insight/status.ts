@@ -4,6 +4,7 @@ import { describeCause } from '../../shared/engine/disruption/explain.ts';
 import { describeGate, gateOf } from '../../shared/engine/disruption/gate.ts';
 import { failingWatches, isCatchingUp, projectionAge } from '../../shared/engine/freshness.ts';
 import { lastingGaps } from '../../shared/engine/placement/gaps.ts';
+import { statusesIn } from '../../shared/engine/preview/plan.ts';
 import { addressOf } from '../../shared/model/alerts.ts';
 import { compareText, unique } from '../../shared/model/collections.ts';
 import { type Controls, publicSignature } from '../../shared/model/controls.ts';
@@ -70,14 +71,10 @@ function evictionStatus({ namespace, name, uid, node, at, causes, state, blocked
 }
 
 /** What the API server has refused for want of a role, as in `patch nodes`. */
-const missingRightsIn = (errors: (string | undefined)[]) =>
-  errors.flatMap(
-    (error) =>
-      /cannot (\w+) resource "([^"]+)"/
-        .exec(error ?? '')
-        ?.slice(1)
-        .join(' ') ?? [],
-  );
+function missingRightIn(error = ''): string[] {
+  const [, verb, resource] = /cannot (\w+) resource "([^"]+)"/.exec(error) ?? [];
+  return verb ? [`${verb} ${resource}`] : [];
+}
 
 interface StatusOptions {
   namespace?: string;
@@ -99,16 +96,14 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
   const devices = await countDevices(table, controls.policy.pools);
   const surveyed = await survey(table);
   const nodes = await loadNodeStatus(table, controls, surveyed, now, namespace);
-  const { repairs, rollouts } = nodes;
-  const operating = [...rollouts.flatMap((each) => each.nodes), ...(repairs?.nodes ?? [])];
   const failing = failingWatches(checkpoints);
   const errors = [
     ...failing.map(({ error }) => error),
     ...surveyed.stepErrors,
-    ...operating.map(({ reason }) => reason),
+    ...statusesIn(nodes).map(({ status }) => status.reason),
     ...records.map(({ blockedBy }) => blockedBy),
   ];
-  const unchecked = rollouts.some(({ uncheckedJobs }) => uncheckedJobs);
+  const unchecked = nodes.rollouts.some(({ uncheckedJobs }) => uncheckedJobs);
   const age = projectionAge(checkpoints, KINDS, now);
   const here = (each: { namespace: string }) => each.namespace === (namespace ?? each.namespace);
   return {
@@ -119,7 +114,10 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
     lease: leaseStatus(controls, now),
     dataAgeSeconds: age === undefined ? undefined : Math.floor(age / 1000),
     listing: KINDS.filter((kind) => isCatchingUp(checkpoints[kind]) || checkpoints[kind]?.listedAt === undefined),
-    missingRights: unique([...missingRightsIn(errors), ...(unchecked ? ['get jobs', 'get jobsets'] : [])]).sort(),
+    missingRights: unique([
+      ...errors.flatMap(missingRightIn),
+      ...(unchecked ? ['get jobs', 'get jobsets'] : []),
+    ]).sort(),
     failingWatches: failing.map((each) => ({ ...each, since: formatTime(each.since) })),
     alerts: await alertsStatus(table, controls),
     breaker: breakerStatus(controls, now),
@@ -130,10 +128,9 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
     ...nodes,
     pools: (pools ?? []).map((pool) => ({ ...pool, devices: devices[poolId(pool)] ?? [] })),
     coverageGaps: coverage.filter(here).flatMap((record) => {
+      const { namespace, name, shouldRun } = record;
       const nodes = lastingGaps(record);
-      return nodes.length > 0
-        ? { namespace: record.namespace, name: record.name, shouldRun: record.shouldRun, nodes }
-        : [];
+      return nodes.length > 0 ? { namespace, name, shouldRun, nodes } : [];
     }),
   };
 }

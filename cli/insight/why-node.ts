@@ -3,14 +3,13 @@ import { currentSlices, devicesIn } from '../../shared/engine/kube/device-taints
 import { isFinished } from '../../shared/engine/kube/pods.ts';
 import { cordonOwner } from '../../shared/engine/operation/cordon.ts';
 import { explainCoverage } from '../../shared/engine/placement/coverage.ts';
-import type { NodeStatus } from '../../shared/engine/preview/node-status.ts';
 import { isStuck } from '../../shared/engine/workloads/stuck.ts';
-import { groupBy, uniqueData } from '../../shared/model/collections.ts';
+import { groupBy, unique, uniqueData } from '../../shared/model/collections.ts';
 import { deviceKey, spellTaint } from '../../shared/model/eviction.ts';
-import { type PublicFault, publicFault } from '../../shared/model/fault.ts';
+import { publicFault } from '../../shared/model/fault.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import { lacksReadyDriver, type NodeRow } from '../../shared/model/node-row.ts';
-import type { DeviceId, ResourceSlice } from '../../shared/model/objects/devices.ts';
+import type { ResourceSlice } from '../../shared/model/objects/devices.ts';
 import type { Node } from '../../shared/model/objects/node.ts';
 import type { StoredPod } from '../../shared/model/objects/pod.ts';
 import { nodeOf } from '../../shared/model/pod-links.ts';
@@ -19,38 +18,14 @@ import { isHeldState, UPGRADE_DONE } from '../../shared/model/states.ts';
 import { formatTime } from '../../shared/model/time.ts';
 import type { UpgradeStatus } from '../../shared/model/upgrade.ts';
 import { indexOf, type Scene } from './scene.ts';
-import { whyUnrepaired } from './why-faults.ts';
-import { holdsOn, standingIn } from './why-operation.ts';
-import { explainPod, heldDevices, type PodAnswer } from './why-pod.ts';
+import { holdsOn, standingIn, whyUnrepaired } from './why-operation.ts';
+import { explainPod, heldDevices } from './why-pod.ts';
 
-export type StandingAnswer = Omit<NodeStatus, 'since'> & { since?: string; blockedBy: string[] };
-
-export interface DeviceAnswer extends DeviceId {
-  taints: string[];
-  pods: string[];
-}
-
-export interface NodeAnswer {
-  object: string;
-  /** Absent if only its pods or slices are known. */
-  ready?: boolean;
-  /** Its Node is deleted, and its operation is not over. */
-  gone?: true;
-  cordon?: string;
-  faults: PublicFault[];
-  repair?: StandingAnswer;
-  unrepaired?: string;
-  machine?: { faults: { at: string; code: string }[]; reboots: { at: string; codes: string[] }[] };
-  upgrades: (StandingAnswer & { rollout: string; notReady?: true })[];
-  devices: DeviceAnswer[];
-  /** Its pods that hold a tainted device, that its repair will evict, or that are stuck. */
-  pods: PodAnswer[];
-  /** The DaemonSets that have no working pod here. */
-  daemonSets: { daemonSet: string; shouldRun: boolean; reason: string }[];
-}
+export type StandingAnswer = NonNullable<ReturnType<typeof explainStanding>>;
+export type NodeAnswer = ReturnType<typeof explainNode>;
 
 /** Every device that the node publishes or that one of its pods holds. */
-function devicesOf(slices: ResourceSlice[], pods: StoredPod[], scene: Scene): DeviceAnswer[] {
+function devicesOf(slices: ResourceSlice[], pods: StoredPod[], scene: Scene) {
   const held = pods
     .filter((pod) => !isFinished(pod))
     .flatMap((pod) => heldDevices(pod, scene).map((device) => ({ ...device, pod })));
@@ -63,7 +38,7 @@ function devicesOf(slices: ResourceSlice[], pods: StoredPod[], scene: Scene): De
   }));
 }
 
-function explainStanding(source: RequestSource, row: NodeRow, scene: Scene): StandingAnswer | undefined {
+function explainStanding(source: RequestSource, row: NodeRow, scene: Scene) {
   const standing = standingIn(source, row, scene);
   if (!standing) return undefined;
   const blockedBy = standing.state === UPGRADE_DONE ? [] : holdsOn(source, row, standing, scene);
@@ -76,7 +51,7 @@ function waysOut({ name, deletedAt }: NodeRow, { machine }: UpgradeStatus): stri
   return `that clears, "drover retry ${name}" tries again, or "drover release ${name}" lets it off`;
 }
 
-function upgradesOf(row: NodeRow, scene: Scene): NodeAnswer['upgrades'] {
+function upgradesOf(row: NodeRow, scene: Scene) {
   return Object.entries(row.upgrades).flatMap(([rollout, status]) => {
     const answer = explainStanding(rolloutSource(rollout), row, scene);
     if (answer && isHeldState(answer.state) && !status.off)
@@ -87,7 +62,8 @@ function upgradesOf(row: NodeRow, scene: Scene): NodeAnswer['upgrades'] {
 
 const dated = <T extends { at: number }>(entries: T[]) => entries.map((each) => ({ ...each, at: formatTime(each.at) }));
 
-function absentDaemonSets(node: Node, pods: StoredPod[], { snapshot }: Scene): NodeAnswer['daemonSets'] {
+/** The DaemonSets that have no working pod here. */
+function absentDaemonSets(node: Node, pods: StoredPod[], { snapshot }: Scene) {
   return explainCoverage(node, pods, snapshot.DaemonSet)
     .filter(({ state }) => state !== 'covered' && state !== 'misscheduled')
     .map(({ state, reason, ...daemonSet }) => ({
@@ -100,40 +76,50 @@ function absentDaemonSets(node: Node, pods: StoredPod[], { snapshot }: Scene): N
     .sort((a, b) => Number(b.shouldRun) - Number(a.shouldRun));
 }
 
+function describeCordon(node: Node, row?: NodeRow): string {
+  const owner = cordonOwner(node, row ?? {});
+  if (!owner) return 'by someone else, so Drover never lifts it';
+  if (owner.kind === 'repair') return 'by Drover, for its repair';
+  return `by Drover, for the ${owner.kind} ${owner.name}`;
+}
+
+function explainNode(name: string, pods: StoredPod[], slices: ResourceSlice[], scene: Scene) {
+  const { machine } = scene;
+  const { nodes, rows, evictions } = indexOf(scene);
+  const node = nodes.get(name);
+  const row = rows.get(name);
+  return {
+    object: `node/${name}`,
+    /** Absent if only its pods or slices are known. */
+    ready: node && !node.notReady,
+    /** Its Node is deleted, and its operation is not over. */
+    gone: (!node && !!row?.operation) || undefined,
+    cordon: node?.unschedulable ? describeCordon(node, row) : undefined,
+    faults: row?.health?.faults.map((fault) => publicFault(name, fault)) ?? [],
+    repair: row && explainStanding(REPAIR, row, scene),
+    unrepaired: row && whyUnrepaired(row, scene),
+    machine: machine && { faults: dated(machine.faults), reboots: dated(machine.reboots) },
+    upgrades: row ? upgradesOf(row, scene) : [],
+    devices: devicesOf(slices, pods, scene),
+    /** Its pods that hold a tainted device, that its repair will evict, or that are stuck. */
+    pods: pods.flatMap((pod) => {
+      const evicted = evictions.get(keyOf(pod))?.some(({ request }) => request.source.kind === 'repair');
+      const isTold = evicted || isStuck(pod, node, scene.now);
+      const answer = (isTold || pod.claims.length > 0) && explainPod(pod, scene);
+      return answer && (isTold || answer.chain.length > 0) ? answer : [];
+    }),
+    daemonSets: node ? absentDaemonSets(node, pods, scene) : [],
+  };
+}
+
 /** Indexes a scene once. `names` are the nodes that anything in it mentions. */
 export function nodeExplainer(scene: Scene) {
-  const { snapshot, machine } = scene;
-  const { nodes, rows, evictions } = indexOf(scene);
-  const podsOn = groupBy(snapshot.Pod, nodeOf);
-  const slicesOn = groupBy([...currentSlices(snapshot.ResourceSlice).values()].flat(), ({ nodeName }) => nodeName);
-  const names = [...new Set([...nodes.keys(), ...podsOn.keys(), ...slicesOn.keys()])].flatMap((name) => name ?? []);
-
-  function explain(name: string): NodeAnswer {
-    const [node, row, pods] = [nodes.get(name), rows.get(name), podsOn.get(name) ?? []];
-    const owner = node && cordonOwner(node, row ?? {});
-    return {
-      object: `node/${name}`,
-      ready: node && !node.notReady,
-      gone: (!node && !!row?.operation) || undefined,
-      cordon: node?.unschedulable
-        ? owner
-          ? `by Drover, for ${owner.kind === 'repair' ? 'its repair' : `the ${owner.kind} ${owner.name}`}`
-          : 'by someone else, so Drover never lifts it'
-        : undefined,
-      faults: row?.health?.faults.map((fault) => publicFault(name, fault)) ?? [],
-      repair: row && explainStanding(REPAIR, row, scene),
-      unrepaired: row && whyUnrepaired(row, scene),
-      machine: machine && { faults: dated(machine.faults), reboots: dated(machine.reboots) },
-      upgrades: row ? upgradesOf(row, scene) : [],
-      devices: devicesOf(slicesOn.get(name) ?? [], pods, scene),
-      pods: pods.flatMap((pod) => {
-        const evicted = evictions.get(keyOf(pod))?.some(({ request }) => request.source.kind === 'repair');
-        const isTold = evicted || isStuck(pod, node, scene.now);
-        const answer = (isTold || pod.claims.length > 0) && explainPod(pod, scene);
-        return answer && (isTold || answer.chain.length > 0) ? answer : [];
-      }),
-      daemonSets: node ? absentDaemonSets(node, pods, scene) : [],
-    };
-  }
-  return { names, explain, nodes };
+  const { Pod: pods, ResourceSlice: slices } = scene.snapshot;
+  const podsOn = groupBy(pods, nodeOf);
+  const slicesOn = groupBy([...currentSlices(slices).values()].flat(), ({ nodeName }) => nodeName);
+  const named = [...indexOf(scene).nodes.keys(), ...podsOn.keys(), ...slicesOn.keys()];
+  return {
+    names: unique(named).flatMap((name) => name ?? []),
+    explain: (name: string) => explainNode(name, podsOn.get(name) ?? [], slicesOn.get(name) ?? [], scene),
+  };
 }

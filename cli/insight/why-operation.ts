@@ -1,21 +1,45 @@
 // Where a node stands with its repair and its rollouts, and what those mean for its pods.
 import { freezeOf, gateOf } from '../../shared/engine/disruption/gate.ts';
+import { repairPolicyFor, seriousFaults } from '../../shared/engine/health/faults.ts';
 import type { PlannedEviction } from '../../shared/engine/preview/evictions.ts';
 import { listNodeStatuses, type NodeStatus } from '../../shared/engine/preview/node-status.ts';
 import { describeBlocker } from '../../shared/model/blocker.ts';
 import { describeSignature, pauseOf } from '../../shared/model/controls.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import { type NodeRow, requestOf } from '../../shared/model/node-row.ts';
-import { isSameSource, isSubjectToBreaker, type RequestSource } from '../../shared/model/request.ts';
+import { isSameSource, isSubjectToBreaker, REPAIR, type RequestSource } from '../../shared/model/request.ts';
 import { isHeldState, isQueuedState } from '../../shared/model/states.ts';
-import { formatTime, relative } from '../../shared/model/time.ts';
+import { formatDuration, formatTime, relative, seconds } from '../../shared/model/time.ts';
 import { closedGate } from './gate.ts';
 import { indexOf, type Scene } from './scene.ts';
 
 /** A rollout that has left the policy is not in the picture of a dump. */
 export function standingIn(source: RequestSource, row: NodeRow, scene: Scene): NodeStatus | undefined {
-  const known = indexOf(scene).standings.get(row.name);
-  return known?.find((each) => isSameSource(each.source, source))?.standing ?? listNodeStatuses(source, [row])[0];
+  const known = indexOf(scene).statuses.get(row.name);
+  return known?.find((each) => isSameSource(each.source, source))?.status ?? listNodeStatuses(source, [row])[0];
+}
+
+/** Why a fault that calls for a remedy has no repair. */
+export function whyUnrepaired(row: NodeRow, scene: Scene): string | undefined {
+  const faults = seriousFaults(row);
+  const { policy } = scene.controls;
+  const node = indexOf(scene).nodes.get(row.name);
+  if (faults.length === 0 && !row.operation && row.health?.faults.some(({ source }) => source === 'kubelet'))
+    return 'the node is not Ready, and repair.codes gives NotReady no remedy';
+  if (faults.length === 0 || requestOf(row, REPAIR) || !node) return undefined;
+  if (!policy.repair) return 'the policy has no repair block';
+  if (!repairPolicyFor(policy, node))
+    return `the node does not match repair.nodeSelector, ${policy.repair.nodeSelector}`;
+  if (faults.some(({ countedFrom, unread }) => countedFrom !== undefined && unread))
+    return 'the fault is not confirmed while the alerts cannot be read';
+  const waiting = faults.find(({ countedFrom }) => countedFrom !== undefined);
+  if (waiting) {
+    const wait = seconds(waiting.afterSeconds ?? policy.repair.afterSeconds);
+    return `the fault is confirmed only once it has stood for ${formatDuration(wait)}`;
+  }
+  if (faults.every(({ carried, withdrawn }) => carried || withdrawn))
+    return `the fault is from before the last reboot, or before repair was enforced; use "drover repair ${row.name}" or "drover release ${row.name}"`;
+  return 'no fault is confirmed while a rollout restarts it';
 }
 
 /** The switches and limits that keep a node from going on. */

@@ -1,35 +1,19 @@
 import { isFinished, isLeaving } from '../../shared/engine/kube/pods.ts';
 import type { SourcePreview } from '../../shared/engine/preview/evictions.ts';
-import { type Impact, impactOf } from '../../shared/engine/preview/impact.ts';
+import { impactOf } from '../../shared/engine/preview/impact.ts';
 import { listNodeStatuses } from '../../shared/engine/preview/node-status.ts';
 import { gangKey, workloadKeyOf, workloadNames } from '../../shared/engine/workloads/names.ts';
 import { describeStuck, isStuck } from '../../shared/engine/workloads/stuck.ts';
 import { compareText, unique } from '../../shared/model/collections.ts';
 import type { StoredPod } from '../../shared/model/objects/pod.ts';
+import type { RequestSource } from '../../shared/model/request.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { counted } from '../output/terminal.ts';
 import { indexOf, previewsOf, type Scene } from './scene.ts';
-import { explainPod, type PodAnswer } from './why-pod.ts';
+import { explainPod } from './why-pod.ts';
 
-/** What a repair or a rollout does to a workload. */
-export interface SourceAnswer {
-  underWay: boolean;
-  /** More than one if the object is a gang of several. */
-  workloads: Impact[];
-  /** Its nodes that have a slot. */
-  nodes: { name: string; state: string; reason: string }[];
-}
-
-export interface WorkloadAnswer {
-  object: string;
-  outcome: 'evicted' | 'stays';
-  summary: string;
-  gangs: string[];
-  repair?: SourceAnswer;
-  /** Those that are to empty its nodes, and those whose next run would put it at risk. */
-  rollouts: (SourceAnswer & { rollout: string })[];
-  pods: PodAnswer[];
-}
+export type SourceAnswer = NonNullable<ReturnType<typeof answerFor>>;
+export type WorkloadAnswer = ReturnType<typeof explainWorkload>;
 
 export const namesOfPod = (pod: StoredPod): string[] =>
   workloadNames({ ...pod, owner: pod.controller, gang: gangKey(pod) });
@@ -37,7 +21,8 @@ export const namesOfPod = (pod: StoredPod): string[] =>
 export const podsOfWorkload = (object: string, { snapshot }: Scene): StoredPod[] =>
   snapshot.Pod.filter((pod) => namesOfPod(pod).includes(object));
 
-function answerFor(preview: SourcePreview, pods: StoredPod[], { rows }: Scene): SourceAnswer | undefined {
+/** What a repair or a rollout does to the pods' workloads, of which a gang may have several. `nodes` have a slot. */
+function answerFor(preview: SourcePreview, pods: StoredPod[], { rows }: Scene) {
   const { source, underWay } = preview;
   const names = new Set(pods.map(workloadKeyOf));
   const hosts = new Set(pods.map(({ nodeName }) => nodeName));
@@ -47,19 +32,14 @@ function answerFor(preview: SourcePreview, pods: StoredPod[], { rows }: Scene): 
   return workloads.length > 0 ? { underWay, workloads, nodes } : undefined;
 }
 
-const waitsForJob = (answer?: SourceAnswer) =>
-  answer?.underWay && answer.workloads.some(({ risk }) => risk?.outcome === 'waits');
+const waitsForJob = ({ underWay, workloads }: SourceAnswer) =>
+  underWay && workloads.some(({ risk }) => risk?.outcome === 'waits');
 
-function summarize(
-  staying: number,
-  due: number,
-  { repair, rollouts }: Pick<WorkloadAnswer, 'repair' | 'rollouts'>,
-): string {
+function summarize(staying: number, due: number, waiting?: RequestSource): string {
   const pods = counted(staying, 'pod');
-  const rollout = rollouts.find(waitsForJob)?.rollout;
   if (due > 0) return `has ${due < staying ? `${due} of ` : ''}its ${pods} due for eviction`;
-  if (waitsForJob(repair)) return `keeps its ${pods}: a repair waits for it to end`;
-  if (rollout) return `keeps its ${pods}: the rollout ${rollout} waits for it to end`;
+  if (waiting?.kind === 'repair') return `keeps its ${pods}: a repair waits for it to end`;
+  if (waiting) return `keeps its ${pods}: the rollout ${waiting.name} waits for it to end`;
   return staying > 0 ? `keeps its ${pods}: none is due for eviction` : 'has no pod left to evict';
 }
 
@@ -75,25 +55,29 @@ function whyStalled(all: StoredPod[], scene: Scene): string | undefined {
   return notReady ? `has ${notReady}` : undefined;
 }
 
-export function explainWorkload(object: string, all: StoredPod[], scene: Scene): WorkloadAnswer {
+export function explainWorkload(object: string, all: StoredPod[], scene: Scene) {
   const staying = all.filter((pod) => !isLeaving(pod)).sort((a, b) => compareText(a.name, b.name));
   const pods = staying.map((pod) => explainPod(pod, scene));
   const due = pods.filter(({ outcome }) => outcome === 'evicted').length;
-  const { repair: ofRepair, rollouts: ofRollouts } = previewsOf(scene);
-  const repair = answerFor(ofRepair, staying, scene);
-  const rollouts = ofRollouts.flatMap((preview) => {
+  const { repair, rollouts } = previewsOf(scene);
+  const answers = [repair, ...rollouts].flatMap((preview) => {
     const answer = answerFor(preview, staying, scene);
-    return answer ? { rollout: preview.source.name, ...answer } : [];
+    return answer ? { source: preview.source, answer } : [];
   });
+  const waiting = answers.find(({ answer }) => waitsForJob(answer));
   const stalled = whyStalled(all, scene);
-  const outlook = summarize(staying.length, due, { repair, rollouts });
+  const outcome: 'evicted' | 'stays' = due > 0 ? 'evicted' : 'stays';
+  const outlook = summarize(staying.length, due, waiting?.source);
   return {
     object,
-    outcome: due > 0 ? 'evicted' : 'stays',
+    outcome,
     summary: stalled && due > 0 ? `${stalled}; it ${outlook}` : (stalled ?? outlook),
     gangs: unique(all.flatMap((pod) => gangKey(pod) ?? [])).sort(),
-    repair,
-    rollouts,
+    repair: answers.find(({ source }) => source.kind === 'repair')?.answer,
+    /** Those that are to empty its nodes, and those whose next run would put it at risk. */
+    rollouts: answers.flatMap(({ source, answer }) =>
+      source.kind === 'rollout' ? { rollout: source.name, ...answer } : [],
+    ),
     pods,
   };
 }

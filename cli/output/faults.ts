@@ -7,8 +7,8 @@ import { isSerious, type PublicFault } from '../../shared/model/fault.ts';
 import { isHeldState, isQueuedState } from '../../shared/model/states.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { type Instant, relative } from '../../shared/model/time.ts';
-import { type Cell, formatTable } from './table.ts';
-import { counted, lines, paint } from './terminal.ts';
+import { redIf, wholeTable } from './table.ts';
+import { counted, figure, lines, paint } from './terminal.ts';
 
 export function standingOf({ remedy, silenced, carried, withdrawn, confirmed, deadline }: PublicFault): string {
   if (silenced) return 'released, until it changes';
@@ -19,36 +19,31 @@ export function standingOf({ remedy, silenced, carried, withdrawn, confirmed, de
   return withdrawn ? `${urgency}; its signal has gone, which proves no repair` : urgency;
 }
 
-const FAULT_HEADER = ['NODE', 'FAULT', 'SOURCE', 'REMEDY', 'SINCE', 'STANDING'];
-
 export const seriousFirst = (faults: PublicFault[]) =>
   faults.toSorted((a, b) => Number(isSerious(b)) - Number(isSerious(a)));
 
-const faultRow = (fault: PublicFault, now: Instant): Cell[] => [
-  fault.node,
-  { text: fault.code, style: isSerious(fault) ? 'red' : undefined },
-  fault.source,
-  fault.remedy,
-  relative(Date.parse(fault.since), now),
-  standingOf(fault),
-];
+const faultRow = (fault: PublicFault, now: Instant) => ({
+  Node: fault.node,
+  Fault: redIf(isSerious(fault), fault.code),
+  Source: fault.source,
+  Remedy: fault.remedy,
+  Since: relative(Date.parse(fault.since), now),
+  Standing: standingOf(fault),
+});
 
 const nodesWith = (faults: PublicFault[]) => new Set(faults.map(({ node }) => node)).size;
 
-type Tabulate = (header: string[], rows: Cell[][]) => string | undefined;
+export const NO_REPAIR_BLOCK = 'No node is repaired, as the policy has no repair block.';
 
-export function describeFaults(faults: PublicFault[], repairing: boolean, now: Instant, table: Tabulate = formatTable) {
+export function describeFaults(faults: PublicFault[], repairing: boolean, now: Instant, table = wholeTable) {
   if (faults.length === 0) return undefined;
   const sick = nodesWith(faults.filter(isSerious));
   const need =
     sick === 0 ? 'none needs a remedy' : `${counted(sick, 'node')} ${sick === 1 ? 'needs' : 'need'} a remedy`;
   return lines([
-    `${paint('bold', 'Faults')}: ${faults.length.toLocaleString('en-US')} on ${counted(nodesWith(faults), 'node')}; ${need}`,
-    table(
-      FAULT_HEADER,
-      seriousFirst(faults).map((fault) => faultRow(fault, now)),
-    ),
-    sick > 0 && !repairing && 'No node is repaired, as the policy has no repair block.',
+    `${paint('bold', 'Faults')}: ${figure(faults.length)} on ${counted(nodesWith(faults), 'node')}; ${need}`,
+    table(seriousFirst(faults), (fault) => faultRow(fault, now)),
+    sick > 0 && !repairing && NO_REPAIR_BLOCK,
   ]);
 }
 
@@ -59,20 +54,21 @@ export const countRepairs = ({ inProgress, held, pending }: RepairPicture): stri
 export const heldFirst = (nodes: NodeStatus[]) =>
   sortBy(nodes, ({ state }) => [!isHeldState(state), isQueuedState(state)]);
 
-export const stateCell = ({ state }: NodeStatus): Cell => ({
-  text: state,
-  style: isHeldState(state) ? 'red' : undefined,
+/** A node in a repair or a rollout. `more` are the cells between its state and its reason. */
+export const statusRow = <More>({ name, state, reason }: NodeStatus, more: More) => ({
+  Node: name,
+  State: redIf(isHeldState(state), state),
+  ...more,
+  Reason: reason,
 });
 
-export function describeRepairs(repairs: RepairPicture, table: Tabulate = formatTable): string {
-  const rows = heldFirst(repairs.nodes).map((node) => [
-    node.name,
-    stateCell(node),
-    someOf(node.codes ?? [], 2) || '-',
-    node.reason,
-  ]);
+export function describeRepairs(repairs: RepairPicture, table = wholeTable): string {
   return lines([
     `${paint('bold', 'Repairs')}: ${countRepairs(repairs)}`,
-    rows.length > 0 && table(['NODE', 'STATE', 'FAULTS', 'REASON'], rows),
+    table(heldFirst(repairs.nodes), (node) =>
+      statusRow(node, {
+        Faults: someOf(node.codes ?? [], 2) || '-',
+      }),
+    ),
   ]);
 }

@@ -17,7 +17,7 @@ export function lineLog(clock: Clock): Log {
       const parts = [
         paint('dim', formatTime(clock.now()), stream),
         level && paint(level.style, level.label, stream),
-        object && paint('bold', plain(object), stream),
+        object && paint('bold', object, stream),
         plain(message),
       ];
       if (!level) gather(stream);

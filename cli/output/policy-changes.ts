@@ -2,7 +2,7 @@ import type { Consequence } from '../../shared/engine/preview/policy-consequence
 import { isRecord } from '../../shared/model/json.ts';
 import type { PolicyChange } from '../../shared/model/policy-diff.ts';
 import { type Instant, relative } from '../../shared/model/time.ts';
-import { formatTable } from './table.ts';
+import { wholeTable } from './table.ts';
 import type { Style } from './terminal.ts';
 
 /** As in a unified diff, with a key's whole path on each line. */
@@ -19,14 +19,11 @@ export function diffLines(changes: readonly PolicyChange[]): { text: string; sty
 const WOULD_BE = { evict: 'evicted', cordon: 'cordoned', repair: 'drained and repaired' };
 
 export function describeEffects(effects: readonly Consequence[], now: Instant): string {
-  if (effects.length === 0) return 'Nothing would newly be evicted, cordoned or repaired.';
-  return formatTable(
-    ['OBJECT', 'WOULD NEWLY BE', 'WHEN', 'WHY'],
-    effects.map(({ object, action, at, why }) => [
-      object,
-      WOULD_BE[action],
-      at === undefined ? 'in its turn' : relative(at, now),
-      why,
-    ]),
-  );
+  const table = wholeTable(effects, ({ object, action, at, why }) => ({
+    Object: object,
+    'Would newly be': WOULD_BE[action],
+    When: at === undefined ? 'in its turn' : relative(at, now),
+    Why: why,
+  }));
+  return table ?? 'Nothing would newly be evicted, cordoned or repaired.';
 }

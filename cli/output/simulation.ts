@@ -5,17 +5,18 @@ import { formatDuration, formatTime } from '../../shared/model/time.ts';
 import type { RepairResult } from '../local/simulation/repairs.ts';
 import type { Simulation, TimelineEntry } from '../local/simulation/simulate.ts';
 import type { JobCounts } from '../local/simulation/workloads/job-queue.ts';
-import { figure } from './amounts.ts';
 import { describeSummary, summaryData } from './insight/summary.ts';
 import { NOTICE_STYLES } from './notice-styles.ts';
 import { describeOutcome } from './rollout-outcome.ts';
-import { formatTable } from './table.ts';
-import { counted, paragraphs, plain } from './terminal.ts';
+import { wholeTable } from './table.ts';
+import { counted, figure, lines, paragraphs, plain } from './terminal.ts';
 
 /** `+5:00`, `+1:05:00` */
 function offset(ms: number): string {
   const total = Math.floor(ms / 1000);
-  const [hours, minutes, seconds] = [Math.floor(total / 3600), Math.floor(total / 60) % 60, total % 60];
+  const hours = Math.floor(total / 3600);
+  const minutes = Math.floor(total / 60) % 60;
+  const seconds = total % 60;
   const pad = (count: number) => String(count).padStart(2, '0');
   return hours > 0 ? `+${hours}:${pad(minutes)}:${pad(seconds)}` : `+${minutes}:${pad(seconds)}`;
 }
@@ -45,10 +46,8 @@ export function simulationData(simulation: Simulation) {
   };
 }
 
-function listed(label: string, pods: string[]): string[] {
-  if (pods.length === 0) return [];
-  return [plain(`${counted(pods.length, 'pod')} ${label}: ${someOf(pods, 8)}`)];
-}
+const listed = (noun: string, label: string, names: string[]) =>
+  names.length > 0 && plain(`${counted(names.length, noun)} ${label}: ${someOf(names, 8)}`);
 
 const ENDINGS: Partial<Record<RepairResult['outcome'], string>> = {
   repaired: 'is back in service',
@@ -61,19 +60,10 @@ function describeRepair({ node, codes, outcome, seconds: took, reason }: RepairR
   return plain(`Node ${node} ${ending} ${formatDuration(took * 1000)} after ${cause}${reason ? `: ${reason}` : ''}.`);
 }
 
-function stillOut(repairs: RepairResult[]): string[] {
-  const nodes = repairs.flatMap(({ node, outcome, reason }) => (reason ? `${node} (${outcome})` : []));
-  return nodes.length > 0 ? [plain(`${counted(nodes.length, 'repair')} still open: ${someOf(nodes, 8)}`)] : [];
-}
-
 function describeJobs({ total, finished, waiting, tooLarge }: JobCounts): string {
-  return [
-    `${figure(finished)} of ${counted(total, 'job')} finished`,
-    ...(waiting > 0 ? [`${figure(waiting)} still queued`] : []),
-    ...(tooLarge > 0 ? [`${figure(tooLarge)} left out, as the fleet has too few GPUs`] : []),
-  ]
-    .join('; ')
-    .concat('.');
+  const queued = waiting > 0 ? `; ${figure(waiting)} still queued` : '';
+  const leftOut = tooLarge > 0 ? `; ${figure(tooLarge)} left out, as the fleet has too few GPUs` : '';
+  return `${figure(finished)} of ${counted(total, 'job')} finished${queued}${leftOut}.`;
 }
 
 /** A state that a node passes at once says nothing that its next line does not. */
@@ -86,26 +76,26 @@ function withoutPassingStates(timeline: TimelineEntry[]): TimelineEntry[] {
 
 /** A log of faults or jobs makes too long a timeline to print unasked, and ends with the sums. */
 export function describeSimulation(simulation: Simulation, show: { timeline: boolean; sums: boolean }): string {
-  const { description, start, timeline } = simulation;
-  const rows = withoutPassingStates(timeline).map(({ at, type, object = '', message }) => [
-    offset(at - start),
-    object,
-    { text: message, style: NOTICE_STYLES[type] },
-  ]);
+  const { description, start, timeline, jobs, rollouts, repairs } = simulation;
   const { evicted, spared, waiting, observed } = podOutcomes(simulation);
-  const summary = [
-    ...listed('evicted', evicted),
-    ...listed('spared', spared),
-    ...listed('still waiting', waiting),
-    ...listed('would have been evicted with "mode: enforce"', observed),
-    ...(simulation.jobs ? [describeJobs(simulation.jobs)] : []),
-    ...simulation.rollouts.map(describeOutcome),
-    ...(show.sums ? stillOut(simulation.repairs) : simulation.repairs.map(describeRepair)),
-  ];
+  const stillOpen = repairs.flatMap(({ node, outcome, reason }) => (reason ? `${node} (${outcome})` : []));
+  const outcomes = lines([
+    listed('pod', 'evicted', evicted),
+    listed('pod', 'spared', spared),
+    listed('pod', 'still waiting', waiting),
+    listed('pod', 'would have been evicted with "mode: enforce"', observed),
+    jobs && describeJobs(jobs),
+    ...rollouts.map(describeOutcome),
+    ...(show.sums ? [listed('repair', 'still open', stillOpen)] : repairs.map(describeRepair)),
+  ]);
   return paragraphs([
     description && plain(description.trim().replace(/\s+/g, ' ')),
-    show.timeline && rows.length > 0 && formatTable(['TIME', 'OBJECT', 'WHAT HAPPENED'], rows),
-    summary.join('\n') || (!show.sums && 'No pod was evicted.'),
+    wholeTable(show.timeline ? withoutPassingStates(timeline) : [], ({ at, type, object = '', message }) => ({
+      Time: offset(at - start),
+      Object: object,
+      'What happened': { text: message, style: NOTICE_STYLES[type] },
+    })),
+    outcomes || (!show.sums && 'No pod was evicted.'),
     show.sums && describeSummary(simulation.summary),
   ]);
 }

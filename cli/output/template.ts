@@ -10,9 +10,9 @@ import { type Key, keyOf } from '../../shared/model/kinds.ts';
 import type { ResourceList } from '../../shared/model/objects/pod-spec.ts';
 import { someOf } from '../../shared/model/text.ts';
 import type { TemplateSource } from '../input/template-source.ts';
-import { readable } from './amounts.ts';
+import { readable } from './pool-rows.ts';
 import { type Cell, formatTable } from './table.ts';
-import { counted, paragraphs, plain } from './terminal.ts';
+import { counted, paragraphs, plain, plainLines } from './terminal.ts';
 
 interface Template {
   source: TemplateSource;
@@ -28,13 +28,8 @@ function shareOf({ pod, daemonSet, requests }: Resident, { source, proposed }: T
   const taken = formatResources(withSlot(requests));
   if (!pod) {
     const { namespace, name } = daemonSet;
-    return {
-      kind: 'DaemonSet',
-      namespace,
-      name,
-      from: proposed.has(keyOf(daemonSet)) ? 'edit' : 'template',
-      requests: taken,
-    };
+    const from = proposed.has(keyOf(daemonSet)) ? 'edit' : 'template';
+    return { kind: 'DaemonSet', namespace, name, from, requests: taken };
   }
   const { kind, name } = pod.controller?.kind === 'DaemonSet' ? pod.controller : { kind: 'Pod', name: pod.name };
   return { kind, namespace: pod.namespace, name, from: source.described ? 'assumed' : 'pod', requests: taken };
@@ -109,8 +104,7 @@ export function describeTemplate(data: TemplateData): string {
     ...leftOut.map((each) => `Left out: ${keyOf(each)}: ${each.reason}`),
     copies.length > 0 &&
       `Copies, which -o json and -o yaml print: ${someOf(copies.map(({ node }) => node.metadata.name))}`,
-  ].filter((note) => note !== false);
+  ];
   const heading = `A fresh node in ${pool}, going by ${example ?? "the node group's description"}:`;
-  const lines = (texts: string[]) => texts.map(plain).join('\n');
-  return paragraphs([plain(heading), table(data), lines(notes), lines(fit ? fitLines(fit) : [])]);
+  return paragraphs([plain(heading), table(data), plainLines(notes), fit && plainLines(fitLines(fit))]);
 }

@@ -22,9 +22,10 @@ function takesColour(stream: NodeJS.WriteStream): boolean {
   return stream.isTTY === true && TERM !== 'dumb';
 }
 
-/** Styles text that is bound for `stream`, unless that is no terminal or NO_COLOR is set. */
-export function paint(style: Style, text: string, stream: NodeJS.WriteStream = process.stdout): string {
-  return takesColour(stream) ? styleText(style, text, { validateStream: false }) : text;
+/** Makes text harmless, and styles it unless `stream` is no terminal or NO_COLOR is set. */
+export function paint(style: Style | undefined, text: string, stream: NodeJS.WriteStream = process.stdout): string {
+  if (!style || !takesColour(stream)) return plain(text);
+  return styleText(style, plain(text), { validateStream: false });
 }
 
 export function printWarning(message: string): void {
@@ -34,6 +35,10 @@ export function printWarning(message: string): void {
 export function printError(message: string): void {
   process.stderr.write(`${paint('red', 'error:', process.stderr)} ${plain(message)}\n`);
 }
+
+/** A count, or hours to a tenth while that matters: `0.5`, `1,200`. */
+export const figure = (amount: number): string =>
+  amount.toLocaleString('en-US', { maximumFractionDigits: amount < 100 ? 1 : 0 });
 
 /** `1 pod`, `1,200 pods` */
 export function counted(count: number, noun: string): string {
@@ -47,3 +52,6 @@ export const lines = (parts: Part[]): string => parts.filter(Boolean).join('\n')
 
 /** The same, with an empty line between them. */
 export const paragraphs = (parts: Part[]): string => parts.filter(Boolean).join('\n\n');
+
+/** The parts that are present, made harmless, one to a line. */
+export const plainLines = (parts: Part[]): string => lines(parts.map((part) => part && plain(part)));

@@ -14,6 +14,9 @@ export interface Span {
   until: Instant;
 }
 
+/** The entries before `unreadBefore` are not read, so what they began is told from later ones. */
+export type ReadSpan = Span & { unreadBefore: Instant };
+
 /** Which fields an entry has depends on its type and its release. */
 export interface Detail extends Partial<OwnedPod>, Instance {
   node?: string;
@@ -47,7 +50,9 @@ export interface Detail extends Partial<OwnedPod>, Instance {
   vacated?: { node: string; gpus: number; since: string }[];
 }
 
-export const detailOf = ({ detail = {} }: HistoryEntry) => detail as Detail;
+export type Entry = Detail & Pick<HistoryEntry, 'type' | 'at'>;
+
+export const readEntry = ({ type, at, detail }: HistoryEntry): Entry => ({ ...detail, type, at });
 
 export const timeOf = (text?: string): Instant | undefined => (text ? parseTime(text) : undefined);
 
@@ -64,4 +69,10 @@ export function clip(spell: { from: Instant; to?: Instant }, { since, until }: S
 export function pushRecent<T>(list: T[], item: T, most: number): T | undefined {
   list.push(item);
   return list.length > most ? list.shift() : undefined;
+}
+
+export function getOrInsert<K, V>(map: Map<K, V>, key: K, initial: V): V {
+  const known = map.get(key);
+  if (known === undefined) map.set(key, initial);
+  return known ?? initial;
 }

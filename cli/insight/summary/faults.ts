@@ -2,23 +2,23 @@
 
 import { compareText } from '../../../shared/model/collections.ts';
 import { type Instant, minutes } from '../../../shared/model/time.ts';
-import type { HistoryEntry } from '../../../shared/projection/history.ts';
-import { detailOf, isInSpan, pushRecent, type Span, timeOf } from './entries.ts';
+import { type Entry, getOrInsert, isInSpan, pushRecent, type Span, timeOf } from './entries.ts';
 import type { Hours } from './hours.ts';
 import type { Machines } from './machines.ts';
-
-export interface NodeFaults {
-  /** How often it fell ill. Faults that come within a minute are one failure. Harmless and planned ones are none. */
-  failures: number;
-  codes: string[];
-  /** The latest, if there were many. */
-  faults: { at: Instant; code: string }[];
-}
 
 interface Fault {
   at: Instant;
   node: string;
   code: string;
+}
+
+interface NodeFaults {
+  /** How often it fell ill. Faults that come within a minute are one failure. Harmless and planned ones are none. */
+  failures: number;
+  failedAt: Instant;
+  codes: string[];
+  /** The latest, if there were many. */
+  faults: Omit<Fault, 'node'>[];
 }
 
 const FAULTS_PER_NODE = 100;
@@ -32,8 +32,7 @@ const TAINT_CODES = new Map<string, (value?: string) => string>([
 
 export class Faults {
   readonly byNode = new Map<string, NodeFaults>();
-  readonly #byCode = new Map<string, { count: number; nodes: number }>();
-  readonly #failedAt = new Map<string, Instant>();
+  readonly #byCode = new Map<string, { code: string; count: number; nodes: number }>();
   /** `NODE CODE` of each taint that has been recorded as a fault. */
   readonly #recorded = new Set<string>();
   /** The taints behind recent evictions, in the order in which they were first named. */
@@ -45,9 +44,7 @@ export class Faults {
     private readonly machines: Machines,
   ) {}
 
-  add(entry: HistoryEntry): void {
-    const { type, at } = entry;
-    const { node = '', code = '', remedy, source, causes = [] } = detailOf(entry);
+  add({ type, at, node = '', code = '', remedy, source, causes = [] }: Entry): void {
     this.countTaints(at - RECORDED_WITHIN);
     if (type === 'FaultDetected' && source !== 'person') {
       // EC2's scheduled events are planned work.
@@ -57,7 +54,7 @@ export class Faults {
     for (const { taint, since } of causes) {
       const code = TAINT_CODES.get(taint.key)?.(taint.value);
       const id = `${node} ${code} ${since}`;
-      if (code && !this.#taints.has(id)) this.#taints.set(id, { at: timeOf(since) ?? at, node, code, namedAt: at });
+      if (code) getOrInsert(this.#taints, id, { at: timeOf(since) ?? at, node, code, namedAt: at });
     }
   }
 
@@ -66,9 +63,8 @@ export class Faults {
     for (const [id, taint] of this.#taints) {
       if (taint.namedAt >= before) return;
       this.#taints.delete(id);
-      const isCounted = this.byNode
-        .get(taint.node)
-        ?.faults.some(({ at, code }) => at === taint.at && code === taint.code);
+      const { faults = [] } = this.byNode.get(taint.node) ?? {};
+      const isCounted = faults.some(({ at, code }) => at === taint.at && code === taint.code);
       if (!isCounted && !this.#recorded.has(`${taint.node} ${taint.code}`)) this.#count(taint, true);
     }
   }
@@ -76,10 +72,13 @@ export class Faults {
   #count({ at, node, code }: Fault, isFailure: boolean): void {
     if (!isInSpan(at, this.span)) return;
     this.hours.at(at).faults++;
-    const ofNode = this.byNode.get(node) ?? { failures: 0, codes: [], faults: [] };
-    const ofCode = this.#byCode.get(code) ?? { count: 0, nodes: 0 };
-    this.byNode.set(node, ofNode);
-    this.#byCode.set(code, ofCode);
+    const ofNode = getOrInsert(this.byNode, node, {
+      failures: 0,
+      failedAt: -Infinity,
+      codes: [],
+      faults: [],
+    });
+    const ofCode = getOrInsert(this.#byCode, code, { code, count: 0, nodes: 0 });
     ofCode.count++;
     if (!ofNode.codes.includes(code)) {
       ofNode.codes.push(code);
@@ -87,14 +86,13 @@ export class Faults {
     }
     pushRecent(ofNode.faults, { at, code }, FAULTS_PER_NODE);
     if (!isFailure) return;
-    const isNew = Math.abs(at - (this.#failedAt.get(node) ?? -Infinity)) > minutes(1);
+    const isNew = Math.abs(at - ofNode.failedAt) > minutes(1);
     if (isNew) ofNode.failures++;
     this.machines.fail(node, code, at, isNew);
-    this.#failedAt.set(node, at);
+    ofNode.failedAt = at;
   }
 
-  byCode(): { code: string; count: number; nodes: number }[] {
-    const rows = Array.from(this.#byCode, ([code, counts]) => ({ code, ...counts }));
-    return rows.sort((a, b) => b.count - a.count || compareText(a.code, b.code));
+  byCode() {
+    return [...this.#byCode.values()].sort((a, b) => b.count - a.count || compareText(a.code, b.code));
   }
 }

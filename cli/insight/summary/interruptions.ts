@@ -1,53 +1,52 @@
 // The span's evictions, by workload and by namespace.
 
-import { compareText, groupBy } from '../../../shared/model/collections.ts';
-import type { LossCause } from '../../../shared/model/lost-time.ts';
+import { workloadKey } from '../../../shared/engine/workloads/names.ts';
+import { compareText } from '../../../shared/model/collections.ts';
 import { type Instant, minutes } from '../../../shared/model/time.ts';
+import { type Entry, getOrInsert, timeOf } from './entries.ts';
+import { Durations } from './hours.ts';
+import type { Outages } from './outages.ts';
 
-export interface Interruptions {
-  /** A workload's evictions that follow one another within a minute are one. */
-  interruptions: number;
-  pods: number;
-  /** Of the pods. A device taint counts as a fault, and a person's request as neither. */
-  byFaults: number;
-  byRollouts: number;
-}
+/** `byFaults` and `byRollouts` count pods. A device taint counts as a fault, and a person's request as neither. */
+export type Interruptions = Record<'interruptions' | 'pods' | 'byFaults' | 'byRollouts', number>;
 
-const NONE: Interruptions = { interruptions: 0, pods: 0, byFaults: 0, byRollouts: 0 };
+const worstFirst = (rows: Map<string, Interruptions>) =>
+  [...rows].sort(([x, a], [y, b]) => b.interruptions - a.interruptions || b.pods - a.pods || compareText(x, y));
 
-const plus = (a: Interruptions, b: Interruptions): Interruptions => ({
-  interruptions: a.interruptions + b.interruptions,
-  pods: a.pods + b.pods,
-  byFaults: a.byFaults + b.byFaults,
-  byRollouts: a.byRollouts + b.byRollouts,
-});
-
-const worstFirst = (rows: [string, Interruptions][]) =>
-  rows.sort(([x, a], [y, b]) => b.interruptions - a.interruptions || b.pods - a.pods || compareText(x, y));
+const countsIn = (rows: Map<string, Interruptions>, name: string) =>
+  getOrInsert(rows, name, { interruptions: 0, pods: 0, byFaults: 0, byRollouts: 0 });
 
 export class Evictions {
-  readonly #byWorkload = new Map<string, { counts: Interruptions; lastAt: Instant }>();
+  /** Of each evicted pod. */
+  readonly faultToEviction = new Durations();
+  readonly #byWorkload = new Map<string, Interruptions>();
+  readonly #byNamespace = new Map<string, Interruptions>();
+  readonly #lastAt = new Map<string, Instant>();
 
-  add(workload: string, at: Instant, cause: LossCause): void {
-    const { counts = NONE, lastAt = -Infinity } = this.#byWorkload.get(workload) ?? {};
-    const more = {
-      interruptions: Number(at - lastAt > minutes(1)),
-      pods: 1,
-      byFaults: Number(cause === 'fault'),
-      byRollouts: Number(cause === 'rollout'),
-    };
-    this.#byWorkload.set(workload, { counts: plus(counts, more), lastAt: at });
+  add(entry: Entry, outages: Outages): void {
+    const { type, at, node = '', namespace = '', name = '', owner, gang } = entry;
+    const repair = type === 'RepairPodEvicted' ? outages.latest(node) : undefined;
+    const assumed = repair?.cause === 'request' ? 'request' : 'fault';
+    const cause = type === 'UpgradePodEvicted' ? 'rollout' : (entry.cause ?? assumed);
+    const faultSince = repair?.faultSince ?? timeOf(entry.causes?.[0]?.since);
+    if (cause === 'fault' && faultSince) this.faultToEviction.add(at - faultSince);
+
+    const workload = workloadKey({ namespace, name, owner, gang });
+    // A workload's evictions that follow one another within a minute are one interruption.
+    const isNew = at - (this.#lastAt.get(workload) ?? -Infinity) > minutes(1);
+    this.#lastAt.set(workload, at);
+    for (const counts of [countsIn(this.#byWorkload, workload), countsIn(this.#byNamespace, namespace)]) {
+      counts.pods++;
+      if (isNew) counts.interruptions++;
+      if (cause === 'fault') counts.byFaults++;
+      if (cause === 'rollout') counts.byRollouts++;
+    }
   }
 
   totals() {
-    const workloads = Array.from(this.#byWorkload, ([name, { counts }]): [string, Interruptions] => [name, counts]);
-    const namespaces = Array.from(
-      groupBy(workloads, ([name]) => name.split('/')[1] ?? ''),
-      ([name, own]): [string, Interruptions] => [name, own.map(([, counts]) => counts).reduce(plus)],
-    );
     return {
-      workloads: worstFirst(workloads).map(([workload, counts]) => ({ workload, ...counts })),
-      namespaces: worstFirst(namespaces).map(([namespace, counts]) => ({ namespace, ...counts })),
+      workloads: worstFirst(this.#byWorkload).map(([workload, counts]) => ({ workload, ...counts })),
+      namespaces: worstFirst(this.#byNamespace).map(([namespace, counts]) => ({ namespace, ...counts })),
     };
   }
 }

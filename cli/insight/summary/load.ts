@@ -11,24 +11,26 @@ import { firstEntryAt, readHistory } from '../../../shared/projection/history.ts
 import { loadNodeRows, repairRecords } from '../../../shared/projection/operations.ts';
 import { readShortGangs } from '../../../shared/projection/short-gangs.ts';
 import type { Table } from '../../../shared/projection/table.ts';
-import type { Span } from './entries.ts';
+import { readEntry, type Span } from './entries.ts';
 import type { Move } from './moves.ts';
-import { type Summary, Summing, type UnderWay } from './summary.ts';
+import { type Summary, startSumming, type UnderWay } from './summary.ts';
 
 function standstillOf(row: NodeRow): Move | undefined {
   const { operation } = row;
   if (!operation || operation.phase.kind === 'releasing') return undefined;
   const { source, startedAt } = operation;
-  const detail = {
+  return {
     ...row.instance,
+    node: row.name,
+    cause: source.kind === 'repair' ? causeOfRepair(requestOf(row, source)?.faults?.codes) : 'rollout',
+    from: stateName(operation),
+    to: stateName(operation),
     rollout: source.kind === 'rollout' ? source.name : undefined,
     startedAt: formatTime(startedAt),
     accelerators: row.health && inventorySize(row.health.inventory),
     acceleratorsInUse: row.inUse?.gpus,
     newBoot: false,
   };
-  const cause = source.kind === 'repair' ? causeOfRepair(requestOf(row, source)?.faults?.codes) : 'rollout';
-  return { node: row.name, cause, from: stateName(operation), to: stateName(operation), detail };
 }
 
 export async function loadUnderWay(table: Table, now: Instant): Promise<UnderWay> {
@@ -48,7 +50,7 @@ export async function loadUnderWay(table: Table, now: Instant): Promise<UnderWay
       const request = refused.has(row.name) && requestOf(row, REPAIR);
       return request ? { node: row.name, since: request.dueSince ?? request.since } : [];
     }),
-    entries: notices.map((notice) => ({ ...notice, at: now })),
+    entries: notices.map((notice) => readEntry({ ...notice, at: now })),
   };
 }
 
@@ -56,7 +58,7 @@ export async function loadUnderWay(table: Table, now: Instant): Promise<UnderWay
 export async function loadSummary(table: Table, span: Span): Promise<Summary> {
   const { since, until } = span;
   const [firstEntry, underWay] = await Promise.all([firstEntryAt(table, until), loadUnderWay(table, until)]);
-  const summing = new Summing(span, (firstEntry ?? since) < since ? since : undefined);
+  const summing = startSumming(span, (firstEntry ?? since) < since ? since : undefined);
   for await (const entries of readHistory(table, since, until))
     for (const entry of entries) if (entry.at <= until) summing.add(entry);
   return summing.finish(firstEntry, underWay);

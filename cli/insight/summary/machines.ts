@@ -3,8 +3,7 @@
 import { compareText, unique } from '../../../shared/model/collections.ts';
 import type { Instance } from '../../../shared/model/node-row.ts';
 import { formatTime, type Instant } from '../../../shared/model/time.ts';
-import type { HistoryEntry } from '../../../shared/projection/history.ts';
-import { type Detail, detailOf, isInSpan, type Span } from './entries.ts';
+import { type Entry, getOrInsert, isInSpan, type Span } from './entries.ts';
 
 export interface Machine extends Instance {
   /** Its latest name. */
@@ -33,7 +32,7 @@ const MAX_UUIDS = 72;
 const newMachine = (node: string): Machine => ({ node, gpuUUIDs: [], failures: 0, codes: [], reboots: 0 });
 
 /** The signal went before it was confirmed, or a person set it aside. Every hold ends with a release, so that says nothing. */
-const isFalseAlarm = ({ ending, confirmed, remedy }: Detail) =>
+const isFalseAlarm = ({ ending, confirmed, remedy }: Entry) =>
   ending === 'released' ? remedy !== 'hold' : ending === 'cleared' && !confirmed;
 
 export class Machines {
@@ -45,32 +44,28 @@ export class Machines {
 
   /** The machine that the history last named under this node. */
   of(node: string): Machine {
-    const machine = this.#byNode.get(node) ?? newMachine(node);
-    this.#byNode.set(node, machine);
-    return machine;
+    return getOrInsert(this.#byNode, node, newMachine(node));
   }
 
   identify(node: string, { providerID, instanceType }: Instance): void {
     if (providerID) {
       const last = this.of(node);
-      const machine = this.#byId.get(providerID) ?? (last.providerID ? newMachine(node) : last);
+      const machine = getOrInsert(this.#byId, providerID, last.providerID ? newMachine(node) : last);
       this.#byNode.set(node, Object.assign(machine, { node, providerID }));
-      this.#byId.set(providerID, machine);
     }
     if (instanceType) this.of(node).instanceType = instanceType;
   }
 
-  add(entry: HistoryEntry): void {
-    const { node, code = '', detail = '', devices = [], remedy, source } = detailOf(entry);
+  add(entry: Entry): void {
+    const { type, at, node, code = '', detail = '', devices = [], remedy, source } = entry;
     if (!node) return;
-    this.identify(node, detailOf(entry));
-    if (!entry.type.startsWith('Fault') || remedy === 'none' || source === 'person' || !isInSpan(entry.at, this.span))
-      return;
+    this.identify(node, entry);
+    if (!type.startsWith('Fault') || remedy === 'none' || source === 'person' || !isInSpan(at, this.span)) return;
     const machine = this.of(node);
     const named = [detail, ...devices].join(' ').match(GPU_UUID) ?? [];
     machine.gpuUUIDs = unique([...machine.gpuUUIDs, ...named]).slice(0, MAX_UUIDS);
-    if (entry.type !== 'FaultCleared') return;
-    if (isFalseAlarm(detailOf(entry))) this.#dismiss(machine, code);
+    if (type !== 'FaultCleared') return;
+    if (isFalseAlarm(entry)) this.#dismiss(machine, code);
     else this.#latest.get(machine)?.real.add(code);
   }
 

@@ -1,39 +1,25 @@
 // The entries in which a node changes its state, in one form for repairs and rollouts.
 
 import { causeOfRepair, type LossCause } from '../../../shared/model/lost-time.ts';
-import type { HistoryEntry } from '../../../shared/projection/history.ts';
-import { type Detail, detailOf } from './entries.ts';
+import type { Detail, Entry } from './entries.ts';
 
-export interface Move {
-  node: string;
-  cause: LossCause;
-  /** Absent where the node is in service. */
-  from?: string;
-  to?: string;
-  detail: Detail;
-}
+/** `from` or `to` is absent where the node is in service. */
+export type Move = Detail & { node: string; cause: LossCause };
 
 const IN_SERVICE = [undefined, 'pending', 'upgrade-required', 'uncordon-required', 'upgrade-done'];
 const unlessInService = (state?: string) => (IN_SERVICE.includes(state) ? undefined : state);
 
-export function moveOf(entry: HistoryEntry): Move | undefined {
-  const detail = detailOf(entry);
-  const { node, codes } = detail;
+export function moveOf(entry: Entry): Move | undefined {
+  const { type, node, codes } = entry;
   if (!node) return undefined;
-  const states = { from: unlessInService(detail.from), to: unlessInService(detail.to) };
-  switch (entry.type) {
-    case 'NodeUpgradeChanged':
-    case 'NodeUpgradeFailed':
-      return { node, cause: 'rollout', ...states, detail };
-    case 'RepairStarted':
-    case 'RepairChanged':
-    case 'RepairHeld':
-      return { node, cause: causeOfRepair(codes), ...states, to: states.to ?? 'cordoning', detail };
-    case 'RepairFinished':
-      return { node, cause: causeOfRepair(codes), from: 'releasing', detail };
-    default:
-      return undefined;
-  }
+  const from = unlessInService(entry.from);
+  const to = unlessInService(entry.to);
+  if (type === 'NodeUpgradeChanged' || type === 'NodeUpgradeFailed')
+    return { ...entry, node, cause: 'rollout', from, to };
+  if (type === 'RepairStarted' || type === 'RepairChanged' || type === 'RepairHeld')
+    return { ...entry, node, cause: causeOfRepair(codes), from, to: to ?? 'cordoning' };
+  if (type !== 'RepairFinished') return undefined;
+  return { ...entry, node, cause: causeOfRepair(codes), from: 'releasing', to: undefined };
 }
 
 /** The entries of one instant come in any order, but each names the state before it. `state` is the node's until then. */
@@ -50,4 +36,12 @@ export function inOrder(moves: Move[], state: string | undefined): Move[] {
     ordered.push(...left.splice(next ? left.indexOf(next) : 0, 1));
   }
   return ordered;
+}
+
+/** An earlier release's entry does not say, but only a reboot leads to validation, unless the node is going back to it. */
+export function isReboot({ from, to, acceleratorsInUse, newBoot }: Move, state?: { from?: string }): boolean {
+  // A node that is only tested goes to validation from its drain.
+  if (from === 'draining' && acceleratorsInUse !== undefined) return !!newBoot;
+  const isGoingBack = from === 'releasing' || (from === 'held' && state?.from === 'validating');
+  return newBoot ?? (to === 'validating' && !isGoingBack);
 }

@@ -1,8 +1,7 @@
 // The times for which a repair was due and had no slot.
 
 import { type Instant, minutes } from '../../../shared/model/time.ts';
-import type { HistoryEntry } from '../../../shared/projection/history.ts';
-import { clip, detailOf, type Span, timeOf } from './entries.ts';
+import { clip, type Entry, type ReadSpan, timeOf } from './entries.ts';
 import { inHours } from './hours.ts';
 
 /** A repair that starts sooner than this was not refused a slot. */
@@ -13,23 +12,17 @@ export class Waits {
   #repairs = 0;
   #time = 0;
 
-  /** The entries before `unreadBefore` are not read. */
-  constructor(
-    private readonly span: Span,
-    private readonly unreadBefore: Instant,
-  ) {}
+  constructor(private readonly span: ReadSpan) {}
 
   begin(node: string, at: Instant): void {
     if (!this.#since.has(node)) this.#since.set(node, at);
   }
 
-  add(entry: HistoryEntry): void {
-    const { type, at } = entry;
-    const { node = '', dueSince } = detailOf(entry);
+  add({ type, at, node = '', dueSince }: Entry): void {
     if (type === 'RepairBlocked') this.begin(node, at);
     if (type === 'RepairStarted') {
       const dueAt = timeOf(dueSince) ?? at;
-      if (dueAt < this.unreadBefore && at - dueAt > ADMITTED_WITHIN) this.begin(node, dueAt);
+      if (dueAt < this.span.unreadBefore && at - dueAt > ADMITTED_WITHIN) this.begin(node, dueAt);
     }
     if (type === 'RepairStarted' || type === 'RepairFinished' || type === 'FaultCleared') this.#end(node, at);
   }
@@ -42,7 +35,7 @@ export class Waits {
     this.#time += part.to - part.from;
   }
 
-  totals(): { repairs: number; nodeHours: number } {
+  totals() {
     for (const node of this.#since.keys()) this.#end(node, this.span.until);
     return { repairs: this.#repairs, nodeHours: inHours(this.#time) };
   }

@@ -1,14 +1,12 @@
+import { sum } from '../../../shared/model/collections.ts';
 import { someOf } from '../../../shared/model/text.ts';
 import { formatDuration, formatTime, seconds } from '../../../shared/model/time.ts';
-import type { Interruptions } from '../../insight/summary/interruptions.ts';
 import type { Machine } from '../../insight/summary/machines.ts';
-import type { Spread } from '../../insight/summary/spread.ts';
-import type { Loss, Summary } from '../../insight/summary/summary.ts';
-import { figure } from '../amounts.ts';
-import { formatTable } from '../table.ts';
-import { counted, lines, paragraphs } from '../terminal.ts';
+import type { Summary } from '../../insight/summary/summary.ts';
+import { tableOfAtMost } from '../table.ts';
+import { counted, figure, lines, paragraphs } from '../terminal.ts';
 
-const MOST_ROWS = 10;
+const shortTable = tableOfAtMost(10);
 
 /** With its times spelt out. */
 export function summaryData(summary: Summary) {
@@ -27,37 +25,38 @@ export function summaryData(summary: Summary) {
   };
 }
 
-function topOf(header: string[], rows: (string | number)[][]): string | undefined {
-  if (rows.length === 0) return undefined;
-  const shown = rows
-    .slice(0, MOST_ROWS)
-    .map((row) => row.map((cell) => (typeof cell === 'number' ? figure(cell) : cell)));
-  return lines([formatTable(header, shown), rows.length > MOST_ROWS && `and ${rows.length - MOST_ROWS} more`]);
-}
-
-function describeSpread(spread: Spread | undefined, noun: string): string {
+function describeSpread(spread: Summary['faultToReturn'], noun: string): string {
   if (!spread) return '-';
-  const [median, p90, longest] = [spread.median, spread.p90, spread.longest].map((each) =>
-    formatDuration(seconds(each)),
-  );
-  return `median ${median}, 90% within ${p90}, longest ${longest} (${counted(spread.count, noun)})`;
+  const time = (rank: keyof typeof spread) => formatDuration(seconds(spread[rank]));
+  return `median ${time('median')}, 90% within ${time('p90')}, longest ${time('longest')} (${counted(spread.count, noun)})`;
 }
 
-const describeLoss = ({ gpuHours, uncountedNodeHours: more }: Loss) =>
+const describeLoss = ({ gpuHours, uncountedNodeHours: more }: Summary['lost']['faults']) =>
   `${figure(gpuHours)} GPU-hours${more > 0 ? `, and ${figure(more)} hours of nodes whose GPUs were not recorded` : ''}`;
 
-const COUNTS = ['INTERRUPTIONS', 'PODS', 'BY FAULTS', 'BY ROLLOUTS'];
-export const countsOf = (row: Interruptions) => [row.interruptions, row.pods, row.byFaults, row.byRollouts];
+export const faultCountRow = ({ code, count, nodes }: Summary['faults'][number]) => ({
+  Fault: code,
+  Times: count,
+  Nodes: nodes,
+});
 
-export const machineRow = ({ node, providerID, instanceType, failures, reboots, codes, gpuUUIDs }: Machine) => [
-  node,
-  providerID ?? '-',
-  instanceType ?? '-',
-  failures,
-  reboots,
-  someOf(codes, 4),
-  someOf(gpuUUIDs, 8) || '-',
-];
+export const interruptionRow = (row: Summary['workloads' | 'namespaces'][number]) => ({
+  ...('workload' in row ? { Workload: row.workload } : { Namespace: row.namespace }),
+  Interruptions: row.interruptions,
+  Pods: row.pods,
+  'By faults': row.byFaults,
+  'By rollouts': row.byRollouts,
+});
+
+export const machineRow = (heading: string) => (machine: Machine) => ({
+  [heading]: machine.node,
+  Instance: machine.providerID,
+  Type: machine.instanceType,
+  Failures: machine.failures,
+  Reboots: machine.reboots,
+  Faults: someOf(machine.codes, 4),
+  GPUs: someOf(machine.gpuUUIDs, 8) || '-',
+});
 
 export function describeSpan({ since, until, firstEntry = since }: Summary): string {
   const later = firstEntry > since ? `; the history begins at ${formatTime(firstEntry)}` : '';
@@ -67,20 +66,16 @@ export function describeSpan({ since, until, firstEntry = since }: Summary): str
 /** By their labels. */
 export function figuresOf(summary: Summary): Record<string, string> {
   const { faults, sickNodes, lost, repairs, held, reboots, replacements, waitedForSlot: waited } = summary;
-  const faultCount = faults.reduce((total, { count }) => total + count, 0);
+  const faultCount = sum(faults.map(({ count }) => count));
+  const faulty = sickNodes.filter(({ codes }) => codes.length > 0);
+  const waits = `${counted(waited.repairs, 'repair')}, for ${figure(waited.nodeHours)} node-hours in all`;
   return {
-    faults:
-      faultCount > 0
-        ? `${figure(faultCount)} on ${counted(sickNodes.filter(({ codes }) => codes.length > 0).length, 'node')}`
-        : '0',
+    faults: faultCount > 0 ? `${figure(faultCount)} on ${counted(faulty.length, 'node')}` : '0',
     repairs: `${figure(repairs)}, with ${counted(reboots, 'reboot')} and ${counted(replacements, 'replacement')}; ${figure(held)} had to be held`,
     'fault to eviction': describeSpread(summary.faultToEviction, 'pod'),
     'fault to return': describeSpread(summary.faultToReturn, 'repair'),
     'lost to faults': describeLoss(lost.faults),
-    'waited for a slot':
-      waited.repairs > 0
-        ? `${counted(waited.repairs, 'repair')}, for ${figure(waited.nodeHours)} node-hours in all`
-        : '-',
+    'waited for a slot': waited.repairs > 0 ? waits : '-',
     'lost to rollouts': describeLoss(lost.rollouts),
     ...(lost.requests.nodeHours > 0 && { 'spent on requests': describeLoss(lost.requests) }),
     'most out at once': counted(summary.mostNodesOut, 'node'),
@@ -89,31 +84,20 @@ export function figuresOf(summary: Summary): Record<string, string> {
 }
 
 export function describeSummary(summary: Summary): string {
-  const { faults, sickNodes } = summary;
+  const keepFailing = summary.sickNodes.filter(({ failures }) => failures > 1);
   return paragraphs([
     `${describeSpan(summary)}:`,
     lines(Object.entries(figuresOf(summary)).map(([label, text]) => `  ${label.padEnd(19)}${text}`)),
-    topOf(
-      ['FAULT', 'TIMES', 'NODES'],
-      faults.map(({ code, count, nodes }) => [code, count, nodes]),
-    ),
-    topOf(
-      ['KEEPS FAILING', 'FAILURES', 'REBOOTS', 'HOURS OUT', 'FAULTS'],
-      sickNodes
-        .filter(({ failures }) => failures > 1)
-        .map((each) => [each.node, each.failures, each.reboots, each.hoursOut, someOf(each.codes, 2)]),
-    ),
-    topOf(
-      ['TO SEND BACK', 'INSTANCE', 'TYPE', 'FAILURES', 'REBOOTS', 'FAULTS', 'GPUS'],
-      summary.machinesToSendBack.map(machineRow),
-    ),
-    topOf(
-      ['WORKLOAD', ...COUNTS],
-      summary.workloads.map((row) => [row.workload, ...countsOf(row)]),
-    ),
-    topOf(
-      ['NAMESPACE', ...COUNTS],
-      summary.namespaces.map((row) => [row.namespace, ...countsOf(row)]),
-    ),
+    shortTable(summary.faults, faultCountRow),
+    shortTable(keepFailing, (each) => ({
+      'Keeps failing': each.node,
+      Failures: each.failures,
+      Reboots: each.reboots,
+      'Hours out': each.hoursOut,
+      Faults: someOf(each.codes, 2),
+    })),
+    shortTable(summary.machinesToSendBack, machineRow('To send back')),
+    shortTable(summary.workloads, interruptionRow),
+    shortTable(summary.namespaces, interruptionRow),
   ]);
 }

@@ -10,27 +10,29 @@ import type { PodAnswer } from '../../insight/why-pod.ts';
 import type { SourceAnswer, WorkloadAnswer } from '../../insight/why-workload.ts';
 import { seriousFirst, standingOf } from '../faults.ts';
 import { describeRisk, describeWay, EXIT_ZERO } from '../impact.ts';
-import { formatTable } from '../table.ts';
+import { redIf, wholeTable } from '../table.ts';
 import { counted, lines, paint, paragraphs, plain, type Style } from '../terminal.ts';
 
-type Row = [label: string, text: string | undefined | false, style?: Style];
+export type Field = [label: string, text: string | string[] | undefined | false, style?: Style];
 
-/** Labelled lines. A label is not repeated on the next line. */
-export function formatFields(rows: Row[], indent = '  '): string {
-  const present = rows.filter(([, text]) => text);
-  return present
-    .map(([label, text, style], i) => {
-      const value = plain(String(text));
-      const shown = present[i - 1]?.[0] === label ? '' : label;
-      return `${indent}${paint('dim', shown.padEnd(11))}${style ? paint(style, value) : value}`;
-    })
-    .join('\n');
+/** Labelled lines, one for each text. A label is not repeated on the next line. */
+export function formatFields(fields: Field[], indent = '  '): string {
+  const rows = fields.flatMap(([label, texts, style]) =>
+    [texts].flat().flatMap((text) => (text ? { label, value: paint(style, text) } : [])),
+  );
+  return lines(
+    rows.map(({ label, value }, i) => {
+      const shown = rows[i - 1]?.label === label ? '' : label;
+      return `${indent}${paint('dim', shown.padEnd(11))}${value}`;
+    }),
+  );
 }
 
-const each = (label: string, texts: string[], style?: Style) => texts.map((text): Row => [label, text, style]);
+const headline = ({ object, outcome, summary }: PodAnswer | WorkloadAnswer) =>
+  `${paint('bold', object)} ${paint(outcome === 'evicted' ? 'red' : 'green', summary)}.`;
 
 export function describePod(answer: PodAnswer): string {
-  const { object, summary, outcome, node, workload, devices, chain, blockedBy, actors, notes } = answer;
+  const { outcome, node, workload, devices, chain, blockedBy, actors, notes } = answer;
   const links = chain.map(({ taint, overwrittenBy, source, device, claim, at, reasoning }) =>
     formatFields([
       ['taint', `${taint}, from ${source}${overwrittenBy ? `, since overwritten by ${overwrittenBy}` : ''}`],
@@ -40,35 +42,28 @@ export function describePod(answer: PodAnswer): string {
     ]),
   );
   const rest = formatFields([
-    ...each('device', chain.length > 0 ? [] : devices),
+    ['device', chain.length === 0 && devices],
     ['node', node],
     ['workload', workload ?? (outcome === 'evicted' && 'none, so nothing will replace the pod')],
-    ...each('blocked by', blockedBy, 'yellow'),
-    ...each('who acts', actors),
-    ...each('note', notes, 'yellow'),
+    ['blocked by', blockedBy, 'yellow'],
+    ['who acts', actors],
+    ['note', notes, 'yellow'],
   ]);
-  const headline = `${paint('bold', plain(object))} ${paint(outcome === 'evicted' ? 'red' : 'green', plain(summary))}.`;
-  return paragraphs([headline, ...links, rest]);
+  return paragraphs([headline(answer), ...links, rest]);
 }
 
-function standingRows(
-  label: string,
-  { state, since, reason, deadline, blocker, blockedBy }: StandingAnswer,
-  style?: Style,
-): Row[] {
+function standingFields(label: string, standing: StandingAnswer, style?: Style): Field[] {
+  const { state, since, reason, deadline, blocker, blockedBy } = standing;
   return [
     [label, since ? `${state}, since ${since}` : state, isHeldState(state) ? 'red' : undefined],
     ['reason', reason, style],
     ['deadline', blocker !== 'not-due' && deadline],
-    ...each('blocked by', blockedBy, 'yellow'),
+    ['blocked by', blockedBy, 'yellow'],
   ];
 }
 
 function describeHealth({ faults, repair, unrepaired, machine }: NodeAnswer): string[] {
-  const past = (label: string, entries: string[]): Row => [
-    label,
-    entries.length > 0 && someOf(entries.toReversed(), 3),
-  ];
+  const latest = (entries: string[] = []) => someOf(entries.toReversed(), 3);
   return [
     ...seriousFirst(faults).map((fault) =>
       formatFields([
@@ -79,9 +74,9 @@ function describeHealth({ faults, repair, unrepaired, machine }: NodeAnswer): st
     ),
     formatFields([
       ['no repair', unrepaired, 'yellow'],
-      ...(repair ? standingRows('repair', repair) : []),
-      past('on record', machine?.faults.map(({ code, at }) => `${code} at ${at}`) ?? []),
-      past('rebooted', machine?.reboots.map(({ at }) => at) ?? []),
+      ...(repair ? standingFields('repair', repair) : []),
+      ['on record', latest(machine?.faults.map(({ code, at }) => `${code} at ${at}`))],
+      ['rebooted', latest(machine?.reboots.map(({ at }) => at))],
     ]),
   ];
 }
@@ -89,10 +84,7 @@ function describeHealth({ faults, repair, unrepaired, machine }: NodeAnswer): st
 /** A pod with no taint needs only a line, as its node's answer has the rest. */
 function describePods(pods: PodAnswer[]): string[] {
   const line = ({ object, summary, blockedBy }: PodAnswer) =>
-    lines([
-      `${paint('bold', plain(object))} ${plain(summary)}.`,
-      formatFields(each('blocked by', blockedBy, 'yellow')),
-    ]);
+    lines([`${paint('bold', object)} ${plain(summary)}.`, formatFields([['blocked by', blockedBy, 'yellow']])]);
   return [
     ...pods.filter(({ chain }) => chain.length > 0).map(describePod),
     lines(pods.filter(({ chain }) => chain.length === 0).map(line)),
@@ -112,38 +104,32 @@ export function describeNode(answer: NodeAnswer): string {
   const calm = busy
     ? ''
     : ' Nothing will happen to it: no fault calls for a remedy, no taint evicts any of its pods, and no rollout finds it out of date.';
+  const cordoned = cordon ? `, and cordoned ${plain(cordon)}` : '';
+  const illness = sick.length > 0 ? ` It has ${paint('red', someOf(sick, 3))}.` : '';
   return paragraphs([
-    `${paint('bold', plain(object))} ${condition}${cordon ? `, and cordoned ${plain(cordon)}` : ''}.${calm}${sick.length > 0 ? ` It has ${paint('red', plain(someOf(sick, 3)))}.` : ''}`,
+    `${paint('bold', object)} ${condition}${cordoned}.${calm}${illness}`,
     ...describeHealth(answer),
     ...upgrades.map((upgrade) =>
       formatFields([
         ['rollout', upgrade.rollout],
         ['group', upgrade.group],
-        ...standingRows('state', upgrade, upgrade.notReady && 'red'),
+        ...standingFields('state', upgrade, upgrade.notReady && 'red'),
       ]),
     ),
-    devices.length > 0 &&
-      formatTable(
-        ['DEVICE', 'TAINTS', 'HELD BY'],
-        devices.map(({ taints, pods: holders, ...device }) => [
-          deviceKey(device),
-          taints.length > 0 ? { text: taints.join(', '), style: 'red' } : '-',
-          holders.join(', ') || '-',
-        ]),
-      ),
+    wholeTable(devices, ({ taints, pods: holders, ...device }) => ({
+      Device: deviceKey(device),
+      Taints: redIf(taints.length > 0, taints.join(', ') || '-'),
+      'Held by': holders.join(', ') || '-',
+    })),
     ...describePods(pods),
-    daemonSets.length > 0 &&
-      formatTable(
-        ['ABSENT DAEMONSET', 'WHY'],
-        daemonSets.map(({ daemonSet, shouldRun, reason }) => [
-          daemonSet,
-          { text: reason, style: shouldRun ? 'red' : undefined },
-        ]),
-      ),
+    wholeTable(daemonSets, (each) => ({
+      'Absent DaemonSet': each.daemonSet,
+      Why: redIf(each.shouldRun, each.reason),
+    })),
   ]);
 }
 
-function describeImpact(impact: Impact, underWay: boolean): Row[] {
+function describeImpact(impact: Impact, underWay: boolean): Field[] {
   const { workload, pods, nodes, interruptions, risk, unchecked, trustsExitZero } = impact;
   const times = interruptions === 1 ? 'once' : `${interruptions} times`;
   const from = `${counted(pods, 'pod')} on ${someOf(nodes, 4)}`;
@@ -156,36 +142,35 @@ function describeImpact(impact: Impact, underWay: boolean): Row[] {
 }
 
 /** Pods or nodes of which the same is said share a line. */
-function alike<T>(items: T[], nameOf: (item: T) => string, say: (item: T) => string): string[] {
-  return [...groupBy(items, say)].map(([said, some]) => `${someOf(some.map(nameOf), 4)}: ${said}`);
+function alike(items: { name: string; reason: string }[]): string[] {
+  return [...groupBy(items, ({ reason }) => reason)].map(([reason, some]) => {
+    const names = some.map(({ name }) => name);
+    return `${someOf(names, 4)}: ${reason}`;
+  });
 }
 
-function describeSource(heading: Row, { underWay, workloads, nodes }: SourceAnswer): string {
-  const slots = alike(
-    nodes,
-    ({ name }) => name,
-    ({ reason }) => reason,
-  );
+function describeSource(heading: Field, { underWay, workloads, nodes }: SourceAnswer): string {
   const impacts = workloads.flatMap((impact) => describeImpact(impact, underWay));
-  return formatFields([heading, ...impacts, ...each('has a slot', slots.slice(0, 4))]);
+  return formatFields([heading, ...impacts, ['has a slot', alike(nodes).slice(0, 4)]]);
 }
 
-export function describeWorkload({ object, outcome, summary, gangs, repair, rollouts, pods }: WorkloadAnswer): string {
-  const podName = (pod: PodAnswer) => pod.object.split('/')[2] ?? '';
+export function describeWorkload(answer: WorkloadAnswer): string {
+  const { gangs, repair, rollouts, pods } = answer;
   const told = pods.filter((pod) => pod.outcome === 'evicted' || pod.chain.length > 0);
+  const fates = told.map(({ object, summary }) => ({
+    name: object.split('/')[2] ?? '',
+    reason: summary.replace(/^(is|was) /, ''),
+  }));
   return paragraphs([
-    `${paint('bold', plain(object))} ${paint(outcome === 'evicted' ? 'red' : 'green', plain(summary))}.`,
+    headline(answer),
     formatFields([
       ['gang', gangs.length > 0 ? someOf(gangs, 4) : 'none, so its pods go one by one'],
       ['nodes', someOf(unique(pods.flatMap(({ node }) => node ?? [])).sort(), 8)],
-      ...each(
-        'pods',
-        alike(told, podName, (pod) => pod.summary.replace(/^(is|was) /, '')),
-      ),
-      ...each('blocked by', unique(told.flatMap(({ blockedBy }) => blockedBy)).slice(0, 4), 'yellow'),
+      ['pods', alike(fates)],
+      ['blocked by', unique(told.flatMap(({ blockedBy }) => blockedBy)).slice(0, 4), 'yellow'],
     ]),
     repair &&
       describeSource(['repair', `of ${someOf(unique(repair.workloads.flatMap(({ nodes }) => nodes)), 4)}`], repair),
-    ...rollouts.map((answer) => describeSource(['rollout', answer.rollout], answer)),
+    ...rollouts.map((each) => describeSource(['rollout', each.rollout], each)),
   ]);
 }

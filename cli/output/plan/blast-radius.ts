@@ -5,7 +5,7 @@ import { counted, paint, plain } from '../terminal.ts';
 export function describeBlastRadius(radius: BlastRadius): string | undefined {
   const { sources, devices, pods, nodes, workloads, namespaces } = radius;
   if (!sources && devices === 0) return undefined;
-  const heading = paint('bold', plain(`Blast radius${sources ? ` of ${someOf(sources, 3)}` : ''}`));
+  const heading = paint('bold', `Blast radius${sources ? ` of ${someOf(sources, 3)}` : ''}`);
   const harm =
     pods === 0
       ? 'no pod evicted'

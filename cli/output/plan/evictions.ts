@@ -4,16 +4,12 @@ import { groupBy } from '../../../shared/model/collections.ts';
 import { type Eviction, publicCause } from '../../../shared/model/eviction.ts';
 import { keyOf } from '../../../shared/model/kinds.ts';
 import { formatDuration, formatTime, type Instant } from '../../../shared/model/time.ts';
-import { type Cell, formatTable } from '../table.ts';
-import { counted } from '../terminal.ts';
+import { type Cell, wholeTable } from '../table.ts';
+import { counted, figure } from '../terminal.ts';
 
 function due(at: Instant, now: Instant): Cell {
   if (at > now) return { text: `in ${formatDuration(at - now)}`, style: 'yellow' };
   return { text: at === now ? 'now' : `overdue ${formatDuration(now - at)}`, style: 'red' };
-}
-
-function why([first, ...later]: Eviction['causes']): string {
-  return describeCause(first) + (later.length > 0 ? ` (+${later.length} more)` : '');
 }
 
 function forOperation(subject: string, all: PlannedEviction[]): string {
@@ -39,15 +35,16 @@ export function describeEvictions(evictions: Eviction[], planned: PlannedEvictio
 }
 
 function forTaints(evictions: Eviction[], pods: string, now: Instant): string {
-  const table = formatTable(
-    ['POD', 'NODE', 'AT', 'DUE', 'WHY'],
-    evictions.map((each) => [keyOf(each), each.node, formatTime(each.at), due(each.at, now), why(each.causes)]),
-  );
+  const table = wholeTable(evictions, ({ at, causes: [first, ...later], ...pod }) => ({
+    Pod: keyOf(pod),
+    Node: pod.node,
+    At: formatTime(at),
+    Due: due(at, now),
+    Why: describeCause(first) + (later.length > 0 ? ` (+${later.length} more)` : ''),
+  }));
   const nodes = counted(new Set(evictions.map(({ node }) => node)).size, 'node');
-  const [all, atOnce] = [evictions, evictions.filter(({ at }) => at <= now)].map(({ length }) =>
-    length.toLocaleString('en-US'),
-  );
-  return `${table}\n\n${all} of ${pods} would be evicted from ${nodes}; ${atOnce} due as of ${formatTime(now)}.`;
+  const atOnce = figure(evictions.filter(({ at }) => at <= now).length);
+  return `${table}\n\n${figure(evictions.length)} of ${pods} would be evicted from ${nodes}; ${atOnce} due as of ${formatTime(now)}.`;
 }
 
 export function publicEviction({ at, causes, ...pod }: Eviction) {

@@ -4,22 +4,20 @@ import { isManaged, whyNotCounted } from '../../../shared/engine/pools/members.t
 import type { PlannedPool } from '../../../shared/engine/pools/plan.ts';
 import { describeShortages } from '../../../shared/engine/pools/usable-resources.ts';
 import { poolId } from '../../../shared/model/fleet.ts';
-import { POOL_HEADER, poolRow } from '../pool-rows.ts';
-import { formatTable } from '../table.ts';
-import { lines, paint, plain } from '../terminal.ts';
+import { poolRow } from '../pool-rows.ts';
+import { wholeTable } from '../table.ts';
+import { lines, paint, plainLines } from '../terminal.ts';
 
 export function describePools(pools: PlannedPool[], { snapshot, controls: { policy } }: FleetView): string {
-  const table = formatTable(POOL_HEADER, pools.map(poolRow));
-  const short = pools.flatMap(({ freshNode, ...pool }) =>
-    freshNode?.shortages.length
-      ? [paint('red', plain(`${poolId(pool)}: ${describeShortages(freshNode.shortages)}`))]
-      : [],
+  const short = pools.map(({ freshNode, ...pool }) =>
+    freshNode?.shortages.length ? paint('red', `${poolId(pool)}: ${describeShortages(freshNode.shortages)}`) : '',
   );
-  const mixed = pools.flatMap(({ freshNode, ...pool }) =>
-    freshNode?.sizes ? plain(`${poolId(pool)} ${describeMix(freshNode.sizes, freshNode.example)}`) : [],
+  const mixed = pools.map(
+    ({ freshNode, ...pool }) =>
+      freshNode?.sizes && `${poolId(pool)} ${describeMix(freshNode.sizes, freshNode.example)}`,
   );
-  const skipped = snapshot.NodePool.filter((each) => !isManaged(each, policy.pools)).map((each) =>
-    plain(`nodepool/${each.name} ${whyNotCounted(each)}`),
+  const skipped = snapshot.NodePool.map(
+    (each) => !isManaged(each, policy.pools) && `nodepool/${each.name} ${whyNotCounted(each)}`,
   );
-  return lines([pools.length > 0 && table, ...short, ...mixed, ...skipped]);
+  return lines([wholeTable(pools, poolRow), ...short, plainLines([...mixed, ...skipped])]);
 }

@@ -1,5 +1,5 @@
-import { figure } from '../amounts.ts';
-import { plain } from '../terminal.ts';
+import { type Cell, styledText } from '../table.ts';
+import { figure, plain } from '../terminal.ts';
 
 /** Markup that is safe as it stands. Only `html` makes it. */
 export class Html {
@@ -24,11 +24,33 @@ export function html(parts: TemplateStringsArray, ...contents: Content[]): Html 
 export function folded<T>(items: T[], show: (some: T[]) => Html, most = 10): Html {
   if (items.length <= most + 2) return show(items);
   const rest = items.slice(most);
-  return html`${show(items.slice(0, most))}<details class="more"><summary>${figure(rest.length)} more</summary>${show(rest)}</details>`;
+  const more = html`<details class="more"><summary>${figure(rest.length)} more</summary>${show(rest)}</details>`;
+  return html`${show(items.slice(0, most))}${more}`;
 }
 
-export function table(header: string[], rows: Content[][]): Html {
-  const row = (cells: Content[]) => html`<tr>${cells.map((cell) => html`<td>${cell}</td>`)}</tr>`;
-  const head = html`<thead><tr>${header.map((text) => html`<th>${text}</th>`)}</tr></thead>`;
-  return folded(rows, (some) => html`<div class="scroll"><table>${head}<tbody>${some.map(row)}</tbody></table></div>`);
+type HtmlCell = Cell | Html | Content[];
+
+function cellContent(cell: HtmlCell): Content {
+  if (cell instanceof Html || Array.isArray(cell)) return cell;
+  const { text, style } = styledText(cell);
+  return style === 'red' ? bad(text) : text;
 }
+
+/** Takes the rows that the terminal's tables take, and markup too. No items make no table. */
+export function table<T>(items: T[], rowOf: (item: T) => Record<string, HtmlCell>): Html | undefined {
+  const rows = items.map((item) => rowOf(item));
+  if (!rows[0]) return undefined;
+  const head = html`<thead><tr>${Object.keys(rows[0]).map((text) => html`<th>${text}</th>`)}</tr></thead>`;
+  const body = rows.map(
+    (row) => html`<tr>${Object.values(row).map((cell) => html`<td>${cellContent(cell)}</td>`)}</tr>`,
+  );
+  return folded(body, (some) => html`<div class="scroll"><table>${head}<tbody>${some}</tbody></table></div>`);
+}
+
+export const bad = (text: string): Html => html`<span class="overdue">${text}</span>`;
+
+export const soft = (text: string): Html => html`<p class="soft">${text}</p>`;
+
+/** A section with no content is left out. */
+export const section = (id: string, title: string, content: Content) =>
+  content && html`<section id="${id}"><h2>${title}</h2>${content}</section>\n`;

@@ -4,6 +4,8 @@ import { approximate, parseQuantity } from '../../../shared/engine/kube/quantity
 import { describeMix } from '../../../shared/engine/pools/example.ts';
 import { type PlannedPool, planPools } from '../../../shared/engine/pools/plan.ts';
 import { describeShortages } from '../../../shared/engine/pools/usable-resources.ts';
+import type { PlannedEviction } from '../../../shared/engine/preview/evictions.ts';
+import type { RepairPicture, RolloutPicture } from '../../../shared/engine/preview/plan.ts';
 import { shortName, workloadKey } from '../../../shared/engine/workloads/names.ts';
 import { groupBy } from '../../../shared/model/collections.ts';
 import type { Eviction } from '../../../shared/model/eviction.ts';
@@ -11,37 +13,26 @@ import { isSerious, type PublicFault } from '../../../shared/model/fault.ts';
 import { poolId } from '../../../shared/model/fleet.ts';
 import { keyOf } from '../../../shared/model/kinds.ts';
 import { phaseOfState } from '../../../shared/model/states.ts';
-import { formatDuration, formatTime, relative } from '../../../shared/model/time.ts';
-import { type DeviceState, type NodeTile, surveyFleet } from '../../insight/fleet.ts';
-import { type GangSpan, gangSpans } from '../../insight/gang-spans.ts';
+import { someOf } from '../../../shared/model/text.ts';
+import { formatDuration, formatTime, type Instant, relative } from '../../../shared/model/time.ts';
+import { type NodeTile, surveyFleet } from '../../insight/fleet.ts';
 import { closedGate } from '../../insight/gate.ts';
 import { previewsOf, type Scene, type WholeScene } from '../../insight/scene.ts';
 import { stalenessOf } from '../../insight/staleness.ts';
-import { readable } from '../amounts.ts';
-import { heldFirst } from '../faults.ts';
-import { describeDevices } from '../pool-rows.ts';
-import { counted } from '../terminal.ts';
-import { faultSection } from './faults.ts';
-import { gangSection } from './gangs.ts';
-import { folded, type Html, html, table } from './html.ts';
+import { countRepairs, heldFirst, NO_REPAIR_BLOCK, seriousFirst, standingOf, statusRow } from '../faults.ts';
+import { describeDevices, readable } from '../pool-rows.ts';
+import { counted, figure } from '../terminal.ts';
+import { bad, type Html, html, section, soft, table } from './html.ts';
+import { gangTable, nodeGrid } from './nodes.ts';
 import { STYLE } from './style.ts';
 import { summarySections } from './summary.ts';
-
-const LEGEND: Record<DeviceState, string> = {
-  busy: 'in use',
-  free: 'free',
-  tainted: 'tainted',
-  evicting: 'tainted, and evicts a pod',
-  missing: 'not allocatable',
-  untracked: 'its use is not known',
-};
 
 function tiles(nodes: NodeTile[], faults: PublicFault[], evictions: number): Html {
   const devices = nodes.flatMap((node) => node.devices);
   const inState = (items: { state: string }[], ...states: string[]) =>
     items.filter(({ state }) => states.includes(state)).length;
   const tile = (count: number, label: string, alarming = false) =>
-    html`<div class="tile ${alarming && count > 0 && 'bad'}"><b>${count.toLocaleString('en-US')}</b>${label}</div>`;
+    html`<div class="tile ${alarming && count > 0 && 'bad'}"><b>${figure(count)}</b>${label}</div>`;
   return html`<div class="tiles">${[
     tile(nodes.length, 'nodes'),
     tile(devices.length, 'devices'),
@@ -53,108 +44,87 @@ function tiles(nodes: NodeTile[], faults: PublicFault[], evictions: number): Htm
   ]}</div>`;
 }
 
-/** Of a pool. In a larger one, the nodes that need a look come first, and are never folded away. */
-const MOST_CARDS = 60;
-
-const needsALook = ({ state, devices }: NodeTile) =>
-  state !== 'fine' || devices.some((device) => ['tainted', 'evicting', 'missing'].includes(device.state));
-
-function grid(nodes: NodeTile[], gangs: GangSpan[]): Html {
-  const gangsOn = groupBy(
-    gangs.flatMap(({ gang, nodes: own }) => own.map((node) => ({ gang, node }))),
-    ({ node }) => node,
-  );
-  const used = new Set(nodes.flatMap(({ devices }) => devices.map(({ state }) => state)));
-  const legend = Object.entries(LEGEND).filter(([state]) => used.has(state as DeviceState));
-  const card = ({ name, state, label, reason, devices }: NodeTile) =>
-    html`<div class="node ${state}" title="${reason}"><b>${name}</b><div class="devices">${devices.map(
-      ({ state: condition, description }) =>
-        html`<span class="device ${condition}" role="img" title="${description}"></span>`,
-    )}</div>${label && html`<small>${label}</small>`}${gangsOn.get(name)?.map(({ gang }) => html`<small class="gang">${gang}</small>`)}</div>`;
-  const cards = (members: NodeTile[]) =>
-    folded(
-      members.length > MOST_CARDS ? members.toSorted((a, b) => Number(needsALook(b)) - Number(needsALook(a))) : members,
-      (some) => html`<div class="grid">${some.map(card)}</div>`,
-      Math.max(MOST_CARDS, members.filter(needsALook).length),
-    );
-  return html`<p class="legend">${legend.map(([state, text]) => html`<span><span class="device ${state}"></span> ${text}</span>`)}</p>
-${[...groupBy(nodes, ({ group, pool }) => group ?? pool)].map(
-  ([heading, members]) =>
-    html`<h3>${heading ?? 'In no pool'} · ${counted(members.length, 'node')}</h3>${cards(members)}`,
-)}`;
+function time(at: Instant, now: Instant, isOverdue = false): Html {
+  const exact = formatTime(at);
+  return html`<time class="${isOverdue && 'overdue'}" datetime="${exact}" title="${exact}">${relative(at, now)}</time>`;
 }
 
-function evictionTable(evictions: Eviction[], { now, evictions: records }: Scene): Html {
-  if (evictions.length === 0) return html`<p class="soft">No device taint evicts a pod.</p>`;
-  const blocked = new Map(records.map(({ uid, blockedBy }) => [uid, blockedBy]));
-  return table(
-    ['Pod', 'Workload', 'Node', 'Due', 'Why'],
-    evictions.map((each) => [
-      keyOf(each),
-      shortName(workloadKey(each)) ?? 'none',
-      each.node,
-      html`<time class="${each.at <= now && 'overdue'}" datetime="${formatTime(each.at)}" title="${formatTime(each.at)}">${relative(each.at, now)}</time>`,
-      [
-        describeCause(each.causes[0]),
-        blocked.get(each.uid) && html`<br><span class="overdue">Blocked: ${blocked.get(each.uid)}</span>`,
-      ],
-    ]),
-  );
+function faultTable(faults: PublicFault[], { now, controls }: Scene) {
+  const rows = table(seriousFirst(faults), (fault) => ({
+    Node: fault.node,
+    Fault: html`<b class="${isSerious(fault) && 'overdue'}">${fault.code}</b>`,
+    Source: fault.source,
+    Remedy: fault.remedy,
+    Since: time(Date.parse(fault.since), now),
+    Standing: [standingOf(fault), fault.detail && html`<br><small>${fault.detail}</small>`],
+  }));
+  const isIdle = !controls.policy.repair && faults.some(isSerious);
+  return [rows ?? soft('No source reports a fault.'), isIdle && soft(NO_REPAIR_BLOCK)];
 }
 
-function rollout({
-  name,
-  phase,
-  total,
-  done,
-  inProgress,
-  failed,
-  pending,
-  limit,
-  nodes,
-}: Scene['rollouts'][number]): Html {
-  const rows = heldFirst(nodes)
-    .filter(({ state, blocker }) => phaseOfState(state) || blocker === 'jobs-finishing')
-    .map(({ name, state, reason }) => [name, state, reason]);
+function repairSection(repairs: RepairPicture, evictions: PlannedEviction[]) {
+  const leaving = groupBy(evictions, ({ node }) => node.row.name);
+  const podsOn = (node: string) => someOf(leaving.get(node)?.map(({ pod }) => keyOf(pod)) ?? [], 2) || '-';
+  const rows = table(heldFirst(repairs.nodes), (node) =>
+    statusRow(node, {
+      'Pods to evict': podsOn(node.name),
+    }),
+  );
+  return section('repairs', `Repairs: ${countRepairs(repairs)}`, rows);
+}
+
+function evictionTable(evictions: Eviction[], { now, evictions: records }: Scene) {
+  if (evictions.length === 0) return soft('No device taint evicts a pod.');
+  const blocked = new Map(records.map(({ uid, blockedBy }) => [uid, blockedBy && bad(`Blocked: ${blockedBy}`)]));
+  return table(evictions, (each) => ({
+    Pod: keyOf(each),
+    Workload: shortName(workloadKey(each)) ?? 'none',
+    Node: each.node,
+    Due: time(each.at, now, each.at <= now),
+    Why: [describeCause(each.causes[0]), blocked.get(each.uid) && html`<br>${blocked.get(each.uid)}`],
+  }));
+}
+
+function rollout(picture: RolloutPicture): Html {
+  const { name, phase, total, done, inProgress, failed, pending, limit, nodes } = picture;
+  const moving = heldFirst(nodes).filter(({ state, blocker }) => phaseOfState(state) || blocker === 'jobs-finishing');
   const parts = { done, upgrading: inProgress - failed, failed };
+  const bar = Object.entries(parts).map(
+    ([part, count]) => html`<span class="${part}" style="width:${((100 * count) / (total || 1)).toFixed(2)}%"></span>`,
+  );
   return html`<div class="card"><b>${name}</b> is ${phase}: ${done} of ${counted(total, 'node')} done, ${parts.upgrading} upgrading, ${failed} failed, ${pending} waiting
-<div class="bar">${Object.entries(parts).map(([part, count]) => html`<span class="${part}" style="width:${((100 * count) / (total || 1)).toFixed(2)}%"></span>`)}</div>
-${limit && html`<p class="soft">Limit: ${limit}</p>`}${rows.length > 0 && table(['Node', 'State', 'Reason'], rows)}</div>`;
+<div class="bar">${bar}</div>
+${limit && soft(`Limit: ${limit}`)}${table(moving, (node) => statusRow(node, {}))}</div>`;
 }
 
 /** CPU in cores, which compare at a glance where `190950m` of `192` does not. */
 const shown = (resource: string, amount?: string) =>
   resource === 'cpu' && amount ? approximate(parseQuantity(amount)) : readable(resource, amount);
 
-function poolTable(pools: PlannedPool[]): Html {
-  if (pools.length === 0) return html`<p class="soft">No node has a pool's label.</p>`;
-  const usable = ({ freshNode: node }: PlannedPool, resource: string) =>
-    node
-      ? html`<b>${shown(resource, node.usable[resource])}</b> <small>of ${shown(resource, node.capacity[resource])}</small>`
-      : '-';
-  return table(
-    ['Pool', 'Nodes', 'Drifted', 'Devices', 'Usable CPU on a fresh node', 'Usable memory', 'Usable pods'],
-    pools.map((pool) => [
-      [
-        poolId(pool),
-        !!pool.freshNode?.shortages.length &&
-          html`<br><span class="overdue">${describeShortages(pool.freshNode.shortages)}</span>`,
-        pool.freshNode?.sizes &&
-          html`<br><small>It ${describeMix(pool.freshNode.sizes, pool.freshNode.example)}</small>`,
-      ],
-      pool.nodes,
-      pool.drifted,
-      describeDevices(pool),
-      ...['cpu', 'memory', 'pods'].map((resource) => usable(pool, resource)),
-    ]),
-  );
+function poolRow(pool: PlannedPool) {
+  const { freshNode: node } = pool;
+  const usable = (resource: string) =>
+    node &&
+    html`<b>${shown(resource, node.usable[resource])}</b> <small>of ${shown(resource, node.capacity[resource])}</small>`;
+  return {
+    Pool: [
+      poolId(pool),
+      !!node?.shortages.length && html`<br>${bad(describeShortages(node.shortages))}`,
+      node?.sizes && html`<br><small>It ${describeMix(node.sizes, node.example)}</small>`,
+    ],
+    Nodes: pool.nodes,
+    Drifted: pool.drifted,
+    Devices: describeDevices(pool),
+    'Usable CPU on a fresh node': usable('cpu'),
+    'Usable memory': usable('memory'),
+    'Usable pods': usable('pods'),
+  };
 }
 
 /** One page that needs no other file, runs no script, and may load nothing. */
 export function reportPage(scene: WholeScene): string {
-  const { source, now, age, stored, controls, rollouts, summary } = scene;
-  const gangs = gangSpans(scene);
-  const { nodes, evictions } = surveyFleet(scene);
+  const { source, now, age, stored, controls, repairs, rollouts, summary } = scene;
+  const { nodes, gangs, evictions } = surveyFleet(scene);
   const facts = [
     formatTime(now),
     `from ${source}`,
@@ -173,16 +143,17 @@ export function reportPage(scene: WholeScene): string {
 <title>GPU fleet · Drover</title>
 <style>${STYLE}</style>
 <h1>GPU fleet</h1>
-<p class="soft">${facts.filter(Boolean).join(' · ')}</p>
+${soft(facts.filter(Boolean).join(' · '))}
 ${[stalenessOf(scene), gate && `Evictions are not carried out: ${gate}`].map((alert) => alert && html`<p class="alert">${alert}</p>`)}
 ${tiles(nodes, faults, leaving.size)}
-${faultSection(faults, byRepairs, scene)}
-<section id="evictions"><h2>Evictions for device taints</h2>${evictionTable(evictions, scene)}</section>
-${rollouts.length > 0 && html`<section id="rollouts"><h2>Rollouts</h2>${rollouts.map(rollout)}</section>`}
+${section('faults', 'Faults', faultTable(faults, scene))}
+${repairs && repairSection(repairs, byRepairs)}
+${section('evictions', 'Evictions for device taints', evictionTable(evictions, scene))}
+${section('rollouts', 'Rollouts', rollouts.length > 0 && rollouts.map(rollout))}
 ${summary && summarySections(summary)}
-${gangSection(gangs, nodes)}
-<section id="pools"><h2>Pools</h2>${poolTable(planPools(scene, now))}</section>
-<section id="nodes"><h2>Nodes and devices</h2>${grid(nodes, gangs)}</section>
+${section('gangs', 'Gangs', gangTable(gangs, nodes))}
+${section('pools', 'Pools', table(planPools(scene, now), poolRow) ?? soft("No node has a pool's label."))}
+${section('nodes', 'Nodes and devices', nodeGrid(nodes, gangs))}
 </html>
 `.markup;
 }

@@ -27,12 +27,12 @@ td { border-top: 1px solid var(--line); }
 :is(#faults, #repairs, #evictions) td:not(:last-child) { white-space: nowrap; }
 :is(#faults, #repairs, #evictions, #gangs) td:last-child { min-width: 220px; overflow-wrap: anywhere; }
 .grid { display: grid; grid-template-columns: repeat(auto-fill, minmax(182px, 1fr)); gap: 8px; }
-.node { padding: 7px 10px; border-left-width: 4px; content-visibility: auto; contain-intrinsic-size: auto 70px; }
+.node { padding: 7px 10px; border-left: 4px solid var(--tone, var(--line)); content-visibility: auto; contain-intrinsic-size: auto 70px; }
 .node b { font-size: 13px; }
 .node small { display: block; }
-.node.upgrading, .node.repairing { border-left-color: var(--work); }
-.node.failed, .node.down, .node.faulty, .node.held { border-left-color: var(--bad); }
-.node.cordoned { border-left-color: var(--warn); }
+:is(.node, .chip):is(.upgrading, .repairing) { --tone: var(--work); }
+:is(.node, .chip):is(.failed, .down, .faulty, .held) { --tone: var(--bad); }
+:is(.node, .chip).cordoned { --tone: var(--warn); }
 .devices { display: flex; flex-wrap: wrap; gap: 3px; margin: 3px 0; }
 .device { display: inline-block; width: 17px; height: 17px; border-radius: 3px; color: #fff; font: 700 12px/17px system-ui, sans-serif; text-align: center; vertical-align: text-bottom; }
 .device.free { border: 2px solid var(--idle); }
@@ -58,7 +58,7 @@ dt { color: var(--soft); }
 dt::first-letter { text-transform: uppercase; }
 dd { margin: 0; }
 .ranking :is(th, td):not(:first-child) { text-align: right; white-space: nowrap; width: 1%; }
-.ranking td:first-child { min-width: 180px; overflow-wrap: anywhere; }
+:is(.ranking, #gangs) td:first-child { min-width: 180px; overflow-wrap: anywhere; }
 .lane { display: grid; grid-template-columns: min(250px, 34%) 1fr; gap: 10px; align-items: center; }
 .axis, .columns, .track { position: relative; height: 20px; }
 .axis span { position: absolute; padding-left: 3px; border-left: 1px solid var(--idle); font-size: 12px; color: var(--soft); white-space: nowrap; }
@@ -80,9 +80,5 @@ i.mark { background: var(--ink); clip-path: polygon(0 0, 100% 0, 50% 100%); }
 .track { background: linear-gradient(var(--line), var(--line)) 0 13px / 100% 2px no-repeat; }
 .track i { position: absolute; top: 8px; height: 12px; min-width: 3px; }
 .track i.mark { top: 0; width: 8px; height: 7px; margin-left: -3px; }
-#gangs td:first-child { min-width: 180px; overflow-wrap: anywhere; }
-.chip { display: inline-block; margin: 0 4px 3px 0; padding: 0 6px; border: 1px solid var(--line); border-radius: 4px; font-size: 12px; }
-.chip:is(.upgrading, .repairing) { border-color: var(--work); color: var(--work); }
-.chip:is(.failed, .down, .faulty, .held) { border-color: var(--bad); color: var(--bad); }
-.chip.cordoned { border-color: var(--warn); color: var(--warn); }
+.chip { display: inline-block; margin: 0 4px 3px 0; padding: 0 6px; border: 1px solid var(--tone, var(--line)); color: var(--tone); border-radius: 4px; font-size: 12px; }
 `;

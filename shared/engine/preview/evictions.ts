@@ -144,12 +144,9 @@ function evictionsFrom(node: ToEmpty, queue: NodeQueue, risks: Map<string, Risk>
   });
 }
 
-function previewSource(
-  source: RequestSource,
-  rollout: Rollout | undefined,
-  view: NodesView,
-  now: Instant,
-): SourcePreview {
+/** Of a rollout, or with none given of the repairs. */
+function previewSource(view: NodesView, now: Instant, rollout?: Rollout): SourcePreview {
+  const source = rollout ? rolloutSource(rollout.name) : REPAIR;
   const stored = rollout && view.rolloutRecords.find(({ name }) => name === rollout.name);
   const all = budgetNodesOf(source, view.rows, (rollout ? stored : view.repairRecord)?.slots).filter(
     (each) => !rollout || isCounted(each),
@@ -172,19 +169,13 @@ function previewSource(
     if (blocker?.code === 'job-would-fail' && blocker.until === undefined && !risks.has(blocker.workload))
       risks.set(blocker.workload, { outcome: 'waits', reason: blocker.detail });
   }
-  return {
-    source,
-    underWay,
-    queue,
-    jobs,
-    risks,
-    evictions: toEmpty.flatMap((node) => evictionsFrom(node, queue, risks)),
-  };
+  const evictions = toEmpty.flatMap((node) => evictionsFrom(node, queue, risks));
+  return { source, underWay, queue, jobs, risks, evictions };
 }
 
 export const previewSources = (view: NodesView, now: Instant) => ({
-  repair: previewSource(REPAIR, undefined, view, now),
-  rollouts: rolloutsIn(view).map((rollout) => previewSource(rolloutSource(rollout.name), rollout, view, now)),
+  repair: previewSource(view, now),
+  rollouts: rolloutsIn(view).map((rollout) => previewSource(view, now, rollout)),
 });
 
 /** The evictions that are to come, without those of a rollout's next run. */

@@ -28,6 +28,12 @@ export interface Picture {
   rollouts: RolloutPicture[];
 }
 
+/** Each node's status in repair and in each rollout, as one list. */
+export const statusesIn = (picture: { repairs?: Listed; rollouts: Pick<RolloutPicture, 'name' | 'nodes'>[] }) => [
+  ...(picture.repairs?.nodes ?? []).map((status) => ({ source: REPAIR, status })),
+  ...picture.rollouts.flatMap(({ name, nodes }) => nodes.map((status) => ({ source: rolloutSource(name), status }))),
+];
+
 type Stored = Pick<BudgetsView, 'controls' | 'rows' | 'repairRecord' | 'rolloutRecords'>;
 
 /** The counts are from the rows, as the record can be 5 s older. */

@@ -42,43 +42,34 @@ function consequencesOf(stored: FleetView, policy: Policy, now: Instant): Map<st
   const waits = first.rows.flatMap((row) => seriousFaults(row).map(({ afterSeconds = 0 }) => afterSeconds));
   const confirmedAt = now + seconds(Math.max((policy.repair ?? DEFAULT_REPAIR).afterSeconds, ...waits));
   const view = decided(first, confirmedAt);
-  const tainted = planEvictions(given, now).map(
-    (each): Consequence => ({
+  const found = new Map<string, Consequence>();
+  const add = (each: Consequence, ofRollout = '') => found.set(`${each.action} ${each.object} ${ofRollout}`, each);
+
+  for (const { causes, at, ...pod } of planEvictions(given, now))
+    add({
       action: 'evict',
-      object: `pod/${keyOf(each)}`,
-      why: describeCause(each.causes[0]),
-      at: Math.max(each.at, now),
-    }),
-  );
+      object: `pod/${keyOf(pod)}`,
+      why: describeCause(causes[0]),
+      at: Math.max(at, now),
+    });
+  const { repairs, rollouts } = plannedPicture(view, now);
+  for (const { name, state, codes = [] } of repairs?.nodes ?? [])
+    if (state === 'pending') add({ action: 'repair', object: `node/${name}`, why: codes.join(' and ') });
+  for (const { pod, node, request, drainsAt: at, obstacle } of evictionsIn(previewSources(view, now))) {
+    if (obstacle || request.source.kind !== 'rollout') continue;
+    const why = `rollout ${request.source.name} on ${node.row.name}`;
+    add({ action: 'evict', object: `pod/${keyOf(pod)}`, why, at }, why);
+  }
   const rows = new Map(view.rows.map((row) => [row.name, row]));
-  const picture = plannedPicture(view, now);
-  const active = picture.rollouts.filter(({ phase }) => phase !== 'off' && phase !== 'blocked');
-  const upgraded = active.flatMap(({ name: rollout, nodes }) => {
+  for (const { name: rollout, nodes } of rollouts.filter(({ phase }) => phase !== 'off' && phase !== 'blocked')) {
     const action = policy.rollouts.find(({ name }) => name === rollout)?.nodes?.action;
     const why = `rollout ${rollout}${action ? `, to ${action} it` : ''}`;
-    return nodes
-      .filter(({ state }) => state === 'upgrade-required')
-      .filter(({ name }) => !isLeftAlone(requestOf(rows.get(name), rolloutSource(rollout))?.blocker?.code))
-      .map(({ name }): Consequence => ({ action: 'cordon', object: `node/${name}`, why }));
-  });
-  const emptied = evictionsIn(previewSources(view, now))
-    .filter(({ obstacle, request }) => !obstacle && request.source.kind === 'rollout')
-    .map(
-      ({ pod, node, request, drainsAt }): Consequence => ({
-        action: 'evict',
-        object: `pod/${keyOf(pod)}`,
-        why: `rollout ${request.source.name} on ${node.row.name}`,
-        at: drainsAt,
-      }),
-    );
-  const repairs = (picture.repairs?.nodes ?? []).filter(({ state }) => state === 'pending');
-  const repaired = repairs.map(
-    ({ name, codes = [] }): Consequence => ({ action: 'repair', object: `node/${name}`, why: codes.join(' and ') }),
-  );
-  return new Map([
-    ...[...tainted, ...repaired].map((each) => [`${each.action} ${each.object}`, each] as const),
-    ...[...emptied, ...upgraded].map((each) => [`${each.action} ${each.object} ${each.why}`, each] as const),
-  ]);
+    for (const { name } of nodes.filter(({ state }) => state === 'upgrade-required')) {
+      const blocker = requestOf(rows.get(name), rolloutSource(rollout))?.blocker;
+      if (!isLeftAlone(blocker?.code)) add({ action: 'cordon', object: `node/${name}`, why }, why);
+    }
+  }
+  return found;
 }
 
 /** What the stored policy would not do, or would do later. */
