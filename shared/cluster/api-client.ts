@@ -7,9 +7,9 @@ import { Discovery, type Resource, rootOf } from './discovery.ts';
 import { ApiError, ignoring, UnreachableError } from './errors.ts';
 import { Requests } from './requests.ts';
 import { readEvents, readObject } from './responses.ts';
-import type { Call, Exchange } from './transport.ts';
+import { type Call, unlessAborted } from './transport.ts';
 
-export interface ConnectOptions {
+interface ConnectOptions {
   /** Asked for a bearer token before each call, in place of the kubeconfig's. Caching is its own business. */
   token?: () => Promise<string>;
   /**
@@ -36,30 +36,23 @@ export function connectCluster(kubeConfig: KubeConfig, { token, timeLimits }: Co
   const unexpected = (what: string) =>
     new UnreachableError(`${requests.server}: the answer is not ${what}; is this a Kubernetes API server?`);
 
-  async function objectFrom(kind: ApiKind, callFor: (apiVersion: string) => Call): Promise<RawObject> {
-    return asObject(kind, await discovery.using(kind, (apiVersion) => send(callFor(apiVersion))));
-  }
-
-  function asObject(kind: string, body: Record<string, unknown>): RawObject {
+  async function sendForObject(kind: string, call: Call): Promise<RawObject> {
+    const body = await send(call);
     if (!isRecord(body.metadata)) throw unexpected(`a ${kind}`);
     return body as RawObject;
+  }
+
+  const objectFrom = (kind: ApiKind, callFor: (apiVersion: string) => Call) =>
+    discovery.using(kind, (apiVersion) => sendForObject(kind, callFor(apiVersion)));
+
+  async function remove(path: string, uid: string): Promise<void> {
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid } };
+    await send({ method: 'DELETE', path, body, nowOrNever: true });
   }
 
   async function* watch(kind: ApiKind, options: WatchOptions): AsyncGenerator<WatchEvent[]> {
     const { resourceVersion, timeoutSeconds, signal } = options;
     const startedAt = performance.now();
-    let exchange: Exchange | undefined;
-    let stop = () => {};
-    const stopped = new Promise<undefined>((resolve) => {
-      stop = () => {
-        exchange?.cancel('the watch was stopped');
-        resolve(undefined);
-      };
-    });
-    const read = (started: Exchange) => {
-      exchange = started;
-      return readEvents(started);
-    };
     const open = (apiVersion: string) => {
       const call: Call = {
         method: 'GET',
@@ -70,20 +63,16 @@ export function connectCluster(kubeConfig: KubeConfig, { token, timeLimits }: Co
           return collectionPath(kind, apiVersion) + query;
         },
       };
-      return requests.send(call, read, { signal });
+      return requests.send(call, readEvents, { signal });
     };
     if (signal.aborted) return;
-    signal.addEventListener('abort', stop);
     try {
-      for await (const events of (await Promise.race([discovery.using(kind, open), stopped])) ?? []) {
+      for await (const events of await unlessAborted(discovery.using(kind, open), signal)) {
         if (signal.aborted) return;
         yield events;
       }
     } catch (error) {
       if (!signal.aborted) throw error;
-    } finally {
-      signal.removeEventListener('abort', stop);
-      stop();
     }
   }
 
@@ -104,10 +93,10 @@ export function connectCluster(kubeConfig: KubeConfig, { token, timeLimits }: Co
       return { items: items ?? [], resourceVersion, ...(next ? { continue: String(next) } : {}) };
     },
 
-    get: (kind, ref) =>
-      objectFrom(kind, (apiVersion) => ({ method: 'GET', path: objectPath(kind, apiVersion, ref) })).catch(
-        ignoring(404),
-      ),
+    get(kind, ref) {
+      const read = (apiVersion: string): Call => ({ method: 'GET', path: objectPath(kind, apiVersion, ref) });
+      return objectFrom(kind, read).catch(ignoring(404));
+    },
 
     create: (kind, object) =>
       objectFrom(kind, (apiVersion) => ({
@@ -125,10 +114,7 @@ export function connectCluster(kubeConfig: KubeConfig, { token, timeLimits }: Co
         nowOrNever: kind === 'Node',
       })),
 
-    async deletePod(pod) {
-      const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid: pod.uid } };
-      await send({ method: 'DELETE', path: objectPath('Pod', 'v1', pod), body, nowOrNever: true });
-    },
+    deletePod: async (pod) => remove(objectPath('Pod', 'v1', pod), pod.uid),
 
     async evictPod(pod) {
       const body = {
@@ -140,25 +126,20 @@ export function connectCluster(kubeConfig: KubeConfig, { token, timeLimits }: Co
       await send({ method: 'POST', path: `${objectPath('Pod', 'v1', pod)}/eviction`, body, nowOrNever: true });
     },
 
-    getObject: (ref) =>
-      discovery
-        .usingAny(ref, (resource) => send({ method: 'GET', path: objectPath(resource, ref.apiVersion, ref) }))
-        .then((body) => asObject(ref.kind, body), ignoring(404)),
-
-    createObject(body) {
-      const { apiVersion, kind, metadata } = body;
-      return discovery.usingAny({ apiVersion, kind, name: metadata.name }, async (resource) => {
-        const path = collectionPath(resource, apiVersion, metadata.namespace || 'default');
-        return asObject(kind, await send({ method: 'POST', path, body, nowOrNever: true }));
-      });
+    getObject(ref) {
+      const read = (resource: Resource) =>
+        sendForObject(ref.kind, { method: 'GET', path: objectPath(resource, ref.apiVersion, ref) });
+      return discovery.usingAny(ref, read).catch(ignoring(404));
     },
 
-    async deleteObject(ref) {
-      const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid: ref.uid } };
-      await discovery.usingAny(ref, (resource) =>
-        send({ method: 'DELETE', path: objectPath(resource, ref.apiVersion, ref), body, nowOrNever: true }),
-      );
-    },
+    createObject: (body) =>
+      discovery.usingAny(body, (resource) => {
+        const path = collectionPath(resource, body.apiVersion, body.metadata.namespace || 'default');
+        return sendForObject(body.kind, { method: 'POST', path, body, nowOrNever: true });
+      }),
+
+    deleteObject: (ref) =>
+      discovery.usingAny(ref, (resource) => remove(objectPath(resource, ref.apiVersion, ref), ref.uid)),
   };
 }
 

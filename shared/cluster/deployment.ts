@@ -22,7 +22,7 @@ const USER = 1000;
 const HOME = '/var/lib/drover';
 const PORT = 9090;
 
-export interface DeploymentOptions {
+interface DeploymentOptions {
   namespace: string;
   image: string;
   clusterName?: string;

@@ -1,7 +1,6 @@
 import { isRecord } from '../model/json.ts';
-import { API, type ApiKind, apiVersionsOf, knownKind, type ObjectRef } from '../model/kinds.ts';
-import { hasStatus } from './errors.ts';
-import { NotServedError } from './responses.ts';
+import { API, type ApiKind, apiVersionsOf, knownKind, type ObjectRef, type Ref } from '../model/kinds.ts';
+import { ignoring, NotServedError } from './errors.ts';
 
 export const rootOf = (apiVersion: string): string => `/${apiVersion.includes('/') ? 'apis' : 'api'}/${apiVersion}`;
 
@@ -32,7 +31,7 @@ export class Discovery {
     const [only, another] = apiVersionsOf(kind);
     if (only && !another) return call(only);
     const apiVersion = await (this.#known.get(kind) ?? this.discover(kind));
-    if (!apiVersion) throw new NotServedError(`the server does not serve ${kind}`);
+    if (!apiVersion) throw new NotServedError(404, `the server does not serve ${kind}`);
     try {
       return await call(apiVersion);
     } catch (error) {
@@ -43,7 +42,10 @@ export class Discovery {
   }
 
   /** Makes a call on any kind. Only the first on a kind that Drover does not know has to ask where it is served. */
-  async usingAny<T>({ apiVersion, kind }: ObjectRef, call: (resource: Resource) => Promise<T>): Promise<T> {
+  async usingAny<T>(
+    { apiVersion, kind }: Omit<ObjectRef, keyof Ref>,
+    call: (resource: Resource) => Promise<T>,
+  ): Promise<T> {
     const [key, known] = [`${apiVersion} ${kind}`, knownKind({ apiVersion, kind })];
     if (known) return call(API[known]);
     const resource = this.#resources.get(key) ?? (await this.#find(apiVersion, kind));
@@ -57,21 +59,15 @@ export class Discovery {
   }
 
   async #find(apiVersion: string, kind: string): Promise<Resource> {
-    const found = (await this.#resourcesOf(apiVersion)).find(
-      (each) => each.kind === kind && !String(each.name).includes('/'),
-    );
-    if (!found) throw new NotServedError(`the server does not serve ${kind} in ${apiVersion}`);
+    const resources = await this.#resourcesOf(apiVersion);
+    const found = resources.find((each) => each.kind === kind && !String(each.name).includes('/'));
+    if (!found) throw new NotServedError(404, `the server does not serve ${kind} in ${apiVersion}`);
     return { plural: String(found.name), namespaced: found.namespaced === true };
   }
 
   async #resourcesOf(apiVersion: string) {
-    try {
-      const { resources } = await this.read(rootOf(apiVersion));
-      return Array.isArray(resources) ? resources.filter(isRecord) : [];
-    } catch (error) {
-      if (hasStatus(error, 404)) return [];
-      throw error;
-    }
+    const { resources } = (await this.read(rootOf(apiVersion)).catch(ignoring(404))) ?? {};
+    return Array.isArray(resources) ? resources.filter(isRecord) : [];
   }
 
   async #ask(kind: ApiKind): Promise<string | undefined> {

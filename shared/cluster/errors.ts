@@ -18,6 +18,9 @@ export class ApiError extends Error {
   }
 }
 
+/** A 404 for a whole kind, or for one version of it, rather than for an object. */
+export class NotServedError extends ApiError {}
+
 /** A call got no answer: the connection failed, broke off or timed out. It may have taken effect all the same. */
 export class UnreachableError extends Error {
   override name = 'UnreachableError';

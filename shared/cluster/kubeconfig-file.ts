@@ -56,21 +56,13 @@ const kubeconfig = section({
   contexts: listOf(z.object({ name: text, context: section({ cluster: field, user: field, namespace: field }) })),
 });
 
-/** An entry remembers its file, since the paths in it are relative to that. */
-export type ClusterEntry = { path: string; name: string; cluster: z.output<typeof cluster> };
-export type UserEntry = { path: string; name: string; user: z.output<typeof user> };
+export type KubeconfigFile = ReturnType<typeof parseKubeconfig>;
+export type ClusterEntry = KubeconfigFile['clusters'][number];
+export type UserEntry = KubeconfigFile['users'][number];
 export type ExecConfig = z.output<typeof exec>;
 
-export interface KubeconfigFile {
-  path: string;
-  currentContext?: string;
-  clusters: ClusterEntry[];
-  users: UserEntry[];
-  contexts: z.output<typeof kubeconfig>['contexts'];
-}
-
 /** @throws InputError, with the place but none of the text, since any line may hold a credential. */
-export function parseKubeconfig(source: string, path: string): KubeconfigFile {
+export function parseKubeconfig(source: string, path: string) {
   const result = kubeconfig.safeParse(parseYaml(source, path));
   if (!result.success) {
     const [issue] = result.error.issues;
@@ -78,13 +70,9 @@ export function parseKubeconfig(source: string, path: string): KubeconfigFile {
     throw new InputError(`${path}: ${place}: ${issue?.message.replace(/^Invalid input: /, '')}`);
   }
   const { clusters, users, contexts, 'current-context': currentContext } = result.data;
-  return {
-    path,
-    currentContext,
-    contexts,
-    clusters: clusters.map((entry) => ({ ...entry, path })),
-    users: users.map((entry) => ({ ...entry, path })),
-  };
+  // An entry remembers its file, since the paths in it are relative to that.
+  const withPath = <T>(entries: T[]) => entries.map((entry) => ({ ...entry, path }));
+  return { path, currentContext, contexts, clusters: withPath(clusters), users: withPath(users) };
 }
 
 /** As in kubectl, merge keys work and unknown tags are ignored. */

@@ -168,10 +168,8 @@ function pluginOf(path: string, exec: ExecConfig, cluster: ClusterEntry): ExecPl
   return new ExecPlugin({ ...exec, command }, exec.provideClusterInfo ? clusterInfoOf(cluster) : undefined);
 }
 
-function clusterInfoOf({
-  path,
-  cluster: { extensions, 'certificate-authority': authority, ...settings },
-}: ClusterEntry) {
+function clusterInfoOf({ path, cluster }: ClusterEntry) {
+  const { extensions, 'certificate-authority': authority, ...settings } = cluster;
   const file = fileOf(path, 'certificate-authority', authority);
   return {
     ...settings,

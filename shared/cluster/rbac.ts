@@ -1,5 +1,5 @@
 import { groupBy, unique, uniqueData } from '../model/collections.ts';
-import { API, type ApiKind, KINDS, type ObjectRef, refOf } from '../model/kinds.ts';
+import { API, type ApiKind, KINDS, type ObjectRef, type Ref, refOf } from '../model/kinds.ts';
 import { LEASE } from '../model/leadership.ts';
 import { podTemplateOf } from '../model/machine-policy.ts';
 import type { Policy } from '../model/policy.ts';
@@ -75,6 +75,12 @@ export interface Subject {
   namespace?: string;
 }
 
+interface RbacOptions {
+  readOnly?: boolean;
+  notices?: boolean;
+  subjects?: Subject[];
+}
+
 const RBAC = 'rbac.authorization.k8s.io';
 
 interface Rule {
@@ -83,6 +89,8 @@ interface Rule {
   resourceNames?: string[];
   verbs?: string[];
 }
+
+const inGroup = (name: string): Subject => ({ kind: 'Group', name });
 
 /** One rule for the resources that share a group and verbs. */
 function rulesOf(grants: Grants<string>) {
@@ -116,94 +124,73 @@ function boundRole(name: string, rules: Rule[], subjects: Subject[], namespace?:
   ];
 }
 
-/** `watch` holds one Lease. RBAC cannot limit a `create` to a name. */
-function leaseRoles(readOnly: boolean, subjects: Subject[]) {
-  const bound: Subject[] = [{ kind: 'Group', name: WATCHERS }, ...subjects];
-  const named = (verb: string) => rulesOf({ Lease: [verb] }).map((rule) => ({ ...rule, resourceNames: [LEASE.name] }));
-  const act = [...rulesOf({ Lease: ['create'] }), ...named('patch')];
+/** A role for each function's reading and one for its acting, bound to its group and to any further subjects. */
+export function rbacManifests({ readOnly = false, notices = false, subjects = [] }: RbacOptions = {}) {
+  const role = (name: string, rules: Rule[], group: string, namespace?: string) =>
+    boundRole(`drover-${name}`, rules, [inGroup(group), ...subjects], namespace);
+  // `watch` holds one Lease. RBAC cannot limit a `create` to a name.
+  const onLease = (verb: string) =>
+    rulesOf({ Lease: [verb] }).map((rule) => ({ ...rule, resourceNames: [LEASE.name] }));
+  const holdLease = [...rulesOf({ Lease: ['create'] }), ...onLease('patch')];
   return [
-    ...boundRole('drover-lease-read', named('get'), bound, LEASE.namespace),
-    ...(readOnly ? [] : boundRole('drover-lease-act', act, bound, LEASE.namespace)),
+    ...Object.entries(ACCESS).flatMap(([name, { group, read, act }]) => [
+      ...role(`${name}-read`, rulesOf(read), group),
+      ...(act && !readOnly ? role(`${name}-act`, rulesOf(act), group) : []),
+    ]),
+    ...(notices ? role('notices', rulesOf(NOTICE_ACCESS.act), NOTICE_ACCESS.group) : []),
+    ...role('lease-read', onLease('get'), WATCHERS, LEASE.namespace),
+    ...(readOnly ? [] : role('lease-act', holdLease, WATCHERS, LEASE.namespace)),
   ];
 }
 
-/** A role for each function's reading and one for its acting, bound to its group and to any further subjects. */
-export function rbacManifests({
-  readOnly = false,
-  notices = false,
-  subjects = [],
-}: {
-  readOnly?: boolean;
-  notices?: boolean;
-  subjects?: Subject[];
-} = {}) {
-  const roles = Object.entries(ACCESS).flatMap(([name, { group, read, act }]) => {
-    const bound: Subject[] = [{ kind: 'Group', name: group }, ...subjects];
-    return [
-      ...boundRole(`drover-${name}-read`, rulesOf(read), bound),
-      ...(act && !readOnly ? boundRole(`drover-${name}-act`, rulesOf(act), bound) : []),
-    ];
-  });
-  const optional = notices
-    ? boundRole('drover-notices', rulesOf(NOTICE_ACCESS.act), [
-        { kind: 'Group', name: NOTICE_ACCESS.group },
-        ...subjects,
-      ])
-    : [];
-  return [...roles, ...optional, ...leaseRoles(readOnly, subjects)];
+/** `upgrade-node` uses a template, and `recount` reads a rollout's template before it lets a node start. */
+function templateRoles(name: string, use: Rule[], read: Rule[], subjects: Subject[], namespace?: string) {
+  return [
+    ...boundRole(name, use, [inGroup(UPGRADERS), ...subjects], namespace),
+    ...boundRole(`${name}-read`, read, [inGroup(RECOUNTERS)], namespace),
+  ];
 }
 
 /** Kubernetes' own guess, which is also what kubebuilder gives a new kind. */
 const pluralOf = (kind: string) => `${kind.toLowerCase().replace(/s$/, 'se').replace(/y$/, 'ie')}s`;
 
-function remediationManifests(templates: ObjectRef[], subjects: Subject[]) {
-  const groupOf = ({ apiVersion }: ObjectRef) => [apiVersion.split('/')[0]];
+function remediationRoles(templates: ObjectRef[], subjects: Subject[]) {
+  const on = ({ apiVersion }: ObjectRef, kind: string) => ({
+    apiGroups: [apiVersion.split('/')[0]],
+    resources: [pluralOf(kind)],
+  });
   const read = templates.map((each) => ({
-    apiGroups: groupOf(each),
-    resources: [pluralOf(each.kind)],
+    ...on(each, each.kind),
     resourceNames: [each.name],
     verbs: REMEDIATION_VERBS.template,
   }));
-  const act = templates.map((each) => ({
-    apiGroups: groupOf(each),
-    resources: [pluralOf(remediationKind(each))],
-    verbs: REMEDIATION_VERBS.object,
-  }));
-  return [
-    ...boundRole('drover-remediation', [...read, ...act], [{ kind: 'Group', name: UPGRADERS }, ...subjects]),
-    ...boundRole('drover-remediation-read', read, [{ kind: 'Group', name: RECOUNTERS }]),
-  ];
+  const act = templates.map((each) => ({ ...on(each, remediationKind(each)), verbs: REMEDIATION_VERBS.object }));
+  return templateRoles('drover-remediation', [...read, ...act], read, subjects);
 }
 
 /** Whoever may create pods in a namespace may run anything there, so this role is for the templates' namespace alone. */
-function podManifests(namespace: string, names: string[], subjects: Subject[]) {
+function podRoles(namespace: string, templates: Ref[], subjects: Subject[]) {
+  const resourceNames = templates.map(({ name }) => name);
   const rules = (grants: Grants<string>) =>
     rulesOf(grants).map((rule) =>
-      rule.resources.includes(API.PodTemplate.plural) ? { ...rule, resourceNames: names } : rule,
+      rule.resources.includes(API.PodTemplate.plural) ? { ...rule, resourceNames } : rule,
     );
-  return [
-    ...boundRole(
-      'drover-pods',
-      rules(POD_ACCESS['upgrade-node']),
-      [{ kind: 'Group', name: UPGRADERS }, ...subjects],
-      namespace,
-    ),
-    ...boundRole('drover-pods-read', rules(POD_ACCESS.recount), [{ kind: 'Group', name: RECOUNTERS }], namespace),
-  ];
+  return templateRoles(
+    'drover-pods',
+    rules(POD_ACCESS['upgrade-node']),
+    rules(POD_ACCESS.recount),
+    subjects,
+    namespace,
+  );
 }
 
-/** The roles that a policy's templates need besides. `recount` reads a rollout's template before it lets a node start. */
+/** The roles that a policy's templates need besides. */
 export function policyManifests(policy: Policy, subjects: Subject[] = []) {
   const { templates, podTemplates } = templatesOf(policy);
+  const byNamespace = groupBy(podTemplates.map(refOf), ({ namespace }) => namespace);
   return [
-    ...(templates.length > 0 ? remediationManifests(templates, subjects) : []),
-    ...[...groupBy(podTemplates.map(refOf), ({ namespace }) => namespace)].flatMap(([namespace, refs]) =>
-      podManifests(
-        namespace,
-        refs.map(({ name }) => name),
-        subjects,
-      ),
-    ),
+    ...(templates.length > 0 ? remediationRoles(templates, subjects) : []),
+    ...[...byNamespace].flatMap(([namespace, refs]) => podRoles(namespace, refs, subjects)),
   ];
 }
 

@@ -1,6 +1,5 @@
 // When a call is sent: after signing in, outside any wait that the server asked for, and again where that is safe.
 
-import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeConfig } from '@kubernetes/client-node';
@@ -10,19 +9,12 @@ import { credentialSource, noCredentials, proxyOf } from './credentials.ts';
 import { budgetRefusal } from './disruption.ts';
 import { ApiError, UnreachableError } from './errors.ts';
 import type { ExecPlugin } from './exec-plugin.ts';
-import { type Call, type Exchange, Transport } from './transport.ts';
+import { type Call, type CallOptions, type Exchange, Transport } from './transport.ts';
 
 /** As in client-go. */
 const MOST_RETRIES = 10;
 /** One answer cannot switch Drover off for longer than this. */
 const LONGEST_RETRY_AFTER = minutes(1);
-
-export interface RequestOptions {
-  /** In milliseconds, for each try. Signing in with a plugin and waiting for a `Retry-After` do not count. */
-  limit?: number;
-  /** Once it has aborted, no further try is made. */
-  signal?: AbortSignal;
-}
 
 /** The calls of one client. A `Retry-After` on one of them holds back all. */
 export class Requests {
@@ -40,14 +32,14 @@ export class Requests {
   ) {
     const cluster = kubeConfig.getCurrentCluster();
     if (!cluster?.server) throw new InputError('the kubeconfig has no current cluster');
-    this.#transport = new Transport(cluster.server, credentialSource(kubeConfig, token), proxyOf(cluster));
+    const credentials = credentialSource(kubeConfig, token);
+    this.#transport = new Transport(cluster.server, credentials, this.#closed.signal, proxyOf(cluster));
     this.#plugin = token ? undefined : kubeConfig.getCurrentUser()?.exec;
     this.server = this.#transport.server;
-    setMaxListeners(0, this.#closed.signal);
   }
 
   /** Gives what `read` makes of the last try. */
-  async send<T>(call: Call, read: (exchange: Exchange) => Promise<T>, options: RequestOptions = {}): Promise<T> {
+  async send<T>(call: Call, read: (exchange: Exchange) => Promise<T>, options: CallOptions = {}): Promise<T> {
     let [waited, notBefore, signedInAgain] = [0, 0, false];
     const left = () => Math.max(this.#heldUntil, notBefore) - performance.now();
     const mayWait = () => !call.nowOrNever && waited + Math.max(left(), 0) <= this.patience;
@@ -64,12 +56,14 @@ export class Requests {
       options.signal?.throwIfAborted();
 
       const credential = this.#plugin?.credential;
-      const { result, error, response } = await this.#try(call, read, options.limit);
-      const wait = retryAfter(response);
+      const exchange = await this.#transport.open(call, options);
+      const result = read(exchange);
+      const isForOneResource = await result.then(() => false, concernsOneResource);
+      const wait = retryAfter(exchange.response);
       if (wait !== undefined) {
         notBefore = performance.now() + wait;
-        if (!concernsOneResource(error)) this.#heldUntil = Math.max(this.#heldUntil, notBefore);
-      } else if (response.statusCode === 401 && this.#plugin) {
+        if (!isForOneResource) this.#heldUntil = Math.max(this.#heldUntil, notBefore);
+      } else if (exchange.response.statusCode === 401 && this.#plugin) {
         this.#plugin.forget(credential);
         if (signedInAgain) return result;
         signedInAgain = true;
@@ -79,8 +73,7 @@ export class Requests {
   }
 
   close(): void {
-    this.#closed.abort();
-    this.#transport.close();
+    this.#closed.abort('the client is closed');
     this.#plugin?.stop();
   }
 
@@ -90,22 +83,6 @@ export class Requests {
     if (!plugin || this.#closed.signal.aborted) return;
     if (!nowOrNever) await plugin.signIn().catch((error) => this.#closed.signal.aborted || noCredentials(error));
     else if (!plugin.credential) throw new UnreachableError('not sent: the exec plugin has to sign in first');
-  }
-
-  async #try<T>(call: Call, read: (exchange: Exchange) => Promise<T>, limit: number | undefined) {
-    const exchange = this.#transport.start(call);
-    const giveUp = () => {
-      exchange.cancel(`no answer within ${Number(limit) / 1000} s`);
-      this.#transport.dropIdle();
-    };
-    const timer = limit === undefined ? undefined : setTimeout(giveUp, limit);
-    const result = read(exchange);
-    const error: unknown = await result.then(
-      () => undefined,
-      (thrown) => thrown,
-    );
-    clearTimeout(timer);
-    return { result, error, response: await exchange.response };
   }
 }
 

@@ -4,23 +4,16 @@ import type { IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { isRecord, type Json, parseJson } from '../model/json.ts';
 import type { WatchEvent } from './cluster.ts';
-import { ApiError, type StatusCause } from './errors.ts';
+import { ApiError, NotServedError } from './errors.ts';
 import type { Exchange } from './transport.ts';
 
 /** Far above the largest object that etcd stores. */
 const LONGEST_LINE = 32 * 2 ** 20;
 const EVENT_TYPES: unknown[] = ['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK'];
 
-/** A 404 for a whole kind, or for one version of it, rather than for an object. */
-export class NotServedError extends ApiError {
-  constructor(message: string) {
-    super(404, message);
-  }
-}
-
 /** The body of a successful response. */
 export async function readObject(exchange: Exchange): Promise<Json> {
-  const response = await exchange.response;
+  const { response } = exchange;
   const body = parseObject(await text(response).catch((error) => Promise.reject(exchange.failure(error))));
   const { statusCode = 0, statusMessage } = response;
   if (!succeeded(response)) throw refusal(exchange, statusCode, body, `HTTP ${statusCode} ${statusMessage}`);
@@ -30,13 +23,12 @@ export async function readObject(exchange: Exchange): Promise<Json> {
 
 /** Once the server has accepted a watch: its events, as many at a time as have arrived. */
 export async function readEvents(exchange: Exchange): Promise<AsyncIterable<WatchEvent[]>> {
-  const response = await exchange.response;
-  if (!succeeded(response)) await readObject(exchange);
-  return eventsOf(exchange, response);
+  if (!succeeded(exchange.response)) await readObject(exchange);
+  return eventsOf(exchange);
 }
 
-async function* eventsOf(exchange: Exchange, response: IncomingMessage): AsyncGenerator<WatchEvent[]> {
-  for await (const lines of readLines(exchange, response)) {
+async function* eventsOf(exchange: Exchange): AsyncGenerator<WatchEvent[]> {
+  for await (const lines of readLines(exchange)) {
     const parsed = lines.filter((line) => line.trim() !== '').map((line) => parseEvent(exchange, line));
     const error = parsed.find((each) => each instanceof Error);
     const events = (error ? parsed.slice(0, parsed.indexOf(error)) : parsed) as WatchEvent[];
@@ -45,7 +37,7 @@ async function* eventsOf(exchange: Exchange, response: IncomingMessage): AsyncGe
   }
 }
 
-async function* readLines(exchange: Exchange, response: IncomingMessage): AsyncGenerator<string[]> {
+async function* readLines({ response, failure }: Exchange): AsyncGenerator<string[]> {
   let partial = '';
   try {
     // The stream's decoder holds back a character that is split between chunks.
@@ -57,7 +49,7 @@ async function* readLines(exchange: Exchange, response: IncomingMessage): AsyncG
       if (partial.length > LONGEST_LINE) throw new Error('a line of the watch is too long');
     }
   } catch (error) {
-    throw exchange.failure(error);
+    throw failure(error);
   }
   yield [partial];
 }
@@ -83,7 +75,6 @@ function parseObject(json: string): Json | undefined {
 function refusal(exchange: Exchange, code: number, status: Json | undefined, otherwise: string): ApiError {
   const message = exchange.redact(typeof status?.message === 'string' && status.message ? status.message : otherwise);
   const details = isRecord(status?.details) ? status.details : {};
-  if (code === 404 && !details.name) return new NotServedError(message);
-  const causes: StatusCause[] = Array.isArray(details.causes) ? details.causes.filter(isRecord) : [];
-  return new ApiError(code, message, causes);
+  if (code === 404 && !details.name) return new NotServedError(404, message);
+  return new ApiError(code, message, Array.isArray(details.causes) ? details.causes.filter(isRecord) : []);
 }

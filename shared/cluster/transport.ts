@@ -1,6 +1,8 @@
-import http, { type Agent, type ClientRequest, type IncomingMessage } from 'node:http';
+import { addAbortListener, once, setMaxListeners } from 'node:events';
+import http, { type Agent, type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { urlToHttpOptions } from 'node:url';
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../model/errors.ts';
 import { seconds } from '../model/time.ts';
 import type { Credentials } from './credentials.ts';
@@ -22,33 +24,44 @@ export interface Call {
   nowOrNever?: boolean;
 }
 
-/** One call under way. */
+export interface CallOptions {
+  /** In milliseconds, for each try with its body. Signing in with a plugin and waiting for a `Retry-After` do not count. */
+  limit?: number;
+  /** Breaks the call off. */
+  signal?: AbortSignal;
+}
+
+/** A call whose answer has begun. */
 export interface Exchange {
-  /** Resolves with the headers. Rejects with an `UnreachableError`. */
-  response: Promise<IncomingMessage>;
-  /** Breaks the call off. It does nothing to a call whose response was read to the end. */
-  cancel(why: string): void;
+  response: IncomingMessage;
   /** Names the call, and why reading its response failed. */
   failure(error: unknown): UnreachableError;
   /** Takes the call's token out of words from the server. */
   redact(text: string): string;
 }
 
-/** HTTP to one API server, over connections that are kept and reused. */
+/** Stops waiting for work that cannot itself be aborted. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const listener = addAbortListener(signal, () => reject(signal.reason));
+    work.then(resolve, reject).finally(listener[Symbol.dispose]);
+  });
+}
+
+/** HTTP to one API server, over connections that are kept and reused, until `closed` aborts. */
 export class Transport {
   /** Without any user name or password. */
   readonly server: string;
   readonly #target: Pick<https.RequestOptions, 'protocol' | 'hostname' | 'port'>;
   readonly #prefix: string;
   readonly #route: string;
-  readonly #cancels = new Set<Exchange['cancel']>();
   #pool: Credentials | undefined;
   #lastUsed = 0;
-  #closed = false;
 
   constructor(
     server: string,
     private readonly credentials: () => Promise<Credentials>,
+    private readonly closed: AbortSignal,
     proxy?: string,
   ) {
     const url = new URL(server);
@@ -57,78 +70,53 @@ export class Transport {
     this.#prefix = url.pathname.replace(/\/+$/, '');
     this.server = url.origin + this.#prefix;
     this.#route = proxy ? ` through the proxy ${new URL(proxy).host}` : '';
+    setMaxListeners(0, closed);
+    closed.addEventListener('abort', () => this.#pool?.agent.destroy());
   }
 
-  start(call: Call): Exchange {
-    let request: ClientRequest | undefined;
-    let cancelled: string | undefined;
-    let token = '';
+  /** One try, up to the response's headers. @throws UnreachableError */
+  async open(call: Call, { limit, signal }: CallOptions): Promise<Exchange> {
     const startedAt = performance.now();
-    let cancel: Exchange['cancel'] = () => {};
+    const cancel = new AbortController();
+    const giveUp = (after: number) => {
+      cancel.abort(`no answer within ${after / 1000} s`);
+      this.#dropIdle();
+    };
+    const timer = limit === undefined ? undefined : setTimeout(giveUp, limit, limit);
+    const listeners = [this.closed, signal].map(
+      (each) => each && addAbortListener(each, () => cancel.abort(each.reason)),
+    );
+    const release = () => {
+      clearTimeout(timer);
+      for (const listener of listeners) listener?.[Symbol.dispose]();
+    };
+
+    let token = '';
     const redact = (text: string) => (token.length < 8 ? text : text.replaceAll(token, '[hidden]'));
     const failure = (error: unknown) => {
       const [path] = call.path.split('?');
-      const cause = cancelled ?? redact(causeOf(error));
+      const cause = redact(causeOf(cancel.signal.reason ?? error));
       return new UnreachableError(`${call.method} ${this.server}${path}${this.#route}: ${cause}`);
     };
 
-    const response = new Promise<IncomingMessage>((resolve, reject) => {
-      const fail = (error: unknown) => {
-        this.#cancels.delete(cancel);
-        reject(error instanceof UnreachableError ? error : failure(error));
-      };
-      cancel = (why) => {
-        if (!this.#cancels.has(cancel)) return;
-        cancelled = why;
-        fail(why);
-        request?.destroy();
-      };
-      const send = (credentials: Credentials) => {
-        if (call.nowOrNever && performance.now() - startedAt > LONGEST_DELAY) cancel('not sent: credentials came late');
-        if (cancelled) return;
-        token = String(credentials.headers.Authorization ?? '').replace(/^Bearer /, '');
-        const sent = this.#send(call, credentials);
-        let answered = false;
-        request = sent;
-        if (call.nowOrNever) {
-          const timer = setTimeout(cancel, LONGEST_CONNECT, 'no connection within 1 s').unref();
-          sent.once('finish', () => clearTimeout(timer));
-        }
-        sent.on('response', (message) => {
-          answered = true;
-          message.once('close', () => this.#cancels.delete(cancel));
-          resolve(message);
-        });
-        sent.on('error', (error) => {
-          if (answered || cancelled) return;
-          if (!sent.reusedSocket) return fail(error);
-          // The server had closed a kept connection, and likely the others. Only a read is safe to send again.
-          this.dropIdle();
-          if (call.method === 'GET') send(credentials);
-          else fail(error);
-        });
-      };
-      this.#cancels.add(cancel);
-      if (this.#closed) cancel('the client is closed');
-      else this.credentials().then(send).catch(fail);
-    });
-    return { response, cancel, failure, redact };
-  }
-
-  /** Closes the connections that are not in use, when there is reason to doubt them. */
-  dropIdle(): void {
-    for (const sockets of Object.values(this.#pool?.agent.freeSockets ?? {})) {
-      for (const socket of [...(sockets ?? [])]) socket.destroy();
+    try {
+      this.closed.throwIfAborted();
+      const credentials = await unlessAborted(this.credentials(), cancel.signal);
+      if (call.nowOrNever && performance.now() - startedAt > LONGEST_DELAY)
+        throw new Error('not sent: credentials came late');
+      token = String(credentials.headers.Authorization ?? '').replace(/^Bearer /, '');
+      const response = await this.#send(call, credentials, cancel);
+      return { response: response.once('close', release), failure, redact };
+    } catch (error) {
+      release();
+      throw error instanceof UnreachableError ? error : failure(error);
     }
   }
 
-  close(): void {
-    this.#closed = true;
-    for (const cancel of this.#cancels) cancel('the client is closed');
-    this.#pool?.agent.destroy();
-  }
-
-  #send({ method, path, body, contentType = 'application/json' }: Call, credentials: Credentials): ClientRequest {
+  async #send(call: Call, credentials: Credentials, cancel: AbortController): Promise<IncomingMessage> {
+    const { method, path, body, contentType = 'application/json' } = call;
+    const { signal } = cancel;
+    signal.throwIfAborted();
     // With a string for a body, Node would encode the headers' bytes as UTF-8 once more.
     const payload = body && Buffer.from(JSON.stringify(body));
     const headers = {
@@ -140,27 +128,45 @@ export class Transport {
     };
     const agent = this.#agentFor(credentials);
     const options = { ...credentials, ...this.#target, method, path: this.#prefix + path, headers, agent };
-    return (this.#target.protocol === 'https:' ? https : http).request(options).end(payload);
+    const request = (this.#target.protocol === 'https:' ? https : http).request(options).end(payload);
+    // An error after the headers reaches whoever reads the response.
+    request.on('error', () => {});
+    addAbortListener(signal, () => request.destroy());
+    if (call.nowOrNever) {
+      const timer = setTimeout(() => cancel.abort('no connection within 1 s'), LONGEST_CONNECT).unref();
+      request.once('finish', () => clearTimeout(timer));
+    }
+    try {
+      const [response] = await once(request, 'response', { signal });
+      return response;
+    } catch (error) {
+      if (signal.aborted || !request.reusedSocket) throw error;
+      // The server had closed a kept connection, and likely the others. Only a read is safe to send again.
+      this.#dropIdle();
+      if (method !== 'GET') throw error;
+      return this.#send(call, credentials, cancel);
+    }
+  }
+
+  /** Closes the connections that are not in use, when there is reason to doubt them. */
+  #dropIdle(): void {
+    for (const socket of Object.values(this.#pool?.agent.freeSockets ?? {}).flat()) socket?.destroy();
   }
 
   /** client-node makes an agent for every call. The first is kept for as long as the certificates stay the same. */
   #agentFor(credentials: Credentials): Agent {
-    if (Date.now() - this.#lastUsed > LONGEST_IDLE) this.dropIdle();
+    if (Date.now() - this.#lastUsed > LONGEST_IDLE) this.#dropIdle();
     this.#lastUsed = Date.now();
     const pool = this.#pool;
-    if (pool && same(pool.ca, credentials.ca) && same(pool.cert, credentials.cert) && same(pool.key, credentials.key)) {
-      return pool.agent;
-    }
-    this.dropIdle();
+    if (pool && isDeepStrictEqual(certificatesOf(pool), certificatesOf(credentials))) return pool.agent;
+    this.#dropIdle();
     if (pool) Object.assign(pool.agent, { keepAlive: false });
     this.#pool = credentials;
     return Object.assign(credentials.agent, { keepAlive: true });
   }
 }
 
-function same(a: unknown, b: unknown): boolean {
-  return Buffer.isBuffer(a) && Buffer.isBuffer(b) ? a.equals(b) : a === b;
-}
+const certificatesOf = ({ ca, cert, key }: Credentials) => [ca, cert, key];
 
 function causeOf(error: unknown): string {
   // A name with several addresses fails with one error for each, and no message of its own.

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { inspect } from 'node:util';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { UnreachableError } from '../../../shared/cluster/errors.ts';
 import { loopbackApi, reply, TOKEN } from '../../support/loopback-api.ts';
 import { allEvents, firstEvents } from '../../support/watches.ts';
@@ -24,6 +24,17 @@ describe('a call', () => {
       'POST /k8s/c-1/api/v1/namespaces/ml/pods/train/eviction',
     ]);
     expect(sockets).toHaveLength(1);
+  });
+
+  it('leaves no timer behind, answered or not', async () => {
+    const { cluster } = await loopbackApi((request, response) =>
+      request.method === 'GET' ? found(request, response) : request.socket.destroy(),
+    );
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    onTestFinished(() => void vi.useRealTimers());
+    await cluster.get('Pod', POD);
+    await expect(cluster.create('Event', { metadata: POD })).rejects.toThrow(UnreachableError);
+    expect(vi.getTimerCount()).toBe(0);
   });
 
   it('goes through a proxy, on one tunnel', async () => {
