@@ -1,6 +1,6 @@
 import { pollAlerts } from '../shared/controllers/repair/alerts.ts';
-import { deployedAlertPorts } from '../shared/lambda/deployed-alerts.ts';
-import { onSchedule } from '../shared/lambda/on-schedule.ts';
+import { alertPorts } from '../shared/lambda/extra-ports.ts';
+import { onSchedule } from '../shared/lambda/handlers.ts';
 
 /** Runs every minute. */
-export const handler = onSchedule(deployedAlertPorts, (ports, { signal }) => pollAlerts(ports, signal));
+export const handler = onSchedule(alertPorts, (ports, { signal }) => pollAlerts(ports, signal));

@@ -1,5 +1,5 @@
 import { syncClaim } from '../shared/controllers/disruption/fan-out.ts';
-import { onEvent } from '../shared/lambda/on-event.ts';
+import { onEvent } from '../shared/lambda/handlers.ts';
 import { keyOf } from '../shared/model/kinds.ts';
 
 /** A claim's allocation or reservations have changed: decide again for the pods that name it. */

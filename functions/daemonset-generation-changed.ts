@@ -1,6 +1,6 @@
 import { syncTemplates } from '../shared/controllers/fleet/fleet.ts';
 import { queueNodes } from '../shared/controllers/nodes.ts';
-import { onEvent } from '../shared/lambda/on-event.ts';
+import { onEvent } from '../shared/lambda/handlers.ts';
 import { ALL_SHARDS } from '../shared/projection/shards.ts';
 
 /** A DaemonSet has changed, come or gone. It may reach any node, so all are looked at again, in pages. */

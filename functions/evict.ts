@@ -3,11 +3,11 @@ import { nearDeadline, startWalk, syncPage } from '../shared/controllers/disrupt
 import { syncEvictions } from '../shared/controllers/disruption/sync.ts';
 import { warnOfDeadlines } from '../shared/controllers/disruption/warn.ts';
 import { offerEvents } from '../shared/controllers/kube-events.ts';
-import { deployedClusterPorts } from '../shared/lambda/deployed-cluster.ts';
-import { onMessages } from '../shared/lambda/on-messages.ts';
+import { clusterPorts } from '../shared/lambda/extra-ports.ts';
+import { onMessages } from '../shared/lambda/handlers.ts';
 
 /** Carries evictions out and calls them off, and works through the pages of a fan-out. */
-export const handler = onMessages('evict', deployedClusterPorts, (ports, message) => {
+export const handler = onMessages('evict', clusterPorts, (ports, message) => {
   switch (message.type) {
     case 'pods':
       return evictPods(ports, message.pods);

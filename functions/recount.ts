@@ -4,13 +4,13 @@ import { recountCoverage } from '../shared/controllers/fleet/coverage.ts';
 import { recountPools } from '../shared/controllers/fleet/pools.ts';
 import { syncNodePage } from '../shared/controllers/nodes.ts';
 import { requestRecount, runRecount } from '../shared/controllers/recounts.ts';
-import { deployedClusterPorts } from '../shared/lambda/deployed-cluster.ts';
-import { onMessages } from '../shared/lambda/on-messages.ts';
+import { clusterPorts } from '../shared/lambda/extra-ports.ts';
+import { onMessages } from '../shared/lambda/handlers.ts';
 
 const COUNTS = { rollouts: recountBudgets, pools: recountPools, coverage: recountCoverage, gangs: recountShortGangs };
 
 /** Adds the nodes' rows up into totals, admits nodes to rollouts, and works through pages of nodes. */
-export const handler = onMessages('recount', deployedClusterPorts, (ports, message) => {
+export const handler = onMessages('recount', clusterPorts, (ports, message) => {
   switch (message.type) {
     case 'count':
       return runRecount(ports, message.total, () => COUNTS[message.total](ports));

@@ -1,6 +1,6 @@
 import { syncDevices } from '../shared/controllers/disruption/fan-out.ts';
 import { queueSteps, syncDevicePool } from '../shared/controllers/operation/sync.ts';
-import { onEvent } from '../shared/lambda/on-event.ts';
+import { onEvent } from '../shared/lambda/handlers.ts';
 
 /** Device taints may have changed: decide again for every pod that holds one of those devices, and then on their node's health. */
 export const handler = onEvent('SliceTainted', async (ports, { taintedNode, ...selector }) => {

@@ -1,4 +1,4 @@
-import { type EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventbridge';
+import { type EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from '@aws-sdk/client-eventbridge';
 import { mapLimited } from '../model/concurrency.ts';
 import { FORMAT } from '../model/format.ts';
 import type { Json } from '../model/json.ts';
@@ -24,6 +24,13 @@ function detailOf(detail: object, cluster: string): string {
 }
 
 export function eventBridgeBus(client: EventBridgeClient, names: { bus: string; cluster: string }, clock: Clock): Bus {
+  async function put(Entries: PutEventsRequestEntry[]) {
+    const results = (await client.send(new PutEventsCommand({ Entries }))).Entries ?? [];
+    const refused = results.find(({ ErrorCode }) => ErrorCode && !RETRYABLE.includes(ErrorCode));
+    if (refused) throw new Error(`PutEvents refused an entry: ${refused.ErrorCode}: ${refused.ErrorMessage}`);
+    return Entries.filter((_, i) => !results[i]?.EventId);
+  }
+
   return {
     async publish(events) {
       const entries = events.map(({ source, type, detail }) => ({
@@ -32,17 +39,8 @@ export function eventBridgeBus(client: EventBridgeClient, names: { bus: string; 
         DetailType: type,
         Detail: detailOf(detail, names.cluster),
       }));
-      await mapLimited(
-        batchesOf(entries, ({ Detail }) => Detail),
-        8,
-        (batch) =>
-          resendUntilDone('PutEvents', clock, batch, async (Entries) => {
-            const results = (await client.send(new PutEventsCommand({ Entries }))).Entries ?? [];
-            const refused = results.find(({ ErrorCode }) => ErrorCode && !RETRYABLE.includes(ErrorCode));
-            if (refused) throw new Error(`PutEvents refused an entry: ${refused.ErrorCode}: ${refused.ErrorMessage}`);
-            return Entries.filter((_, i) => !results[i]?.EventId);
-          }),
-      );
+      const batches = batchesOf(entries, ({ Detail }) => Detail);
+      await mapLimited(batches, 8, (batch) => resendUntilDone('PutEvents', clock, batch, put));
     },
   };
 }

@@ -85,14 +85,11 @@ export function awsMachines(): Required<Machines> {
     },
     reboot: (instance) =>
       send(instance, ({ ec2 }) => ec2.send(new RebootInstancesCommand({ InstanceIds: [instance.id] }))),
-    terminate: (instance) =>
-      send(instance, ({ autoScaling }) =>
-        autoScaling.send(
-          new TerminateInstanceInAutoScalingGroupCommand({
-            InstanceId: instance.id,
-            ShouldDecrementDesiredCapacity: false,
-          }),
-        ),
-      ),
+    terminate(instance) {
+      const input = { InstanceId: instance.id, ShouldDecrementDesiredCapacity: false };
+      return send(instance, ({ autoScaling }) =>
+        autoScaling.send(new TerminateInstanceInAutoScalingGroupCommand(input)),
+      );
+    },
   };
 }

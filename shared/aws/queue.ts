@@ -15,40 +15,40 @@ const EXCERPT = 16_000;
 const textOf = (body: object) =>
   JSON.stringify({ format: FORMAT, ...body }).replace(/[\ufffe\uffff]/g, (it) => `\\u${it.charCodeAt(0).toString(16)}`);
 
-export function sqsQueue(client: SQSClient, urlOf: (queue: QueueName | 'dead-letters') => string, clock: Clock): Queue {
-  async function send(QueueUrl: string, messages: { text: string; at?: Instant }[]): Promise<void> {
-    await mapLimited(
-      batchesOf(messages, ({ text }) => text),
-      8,
-      (batch) =>
-        resendUntilDone('SendMessageBatch', clock, batch, async (pending) => {
-          const now = clock.now();
-          const Entries = pending.map(({ text, at = now }, i) => ({
-            Id: String(i),
-            MessageBody: text,
-            DelaySeconds: Math.min(LONGEST_DELAY_SECONDS, Math.max(0, Math.ceil((at - now) / 1000))),
-          }));
-          const { Failed = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl, Entries }));
-          // Throttling counts as the sender's fault too.
-          const refused = Failed.find(({ SenderFault, Code = '' }) => SenderFault && !Code.includes('Throttl'));
-          if (refused) throw new Error(`SendMessageBatch refused an entry: ${refused.Code}: ${refused.Message}`);
-          return pending.filter((_, i) => Failed.some(({ Id }) => Id === String(i)));
-        }),
-    );
+type Message = { text: string; at?: Instant };
+
+/** A queue's URL is `urlPrefix` and its name. */
+export function sqsQueue(client: SQSClient, urlPrefix: string, clock: Clock): Queue {
+  async function send(queue: QueueName | 'dead-letters', messages: Message[]): Promise<void> {
+    async function sendBatch(pending: Message[]) {
+      const now = clock.now();
+      const Entries = pending.map(({ text, at = now }, i) => ({
+        Id: String(i),
+        MessageBody: text,
+        DelaySeconds: Math.min(LONGEST_DELAY_SECONDS, Math.max(0, Math.ceil((at - now) / 1000))),
+      }));
+      const { Failed = [] } = await client.send(new SendMessageBatchCommand({ QueueUrl: urlPrefix + queue, Entries }));
+      // Throttling counts as the sender's fault too.
+      const refused = Failed.find(({ SenderFault, Code = '' }) => SenderFault && !Code.includes('Throttl'));
+      if (refused) throw new Error(`SendMessageBatch refused an entry: ${refused.Code}: ${refused.Message}`);
+      return pending.filter((_, i) => Failed.some(({ Id }) => Id === String(i)));
+    }
+    const batches = batchesOf(messages, ({ text }) => text);
+    await mapLimited(batches, 8, (batch) => resendUntilDone('SendMessageBatch', clock, batch, sendBatch));
   }
+
   return {
-    send: (queue, messages) =>
-      send(
-        urlOf(queue),
-        messages.map(({ body, at }) => ({ text: textOf(body), at })),
-      ),
+    send(queue, messages) {
+      const texts = messages.map(({ body, at }) => ({ text: textOf(body), at }));
+      return send(queue, texts);
+    },
     setAside(payload, reason) {
       let text = textOf({ reason, payload });
       if (Buffer.byteLength(text) > MOST_BYTES) {
         const start = (typeof payload === 'string' ? payload : JSON.stringify(payload)).slice(0, EXCERPT);
         text = textOf({ reason: reason.slice(0, EXCERPT), payload: start, truncated: true });
       }
-      return send(urlOf('dead-letters'), [{ text }]);
+      return send('dead-letters', [{ text }]);
     },
   };
 }

@@ -7,10 +7,8 @@ export async function readSecret(arn: string): Promise<string> {
   // A secret is served only in its own region.
   const client = new SecretsManagerClient({ ...CLIENT_LIMITS, region: arn.split(':')[3] });
   try {
-    const { SecretString, SecretBinary = new Uint8Array() } = await client.send(
-      new GetSecretValueCommand({ SecretId: arn }),
-    );
-    return SecretString ?? toUtf8('SecretBinary', SecretBinary).toString();
+    const secret = await client.send(new GetSecretValueCommand({ SecretId: arn }));
+    return secret.SecretString ?? toUtf8('SecretBinary', secret.SecretBinary ?? new Uint8Array()).toString();
   } catch (error) {
     throw new Error(`cannot read the secret ${arn}: ${messageOf(error)}`, { cause: error });
   }

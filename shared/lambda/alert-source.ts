@@ -11,17 +11,22 @@ import { seconds } from '../model/time.ts';
 const ANSWER_WITHIN = seconds(10);
 const LARGEST_REPLY_MIB = 16;
 
-export interface AlertCredentials {
-  token?: string;
-  username?: string;
-  password?: string;
-  /** Certificates in PEM, in place of the usual authorities. */
-  ca?: string;
+const field = z.optional(z.string());
+/** `ca` holds certificates in PEM, in place of the usual authorities. */
+const alertCredentials = z.strictObject({ token: field, username: field, password: field, ca: field });
+export type AlertCredentials = z.infer<typeof alertCredentials>;
+
+export async function credentialsInSecret(arn: string | undefined): Promise<AlertCredentials> {
+  if (!arn) return {};
+  const { readSecret } = await import('../aws/secrets.ts');
+  const { data } = alertCredentials.safeParse(parseJson(await readSecret(arn)));
+  if (!data) throw new Error(`the secret ${arn}: expected JSON with token, or username and password, and perhaps ca`);
+  return data;
 }
 
 const labels = z.record(z.string(), z.string());
 const time = z.pipe(
-  z.optional(z.string()),
+  field,
   z.transform((text) => Date.parse(text ?? '') || undefined),
 );
 
@@ -51,12 +56,7 @@ const SERVERS = {
 
 const WORKSPACE_HOST = /^aps-workspaces\.([a-z0-9-]+)\.(amazonaws\.com(\.cn)?|api\.aws)$/;
 
-async function authorize(
-  url: URL,
-  policy: AlertsPolicy,
-  credentials: AlertCredentials,
-): Promise<Record<string, string>> {
-  const { token, username, password = '' } = credentials;
+async function authorize(url: URL, policy: AlertsPolicy, { token, username, password = '' }: AlertCredentials) {
   const region = policy.sigv4Region ?? WORKSPACE_HOST.exec(url.hostname)?.[1];
   if (region) return (await import('../aws/sign-prometheus.ts')).signedHeaders(url, region);
   if (token && username) throw new Error('there is both a token and a user name; give only one');

@@ -1,4 +1,5 @@
-import { describeEks } from '../aws/cluster-source.ts';
+import { DescribeClusterCommand, EKSClient } from '@aws-sdk/client-eks';
+import { CLIENT_LIMITS } from '../aws/client-limits.ts';
 import { readSecret } from '../aws/secrets.ts';
 import { setting } from '../aws/settings.ts';
 import { type ConnectedCluster, connectCluster } from '../cluster/api-client.ts';
@@ -31,9 +32,21 @@ async function fromSecret(arn: string): Promise<Source> {
   return { kubeconfig, connect };
 }
 
-async function fromEks(cluster: string, clock: Clock): Promise<Source> {
-  const { kubeconfig, signer } = await describeEks(cluster);
-  const token = eksTokens({ ...signer, cluster, stsHost: setting('DROVER_STS_HOST') }, clock);
+async function fromEks(name: string, clock: Clock): Promise<Source> {
+  const client = new EKSClient(CLIENT_LIMITS);
+  const notFound = (cause: unknown) =>
+    Promise.reject(new Error(`cannot find the EKS cluster ${name}: ${messageOf(cause)}`, { cause }));
+  const { cluster } = await client.send(new DescribeClusterCommand({ name })).catch(notFound);
+  if (!cluster?.endpoint) return notFound(`it is ${cluster?.status} and has no endpoint`);
+  const entry = { server: cluster.endpoint, 'certificate-authority-data': cluster.certificateAuthority?.data };
+  const kubeconfig = JSON.stringify({
+    'current-context': name,
+    contexts: [{ name, context: { cluster: name } }],
+    clusters: [{ name, cluster: entry }],
+  });
+  const { credentials, sha256, region } = client.config;
+  const signer = { credentials, sha256, region: await region() };
+  const token = eksTokens({ ...signer, cluster: name, stsHost: setting('DROVER_STS_HOST') }, clock);
   return { kubeconfig, connect: () => connectCluster(kubeconfigFromText(kubeconfig), { token, timeLimits }) };
 }
 

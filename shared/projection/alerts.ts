@@ -1,4 +1,4 @@
 import type { AlertsRecord } from '../model/alerts.ts';
-import { collection } from './collection.ts';
+import { inPartition } from './collection.ts';
 
-export const alertsRecord = collection<AlertsRecord, 'poll'>((sk) => ({ pk: 'alerts', sk }));
+export const alertsRecord = inPartition<AlertsRecord, 'poll'>('alerts');

@@ -7,7 +7,7 @@ import { hours, type Instant } from '../model/time.ts';
 import { markChanged } from './catalog.ts';
 import type { Digest } from './digest.ts';
 import { trackFirstSeen } from './first-seen.ts';
-import { type Lookup, lookupKey } from './lookups.ts';
+import { type Lookup, lookupItem, lookupKey } from './lookups.ts';
 import { objectKey, type StoredObject } from './objects.ts';
 import { resourceVersionAt } from './position.ts';
 import { PROJECTED, type Projected, storedFormOf } from './projected.ts';
@@ -21,7 +21,7 @@ export interface Change<K extends Kind> {
   object?: Stored<K>;
 }
 
-export interface Batch<K extends Kind> {
+interface Batch<K extends Kind> {
   kind: K;
   /** In the order in which they happened. */
   changes: Change<K>[];
@@ -108,33 +108,29 @@ export async function applyChanges<K extends Kind>(
   digest?.forget(outcomes);
 
   const lookups = outcomes.flatMap(({ key, added, position }) =>
-    added.map((lookup) => ({ ...lookupKey(lookup, { kind, key }), data: { kind, key }, version: position })),
+    added.map((lookup) => lookupItem(lookup, { kind, key }, position)),
   );
   const slices =
     kind === 'ResourceSlice' ? outcomes.flatMap(({ altered }) => altered as Outcome<'ResourceSlice'>['altered']) : [];
   await Promise.all([table.putAll(lookups), trackFirstSeen(table, slices, batch)]);
 
-  const current = await mapLimited(
-    outcomes,
-    WRITES_AT_ONCE,
-    async ({ key, position, write, object, events, stale }) => {
-      if (!write) return true;
-      const expiresAt = object ? undefined : now + hours(1);
-      const item = { ...objectKey(kind, key), data: { object, events, stale }, version: position, expiresAt };
-      return table.put(item, { atMost: position });
-    },
-  );
+  const isCurrent = await mapLimited(outcomes, WRITES_AT_ONCE, async ({ key, position, write, ...outcome }) => {
+    if (!write) return true;
+    const { object, events, stale } = outcome;
+    const expiresAt = object ? undefined : now + hours(1);
+    const item = { ...objectKey(kind, key), data: { object, events, stale }, version: position, expiresAt };
+    return table.put(item, { atMost: position });
+  });
 
   await markChanged(table, kind);
   await publish(uniqueData(outcomes.flatMap(({ events }) => events)));
 
   // Where a later write got in first, its writer knows better which look-ups are old.
-  const removals = outcomes
-    .filter((_, i) => current[i])
-    .flatMap(({ key, stale, position }) =>
-      stale.map((lookup) => ({ key: lookupKey(lookup, { kind, key }), position })),
-    );
+  const current = outcomes.filter((_, i) => isCurrent[i]);
+  const removals = current.flatMap(({ key, stale, position }) =>
+    stale.map((lookup) => ({ key: lookupKey(lookup, { kind, key }), position })),
+  );
   await mapLimited(removals, WRITES_AT_ONCE, ({ key, position }) => table.delete(key, { atMost: position }));
-  digest?.learn(outcomes.filter((_, i) => current[i]));
+  digest?.learn(current);
   return true;
 }

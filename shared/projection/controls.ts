@@ -15,18 +15,9 @@ const NO_PAUSES: Pauses = { rollouts: {} };
 const FRESH_BREAKER: Breaker = { nodes: {} };
 
 export async function loadControls(table: Table): Promise<Controls> {
-  const stored: Partial<Controls> = Object.fromEntries(
-    (await table.query(PARTITION)).map(({ sk, data }) => [sk, data]),
-  );
-  return {
-    policy: withDefaults(stored.policy),
-    pauses: stored.pauses ?? NO_PAUSES,
-    breaker: stored.breaker ?? FRESH_BREAKER,
-    onceWords: stored.onceWords,
-    catalogVersion: stored.catalogVersion,
-    leadership: stored.leadership,
-    policyFile: stored.policyFile,
-  };
+  const items = await table.query(PARTITION);
+  const stored: Partial<Controls> = Object.fromEntries(items.map(({ sk, data }) => [sk, data]));
+  return { pauses: NO_PAUSES, breaker: FRESH_BREAKER, ...stored, policy: withDefaults(stored.policy) };
 }
 
 export const catalogVersionItem = collection<string, 'catalogVersion'>(keyOf);

@@ -25,9 +25,8 @@ export async function countDeviceNodes(
     if ((await loadCheckpoints(table)).ResourceSlice?.listedAt === undefined) {
       throw new NotListedError("the breaker's limit is a percentage, and the ResourceSlices are still being listed");
     }
-    const local = (await loadKind(table, 'ResourceSlice')).filter(
-      ({ nodeName, devices }) => nodeName && devices.length > 0,
-    );
+    const slices = await loadKind(table, 'ResourceSlice');
+    const local = slices.filter(({ nodeName, devices }) => nodeName && devices.length > 0);
     const accelerators = local.filter(({ driver }) => isAccelerator(driver));
     const counted = accelerators.length > 0 ? accelerators : local;
     return { count: new Set(counted.map(({ nodeName }) => nodeName)).size, at: now };

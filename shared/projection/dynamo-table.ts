@@ -1,8 +1,8 @@
+import * as Dynamo from '@aws-sdk/client-dynamodb';
 import { chunks } from '../model/collections.ts';
 import { mapLimited } from '../model/concurrency.ts';
 import { resendUntilDone } from '../model/resend.ts';
 import type { Clock } from '../model/time.ts';
-import type { DynamoCalls } from './dynamo-calls.ts';
 import { type Attributes, decodeItem, encodeItem, encodeKey } from './dynamo-items.ts';
 import type { Condition, Item, ItemKey, QueryOptions, Table } from './table.ts';
 
@@ -36,28 +36,26 @@ function expressionOf(condition: Condition, written?: string) {
   };
 }
 
-async function won(write: Promise<unknown>): Promise<boolean> {
-  try {
-    await write;
-    return true;
-  } catch (error) {
-    if (error instanceof Error && error.name === 'ConditionalCheckFailedException') return false;
-    throw error;
-  }
-}
+const won = (write: Promise<unknown>): Promise<boolean> =>
+  write.then(
+    () => true,
+    (error) => (error.name === 'ConditionalCheckFailedException' ? false : Promise.reject(error)),
+  );
 
-/** The table on DynamoDB. */
-export function dynamoTable(dynamo: DynamoCalls, TableName: string, clock: Clock): Table {
+export function dynamoTable(client: Dynamo.DynamoDBClient, TableName: string, clock: Clock): Table {
   async function getMany(keys: readonly ItemKey[]): Promise<Attributes[]> {
     const [only, ...others] = keys;
     if (only && others.length === 0) {
-      const { Item } = await dynamo.GetItem({ TableName, Key: encodeKey(only), ConsistentRead: true });
+      const { Item } = await client.send(
+        new Dynamo.GetItemCommand({ TableName, Key: encodeKey(only), ConsistentRead: true }),
+      );
       return Item ? [Item] : [];
     }
     const found: Attributes[] = [];
     await mapLimited(chunks(keys.map(encodeKey), 100), BATCHES_AT_ONCE, (batch) =>
       resendUntilDone('BatchGetItem', clock, batch, async (Keys) => {
-        const answer = await dynamo.BatchGetItem({ RequestItems: { [TableName]: { Keys, ConsistentRead: true } } });
+        const RequestItems = { [TableName]: { Keys, ConsistentRead: true } };
+        const answer = await client.send(new Dynamo.BatchGetItemCommand({ RequestItems }));
         found.push(...(answer.Responses?.[TableName] ?? []));
         return answer.UnprocessedKeys?.[TableName]?.Keys ?? [];
       }),
@@ -78,7 +76,7 @@ export function dynamoTable(dynamo: DynamoCalls, TableName: string, clock: Clock
       if (limit < 1) return items;
       let start = after ? encodeKey({ pk, sk: after }) : undefined;
       do {
-        const page = await dynamo.Query({
+        const query = new Dynamo.QueryCommand({
           TableName,
           ConsistentRead: true,
           KeyConditionExpression: prefix ? 'pk = :pk AND begins_with(sk, :prefix)' : 'pk = :pk',
@@ -86,25 +84,29 @@ export function dynamoTable(dynamo: DynamoCalls, TableName: string, clock: Clock
           ExclusiveStartKey: start,
           Limit: Number.isFinite(limit) ? limit - items.length : undefined,
         });
+        const page = await client.send(query);
         for (const attributes of page.Items ?? []) items.push(decodeItem<T>(attributes));
         start = page.LastEvaluatedKey;
       } while (start && items.length < limit);
       return items;
     },
 
-    put: async (item, condition) =>
-      won(dynamo.PutItem({ TableName, Item: encodeItem(item), ...expressionOf(condition, item.version) })),
+    async put(item, condition) {
+      const input = { TableName, Item: encodeItem(item), ...expressionOf(condition, item.version) };
+      return won(client.send(new Dynamo.PutItemCommand(input)));
+    },
 
-    delete: (key, condition) => won(dynamo.DeleteItem({ TableName, Key: encodeKey(key), ...expressionOf(condition) })),
+    delete: (key, condition) =>
+      won(client.send(new Dynamo.DeleteItemCommand({ TableName, Key: encodeKey(key), ...expressionOf(condition) }))),
 
     async putAll(items) {
-      await mapLimited(chunks(distinct(items).map(encodeItem), 25), BATCHES_AT_ONCE, (batch) =>
+      const puts = distinct(items).map((item): Dynamo.WriteRequest => ({ PutRequest: { Item: encodeItem(item) } }));
+      await mapLimited(chunks(puts, 25), BATCHES_AT_ONCE, (batch) =>
         resendUntilDone('BatchWriteItem', clock, batch, async (pending) => {
-          const requests = pending.map((Item) => ({ PutRequest: { Item } }));
-          const answer = await dynamo.BatchWriteItem({ RequestItems: { [TableName]: requests } });
-          return (answer.UnprocessedItems?.[TableName] ?? []).flatMap(({ PutRequest }) =>
-            PutRequest?.Item ? [PutRequest.Item] : [],
+          const answer = await client.send(
+            new Dynamo.BatchWriteItemCommand({ RequestItems: { [TableName]: pending } }),
           );
+          return answer.UnprocessedItems?.[TableName] ?? [];
         }),
       );
     },

@@ -1,6 +1,5 @@
 import { type CoverageRecord, type DeviceCount, type PoolCount, poolId, type Shortage } from '../model/fleet.ts';
-import type { Key } from '../model/kinds.ts';
-import { collection } from './collection.ts';
+import { inPartition } from './collection.ts';
 import type { Table } from './table.ts';
 
 export interface StoredPool extends PoolCount {
@@ -9,7 +8,7 @@ export interface StoredPool extends PoolCount {
 }
 
 function total<T>(sk: string) {
-  const { read, replace, revise } = collection<T>(() => ({ pk: 'fleet', sk }));
+  const { read, replace, revise } = inPartition<T>('fleet');
   return { read: (table: Table) => read(table, sk), replace, revise };
 }
 
@@ -27,15 +26,12 @@ export const deviceExamples = total<string[]>('device-examples');
 /** By pool id, for the pools whose template does not fit. */
 export const poolShortages = total<Record<string, Shortage[]>>('shortages');
 
-const COVERAGE = 'coverage';
-
 /** One record for each DaemonSet, by its key. */
-export const coverageRecords = collection<CoverageRecord>((sk) => ({ pk: COVERAGE, sk }));
+export const coverageRecords = inPartition<CoverageRecord>('coverage');
+export const readCoverage = coverageRecords.list;
+export const loadCoverage = coverageRecords.load;
 
-export const readCoverage = (table: Table, daemonSets: Key[]) =>
-  coverageRecords.readPartition(table, COVERAGE, daemonSets);
-
-export interface PoolStatus extends StoredPool {
+interface PoolStatus extends StoredPool {
   devices: DeviceTotal[];
   /** Empty while the DaemonSets fit on a fresh node. */
   shortages: Shortage[];
@@ -53,9 +49,4 @@ export async function loadPoolCounts(table: Table): Promise<PoolStatus[] | undef
     devices: devices.data?.[poolId(pool)] ?? [],
     shortages: shortages.data?.[poolId(pool)] ?? [],
   }));
-}
-
-/** The latest coverage of each DaemonSet, by key. */
-export async function loadCoverage(table: Table): Promise<CoverageRecord[]> {
-  return (await table.query<CoverageRecord>(COVERAGE)).map(({ data }) => data);
 }

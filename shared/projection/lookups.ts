@@ -2,7 +2,7 @@ import { groupBy, unique } from '../model/collections.ts';
 import { mapLimited } from '../model/concurrency.ts';
 import type { Key, Kind } from '../model/kinds.ts';
 import { partition, SHORTEST_RUN, shardOf } from './shards.ts';
-import type { ItemKey, Table } from './table.ts';
+import type { Item, ItemKey, Table } from './table.ts';
 
 /** The ways from a value to objects, and the kinds that each leads to. */
 export const INDEXES = {
@@ -43,6 +43,10 @@ export function lookupKey([index, value]: Lookup, { kind, key }: Target): ItemKe
   return { pk: partition(familyOf(index), shardOf(value)), sk: `${value}|${kind}|${key}` };
 }
 
+export function lookupItem(lookup: Lookup, target: Target, version: string): Item<Target> {
+  return { ...lookupKey(lookup, target), data: target, version };
+}
+
 export async function lookUp(table: Table, index: Index, value: string): Promise<Target[]> {
   const items = await table.query<Target>(partition(familyOf(index), shardOf(value)), { prefix: `${value}|` });
   return items.map(({ data }) => data);
@@ -55,21 +59,19 @@ const RUN_PER_VALUE = 16;
 export async function lookUpAll(table: Table, index: Index, values: readonly string[]): Promise<Target[]> {
   const runs = await mapLimited([...groupBy(unique(values), shardOf)], 16, async ([shard, run]) => {
     if (run.length < SHORTEST_RUN) return { found: [], left: run };
-    const [after, limit] = [run.map((value) => `${value}|`).sort()[0], run.length * RUN_PER_VALUE];
-    const items = await table.query<Target>(partition(familyOf(index), shard), { after, limit });
+    const prefixes = run.map((value) => `${value}|`).sort();
+    const limit = run.length * RUN_PER_VALUE;
+    const items = await table.query<Target>(partition(familyOf(index), shard), { after: prefixes[0], limit });
     const last = items.length < limit ? undefined : items.at(-1)?.sk;
     const isRead = (prefix: string) => last === undefined || (prefix < last && !last.startsWith(prefix));
-    const read = run.map((value) => `${value}|`).filter(isRead);
+    const read = prefixes.filter(isRead);
     return {
       found: items.filter(({ sk }) => read.some((prefix) => sk.startsWith(prefix))).map(({ data }) => data),
       left: run.filter((value) => !isRead(`${value}|`)),
     };
   });
-  const others = await mapLimited(
-    runs.flatMap(({ left }) => left),
-    16,
-    (value) => lookUp(table, index, value),
-  );
+  const unread = runs.flatMap(({ left }) => left);
+  const others = await mapLimited(unread, 16, (value) => lookUp(table, index, value));
   return [...runs.flatMap(({ found }) => found), ...others.flat()];
 }
 

@@ -19,18 +19,13 @@ export interface StoredObject<K extends Kind> {
 export const objectKey = (kind: Kind, key: Key): ItemKey => shardedKey(kind, key);
 
 /** The objects that exist, by key. */
-export async function loadObjects<K extends Kind>(
-  table: Table,
-  kind: K,
-  keys: Iterable<Key>,
-): Promise<Map<Key, Stored<K>>> {
-  const items = await table.get<StoredObject<K>>(unique(keys).map((key) => objectKey(kind, key)));
-  return new Map(
-    items.flatMap((item) => {
-      const object = storedFormOf(kind, item?.data.object);
-      return item && object ? [[item.sk, object] as const] : [];
-    }),
-  );
+export async function loadObjects<K extends Kind>(table: Table, kind: K, keys: Iterable<Key>) {
+  const objects = new Map<Key, Stored<K>>();
+  for (const item of await table.get<StoredObject<K>>(unique(keys).map((key) => objectKey(kind, key)))) {
+    const object = storedFormOf(kind, item?.data.object);
+    if (item && object) objects.set(item.sk, object);
+  }
+  return objects;
 }
 
 export async function loadObject<K extends Kind>(table: Table, kind: K, key: Key): Promise<Stored<K> | undefined> {

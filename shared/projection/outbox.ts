@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import type { ChatEvent } from '../model/chat.ts';
 import { mapLimited } from '../model/concurrency.ts';
 import { days, type Instant } from '../model/time.ts';
-import { collection } from './collection.ts';
+import { inPartition } from './collection.ts';
 import type { Item, Table } from './table.ts';
 
 const PARTITION = 'chat';
@@ -10,7 +10,7 @@ const PREFIX = 'event/';
 const KEEP_FOR = days(1);
 
 /** When the outbox is next sent. There is no item while nothing waits. */
-export const chatTimer = collection<{ dueAt: Instant; failures: number }, 'timer'>((sk) => ({ pk: PARTITION, sk }));
+export const chatTimer = inPartition<{ dueAt: Instant; failures: number }, 'timer'>(PARTITION);
 
 export async function addToOutbox(table: Table, event: ChatEvent, now: Instant): Promise<void> {
   const version = randomUUID();

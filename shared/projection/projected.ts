@@ -37,12 +37,8 @@ export const PROJECTED: { [K in Kind]: Projected<Stored<K>> } = {
       const node = nodeOf(pod) ?? (other && nodeOf(other));
       const gang = pod.gang?.replace('/', `/${namespace}/`);
       const either = (field: 'agent' | 'unhealthy') => !!(pod[field] ?? other?.[field]) || undefined;
-      return [
-        {
-          type: 'PodChanged',
-          detail: { namespace, name, node, agent: either('agent'), unhealthy: either('unhealthy'), gang },
-        },
-      ];
+      const detail = { namespace, name, node, agent: either('agent'), unhealthy: either('unhealthy'), gang };
+      return [{ type: 'PodChanged', detail }];
     },
   },
   ResourceClaim: {

@@ -1,6 +1,6 @@
 import type { Total } from '../model/messages.ts';
 import type { Instant } from '../model/time.ts';
-import { collection } from './collection.ts';
+import { inPartition } from './collection.ts';
 
 interface RecountSchedule {
   /** When the last recount began. */
@@ -9,4 +9,4 @@ interface RecountSchedule {
   dueAt?: Instant;
 }
 
-export const recountSchedules = collection<RecountSchedule, Total>((sk) => ({ pk: 'recount', sk }));
+export const recountSchedules = inPartition<RecountSchedule, Total>('recount');

@@ -5,7 +5,7 @@ import type { Key, Kind } from '../model/kinds.ts';
 import type { Instant } from '../model/time.ts';
 import type { Change } from './changes.ts';
 import { tidyFirstSeen } from './first-seen.ts';
-import { familyOf, INDEXES, type Index, lookupKey, type Target } from './lookups.ts';
+import { familyOf, INDEXES, type Index, lookupItem, type Target } from './lookups.ts';
 import type { StoredObject } from './objects.ts';
 import { positionOf } from './position.ts';
 import { PROJECTED } from './projected.ts';
@@ -49,7 +49,7 @@ async function repairLookups<K extends Kind>(
   const missing = new Map<string, Item>();
   for (const { sk: key, data, version } of items) {
     for (const lookup of data.object ? PROJECTED[kind].lookups(data.object) : []) {
-      const item = { ...lookupKey(lookup, { kind, key }), data: { kind, key }, version };
+      const item = lookupItem(lookup, { kind, key }, version);
       missing.set(`${item.pk} ${item.sk}`, item);
     }
   }

@@ -1,7 +1,7 @@
 // What saves table calls must never show a handler an older cluster.
 import { expect, it } from 'vitest';
 import { loadViewOfRollouts } from '../../shared/controllers/load-view.ts';
-import { batchingGets } from '../../shared/projection/batching.ts';
+import { batchingGets } from '../../shared/projection/table.ts';
 import { anyTaint, job, rule, slice, xid } from '../support/builders.ts';
 import { disruptionBudget, driver, fleet, workload } from '../support/rollout-builders.ts';
 import { world } from '../support/world.ts';

@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { connectStack, deployedPorts } from '../../../shared/lambda/deployed.ts';
-import { onMessages } from '../../../shared/lambda/on-messages.ts';
+import { commonPorts, connectStack, deployedPorts } from '../../../shared/lambda/deployed.ts';
+import { onMessages } from '../../../shared/lambda/handlers.ts';
 import { useEnvironment } from '../../support/aws/environment.ts';
 import { serve } from '../../support/aws/loopback.ts';
 import { packagedTemplate } from '../../support/aws/packaged.ts';
@@ -22,7 +22,7 @@ it('keeps connections between close invocations, and uses none that lay idle thr
     return { body: { Entries: [{ EventId: 'id' }] } };
   });
   const invoke = async (calls) => {
-    const { bus, table } = (await deployedPorts({})).ports;
+    const { bus, table } = deployedPorts({}).ports;
     await Promise.all(Array.from({ length: calls }, () => bus.publish([{ source: 's', type: 'T', detail: {} }])));
     await table.query('p');
   };
@@ -45,20 +45,17 @@ const Records = ['ml/good', 'ml/bad'].map((pod) => ({
 
 it('counts a failed message in a metric that the dashboard draws, as Lambda counts no error for it', async () => {
   const ports = { log: { error() {} }, metrics: { record: vi.fn() } };
-  const handler = onMessages(
-    'evict',
-    async () => ({ ports, flush() {} }),
-    async (_, { pods }) => {
-      if (pods.includes('ml/bad')) throw new Error('refused');
-    },
-  );
-  expect(await handler({ Records }, {})).toEqual({ batchItemFailures: [{ itemIdentifier: 'ml/bad' }] });
+  const handler = onMessages('evict', commonPorts, async (_, { pods }) => {
+    if (pods.includes('ml/bad')) throw new Error('refused');
+  });
+  expect(await handler({ Records }, { ports })).toEqual({ batchItemFailures: [{ itemIdentifier: 'ml/bad' }] });
   expect(ports.metrics.record.mock.calls).toEqual([['drover_failed_messages_total', 1]]);
   const [{ DashboardBody }] = readStack(packagedTemplate()).all('CloudWatch::Dashboard');
   expect(DashboardBody).toContain('"drover_failed_messages_total"');
 });
 
 it('fails the invocation of a consumer that cannot connect', async () => {
+  await aws(() => ({ status: 500 }));
   const handler = onMessages('evict', () => Promise.reject(new Error('cannot read the secret')), vi.fn());
   await expect(handler({ Records }, {})).rejects.toThrow('cannot read the secret');
 });
