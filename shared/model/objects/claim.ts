@@ -1,41 +1,19 @@
 import * as z from 'zod';
-import type { DeviceId } from './devices.ts';
 import {
+  block,
   controllerOf,
-  type Identity,
+  flag,
   integer,
   listOf,
   metadata,
-  namespaceOf,
-  type Owner,
+  type Output,
   optional,
+  type Sparse,
   text,
-  uidOf,
+  uid,
 } from './fields.ts';
 
 /** A toleration of a device taint or of a node taint. */
-export interface Toleration {
-  key?: string;
-  operator?: string;
-  value?: string;
-  effect?: string;
-  tolerationSeconds?: number;
-}
-
-export interface AllocatedDevice extends DeviceId {
-  /** The allocation's own; failing that the request's, since schedulers before 1.35 do not copy them. */
-  tolerations: Toleration[];
-  adminAccess?: boolean;
-}
-
-export interface ResourceClaim extends Identity {
-  namespace: string;
-  controller?: Owner;
-  /** Empty until the claim is allocated. */
-  devices: AllocatedDevice[];
-  reservedFor: (Identity & { resource: string })[];
-}
-
 export const toleration = z.object({
   key: optional(text),
   operator: optional(z.string()),
@@ -59,7 +37,7 @@ const result = z.object({
   driver: text,
   pool: text,
   device: text,
-  adminAccess: optional(z.boolean()),
+  adminAccess: flag,
   tolerations,
 });
 
@@ -71,37 +49,42 @@ function requestedTolerations(requests: z.output<typeof request>[], path = ''): 
   return holder?.tolerations ?? [];
 }
 
+const allocatedDevice = (given: z.output<typeof result>, requests: z.output<typeof request>[]) => ({
+  driver: given.driver,
+  pool: given.pool,
+  device: given.device,
+  adminAccess: given.adminAccess || undefined,
+  /** The allocation's own; failing that the request's, since schedulers before 1.35 do not copy them. */
+  tolerations: given.tolerations.length > 0 ? given.tolerations : requestedTolerations(requests, given.request),
+});
+
+const status = block({
+  allocation: block({ devices: block({ results: listOf(result) }) }),
+  reservedFor: listOf(z.object({ resource: optional(z.string()), name: text, uid })),
+});
+
 export const resourceClaim = z
   .object({
     metadata,
-    spec: optional(z.object({ devices: optional(z.object({ requests: listOf(request) })) })),
-    status: optional(
-      z.object({
-        allocation: optional(z.object({ devices: optional(z.object({ results: listOf(result) })) })),
-        reservedFor: listOf(z.object({ resource: optional(z.string()), name: text, uid: optional(text) })),
-      }),
-    ),
+    spec: block({ devices: block({ requests: listOf(request) }) }),
+    status,
   })
-  .transform(
-    ({ metadata, spec, status }): ResourceClaim => ({
-      name: metadata.name,
-      uid: uidOf(metadata),
-      namespace: namespaceOf(metadata),
-      controller: controllerOf(metadata),
-      devices: (status?.allocation?.devices?.results ?? []).map((each) => ({
-        driver: each.driver,
-        pool: each.pool,
-        device: each.device,
-        adminAccess: each.adminAccess || undefined,
-        tolerations:
-          each.tolerations.length > 0
-            ? each.tolerations
-            : requestedTolerations(spec?.devices?.requests ?? [], each.request),
-      })),
-      reservedFor: (status?.reservedFor ?? []).map((each) => ({
-        name: each.name,
-        uid: uidOf(each),
-        resource: each.resource ?? 'pods',
-      })),
-    }),
-  );
+  .transform(({ metadata, spec, status }) => ({
+    name: metadata.name,
+    uid: metadata.uid,
+    namespace: metadata.namespace,
+    controller: controllerOf(metadata),
+    /** Empty until the claim is allocated. */
+    devices: status.allocation.devices.results.map(
+      (each): AllocatedDevice => allocatedDevice(each, spec.devices.requests),
+    ),
+    reservedFor: status.reservedFor.map(({ name, uid, resource = 'pods' }) => ({
+      name,
+      uid,
+      resource,
+    })),
+  }));
+
+export interface Toleration extends Output<typeof toleration> {}
+export interface AllocatedDevice extends Sparse<ReturnType<typeof allocatedDevice>> {}
+export interface ResourceClaim extends Output<typeof resourceClaim> {}

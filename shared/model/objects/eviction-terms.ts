@@ -6,26 +6,11 @@ export const EVICT_AT_ANNOTATION = 'drover/evict-at';
 export const READY_ANNOTATION = 'drover/ready';
 const HOLD_ANNOTATION = 'karpenter.sh/do-not-disrupt';
 
-export interface EvictionTerms {
-  /** It bears a notice of Drover's. */
-  notified?: boolean;
-  /** It has answered that it is ready to go. */
-  answered?: boolean;
-  /** It asks not to be disturbed, until then or for good. */
-  hold?: Instant | true;
-  /** How often its index has failed, in a Job with `backoffLimitPerIndex`. */
-  indexFailures?: number;
-  /** Its Job has yet to count its end. */
-  tracked?: boolean;
-  /** Its Ready condition is false, so no disruption budget counts it as healthy. */
-  unready?: boolean;
-}
-
 const UNITS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1, us: 1e-3, µs: 1e-3, ns: 1e-6 };
 const DURATION_PART = /(\d+(?:\.\d*)?|\.\d+)(h|ms|m|s|us|µs|ns)/g;
 
 /** As Karpenter reads it: `true`, or a Go duration from the pod's start. Anything else is no hold. */
-function holdOf(value: string, startTime: Instant | undefined): EvictionTerms['hold'] {
+function holdOf(value: string, startTime: Instant | undefined): Instant | true | undefined {
   if (value === 'true') return true;
   if (!value || value.replace(DURATION_PART, '')) return undefined;
   const parts = [...value.matchAll(DURATION_PART)];
@@ -36,16 +21,21 @@ function holdOf(value: string, startTime: Instant | undefined): EvictionTerms['h
 
 export function termsOf(
   { annotations, finalizers }: { annotations: Record<string, unknown>; finalizers: string[] },
-  status: { startTime?: Instant; conditions: { type: string; status?: string }[] } | undefined,
-): EvictionTerms | undefined {
+  { startTime, conditions }: { startTime?: Instant; conditions: { type: string; status?: string }[] },
+) {
   const said = (key: string) => String(annotations[key] ?? '');
   const terms = {
+    /** It bears a notice of Drover's. */
     notified: !!said(EVICT_AT_ANNOTATION) || undefined,
+    /** It has answered that it is ready to go. */
     answered: said(READY_ANNOTATION) === 'true' || undefined,
-    hold: holdOf(said(HOLD_ANNOTATION), status?.startTime),
-    unready:
-      status?.conditions.some(({ type, status }) => type === 'Ready' && /^false$/i.test(status ?? '')) || undefined,
+    /** It asks not to be disturbed, until then or for good. */
+    hold: holdOf(said(HOLD_ANNOTATION), startTime),
+    /** Its Ready condition is false, so no disruption budget counts it as healthy. */
+    unready: conditions.some(({ type, status = '' }) => type === 'Ready' && /^false$/i.test(status)) || undefined,
+    /** How often its index has failed, in a Job with `backoffLimitPerIndex`. */
     indexFailures: Number(said('batch.kubernetes.io/job-index-failure-count')) || undefined,
+    /** Its Job has yet to count its end. */
     tracked: finalizers.includes('batch.kubernetes.io/job-tracking') || undefined,
   };
   return Object.values(terms).some(Boolean) ? terms : undefined;

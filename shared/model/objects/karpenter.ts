@@ -1,67 +1,50 @@
 import * as z from 'zod';
 import { NODE_POOL_LABEL } from '../labels.ts';
-import { type Identity, listOf, metadata, optional, text, uidOf } from './fields.ts';
-import { conditions, isTrue, nodeTaint } from './node.ts';
-import { type ResourceList, resourceList } from './pod-spec.ts';
+import { block, filledText, hasCondition, listOf, metadata, type Output, optional, text } from './fields.ts';
+import { condition, nodeTaint } from './node.ts';
+import { resourceList } from './pod-spec.ts';
 
-/** Its status is left out, so that publishing a count does not ask for another. */
-export interface NodePool extends Identity {
-  /** `group/kind` of its node class. */
-  nodeClass?: string;
-  /** The keys of the taints that its nodes start with and then lose. */
-  startupTaints: string[];
-  /** It keeps a number of nodes, whether or not pods wait for them. */
-  static?: boolean;
-}
-
-export interface NodeClaim extends Identity {
-  nodePool?: string;
-  nodeClass?: string;
-  /** Absent until the instance is launched. */
-  providerID?: string;
-  nodeName?: string;
-  capacity: ResourceList;
-  deleting: boolean;
-  drifted: boolean;
-}
-
+/** As `group/kind`. */
 const nodeClassRef = optional(z.object({ group: optional(text), kind: optional(text) })).transform(
   (ref) => ref && `${ref.group ?? ''}/${ref.kind ?? ''}`,
 );
 
-const template = optional(z.object({ spec: optional(z.object({ nodeClassRef, startupTaints: listOf(nodeTaint) })) }));
+const template = block({ spec: block({ nodeClassRef, startupTaints: listOf(nodeTaint) }) });
 
+/** Its status is left out, so that publishing a count does not ask for another. */
 export const nodePool = z
-  .object({ metadata, spec: optional(z.object({ template, replicas: optional(z.unknown()) })) })
-  .transform(
-    ({ metadata, spec }): NodePool => ({
-      name: metadata.name,
-      uid: uidOf(metadata),
-      nodeClass: spec?.template?.spec?.nodeClassRef,
-      startupTaints: spec?.template?.spec?.startupTaints.map(({ key }) => key) ?? [],
-      static: spec?.replicas !== undefined || undefined,
-    }),
-  );
+  .object({ metadata, spec: block({ template, replicas: optional(z.unknown()) }) })
+  .transform(({ metadata: { name, uid }, spec }) => ({
+    name,
+    uid,
+    nodeClass: spec.template.spec.nodeClassRef,
+    /** The keys of the taints that its nodes start with and then lose. */
+    startupTaints: spec.template.spec.startupTaints.map(({ key }) => key),
+    /** It keeps a number of nodes, whether or not pods wait for them. */
+    static: spec.replicas !== undefined || undefined,
+  }));
+
+const status = block({
+  providerID: filledText,
+  nodeName: filledText,
+  capacity: resourceList,
+  conditions: listOf(condition),
+});
 
 export const nodeClaim = z
-  .object({
-    metadata,
-    spec: optional(z.object({ nodeClassRef })),
-    status: optional(
-      z.object({ providerID: optional(text), nodeName: optional(text), capacity: resourceList, conditions }),
-    ),
-  })
-  .transform(({ metadata, spec, status }): NodeClaim => {
-    const has = (type: string) => status?.conditions.some((each) => each.type === type && isTrue(each)) ?? false;
-    return {
-      name: metadata.name,
-      uid: uidOf(metadata),
-      nodePool: metadata.labels[NODE_POOL_LABEL] || undefined,
-      nodeClass: spec?.nodeClassRef,
-      providerID: status?.providerID || undefined,
-      nodeName: status?.nodeName || undefined,
-      capacity: status?.capacity ?? {},
-      deleting: metadata.deletionTimestamp !== undefined || has('InstanceTerminating'),
-      drifted: has('Drifted'),
-    };
-  });
+  .object({ metadata, spec: block({ nodeClassRef }), status })
+  .transform(({ metadata: { name, uid, labels, deletionTimestamp }, spec, status }) => ({
+    name,
+    uid,
+    nodePool: labels[NODE_POOL_LABEL] || undefined,
+    nodeClass: spec.nodeClassRef,
+    /** Absent until the instance is launched. */
+    providerID: status.providerID,
+    nodeName: status.nodeName,
+    capacity: status.capacity,
+    deleting: deletionTimestamp !== undefined || hasCondition(status.conditions, 'InstanceTerminating'),
+    drifted: hasCondition(status.conditions, 'Drifted'),
+  }));
+
+export interface NodePool extends Output<typeof nodePool> {}
+export interface NodeClaim extends Output<typeof nodeClaim> {}

@@ -28,7 +28,8 @@ export const managedGroup = z.object({
   resources: optional(z.object({ autoScalingGroups: listOf(z.object({ name: text })) })),
 });
 
-const range = optional(z.object({ Min: optional(z.int().min(0)) }));
+const amount = optional(z.int().min(0));
+const range = optional(z.object({ Min: amount }));
 
 const override = z.object({
   InstanceType: optional(z.string()),
@@ -47,8 +48,6 @@ export const scalingGroup = z.object({
   MixedInstancesPolicy: optional(z.object({ LaunchTemplate: optional(z.object({ Overrides: listOf(override) })) })),
   Instances: listOf(z.object({ InstanceType: optional(z.string()) })),
 });
-
-const amount = optional(z.int().min(0));
 
 /** From `aws ec2 describe-instance-types`. */
 export const instanceType = z.object({

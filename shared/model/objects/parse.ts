@@ -3,6 +3,7 @@ import type { Kind, WorkloadKind } from '../kinds.ts';
 import { resourceClaim } from './claim.ts';
 import { controllerRevision, daemonSet } from './daemonset.ts';
 import { deviceTaintRule, resourceSlice } from './devices.ts';
+import type { Output } from './fields.ts';
 import { job, jobSet, podDisruptionBudget } from './job.ts';
 import { nodeClaim, nodePool } from './karpenter.ts';
 import { node } from './node.ts';
@@ -29,8 +30,8 @@ const SCHEMAS = {
 type Parsed = keyof typeof SCHEMAS;
 
 /** An object of a kind, trimmed to the fields that the engine reads. */
-export type Trimmed<K extends Parsed> = TrimmedKinds[K];
-type TrimmedKinds = { [K in Parsed]: z.output<(typeof SCHEMAS)[K]> };
+type Trimmed<K extends Parsed> = TrimmedKinds[K];
+type TrimmedKinds = { [K in Parsed]: Output<(typeof SCHEMAS)[K]> };
 
 /** Only a dump or a listing has these. */
 type Workloads = { [K in WorkloadKind]?: Trimmed<K>[] };
@@ -50,9 +51,8 @@ export class InvalidObjectError extends Error {
   override name = 'InvalidObjectError';
 
   constructor(
-    /** The way from the object to the field at fault. */
     readonly path: PropertyKey[],
-    readonly problem: string,
+    problem: string,
   ) {
     super(`${formatPath(path)}: ${problem}`);
   }

@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { unique } from '../collections.ts';
 import { isZero, spellingOf } from '../quantity-syntax.ts';
-import { listOf, mapOf, optional, text } from './fields.ts';
+import { block, filledText, listOf, mapOf, optional, text } from './fields.ts';
 
 /** Quantities by resource name, as they were written. The engine does the arithmetic. */
 export type ResourceList = Record<string, string>;
@@ -38,20 +38,17 @@ export const term = z.object({ matchExpressions: listOf(requirement), matchField
 export type Requirement = z.output<typeof requirement>;
 export type NodeSelectorTerm = z.output<typeof term>;
 
-/** The required node affinity's terms; undefined when there is no such affinity. */
-const requiredTerms = optional(
-  z.object({
-    nodeAffinity: optional(
-      z.object({
-        requiredDuringSchedulingIgnoredDuringExecution: optional(z.object({ nodeSelectorTerms: listOf(term) })),
-      }),
-    ),
-  }),
-).transform((affinity) => affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms);
+const nodeAffinity = block({
+  requiredDuringSchedulingIgnoredDuringExecution: optional(z.object({ nodeSelectorTerms: listOf(term) })),
+});
 
-/** What pods and pod templates share. */
+/** The required node affinity's terms. Absent matches every node; an empty list matches none. */
+const requiredTerms = optional(z.object({ nodeAffinity })).transform(
+  (affinity) => affinity?.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms,
+);
+
 export const podSpec = z.object({
-  nodeName: optional(text),
+  nodeName: filledText,
   affinity: requiredTerms,
   initContainers: listOf(container),
   containers: listOf(container),
@@ -60,12 +57,6 @@ export const podSpec = z.object({
 });
 
 export type PodSpec = z.output<typeof podSpec>;
-
-/** A limit stands in for a request that is absent, as the API server's defaults have it. */
-const requestsOf = (resources: z.output<typeof requirements>): ResourceList => ({
-  ...resources?.limits,
-  ...resources?.requests,
-});
 
 export interface ContainerResources {
   name?: string;
@@ -87,15 +78,18 @@ export interface PodResources {
   resizeInfeasible?: boolean;
 }
 
-export function resourcesOf(spec: PodSpec): PodResources {
-  const init = spec.initContainers.map(({ name, restartPolicy, resources }): ContainerResources => {
-    return { name, role: restartPolicy === 'Always' ? 'sidecar' : 'init', requests: requestsOf(resources) };
-  });
-  const apps = spec.containers.map(({ name, resources }) => ({
+/** A limit stands in for a request that is absent, as the API server's defaults have it. */
+function inRole({ name, resources }: z.output<typeof container>, role: ContainerResources['role']): ContainerResources {
+  return {
     name,
-    role: 'app' as const,
-    requests: requestsOf(resources),
-  }));
+    role,
+    requests: { ...resources?.limits, ...resources?.requests },
+  };
+}
+
+export function resourcesOf(spec: PodSpec): PodResources {
+  const init = spec.initContainers.map((each) => inRole(each, each.restartPolicy === 'Always' ? 'sidecar' : 'init'));
+  const apps = spec.containers.map((each) => inRole(each, 'app'));
   return { containers: [...init, ...apps], pod: spec.resources, overhead: spec.overhead };
 }
 
@@ -110,26 +104,25 @@ export function envOf(spec: PodSpec, variable: string): string | undefined {
 /** The one env value that Drover keeps: the GPU Operator's digest of the driver's configuration. */
 export const configDigestOf = (spec: PodSpec): string | undefined => envOf(spec, 'DRIVER_CONFIG_DIGEST') || undefined;
 
-/** Names such as `nvidia.com/gpu` of which any container asks for some, init containers and sidecars included. */
-export function extendedResourcesOf(spec: PodSpec): string[] {
+/** How many the pod holds. An init container's devices are handed on. */
+function heldCount(spec: PodSpec, name: string): number {
+  let running = 0;
+  let most = 0;
+  for (const { role, requests } of resourcesOf(spec).containers) {
+    const count = Number(requests[name] ?? 0);
+    most = Math.max(most, running + count);
+    if (role !== 'init') running += count;
+  }
+  return most;
+}
+
+/** The resources such as `nvidia.com/gpu` that any container asks for. There are no counts if one is no bare number. */
+export function extendedOf(spec: PodSpec): { names: string[]; counts?: Record<string, number> } {
   const asked = containersOf(spec).flatMap(({ resources }) =>
     resources ? [...Object.entries(resources.requests), ...Object.entries(resources.limits)] : [],
   );
-  return unique(asked.filter(([name, amount]) => name.includes('/') && !isZero(amount)).map(([name]) => name)).sort();
-}
-
-/** How many of each the pod holds. An init container's devices are handed on. Undefined if one is no bare number. */
-export function extendedCountsOf(spec: PodSpec): Record<string, number> | undefined {
-  const counts = extendedResourcesOf(spec).map((name) => {
-    let [running, most] = [0, 0];
-    for (const { role, requests } of resourcesOf(spec).containers) {
-      const count = Number(requests[name] ?? 0);
-      most = Math.max(most, running + count);
-      if (role !== 'init') running += count;
-    }
-    return [name, most] as const;
-  });
-  return counts.length > 0 && counts.every(([, count]) => Number.isInteger(count))
-    ? Object.fromEntries(counts)
-    : undefined;
+  const names = unique(asked.flatMap(([name, amount]) => (name.includes('/') && !isZero(amount) ? name : []))).sort();
+  const counts = names.map((name) => [name, heldCount(spec, name)] as const);
+  const areCounted = counts.length > 0 && counts.every(([, count]) => Number.isInteger(count));
+  return { names, counts: areCounted ? Object.fromEntries(counts) : undefined };
 }

@@ -1,70 +1,48 @@
 import * as z from 'zod';
 import { type PodTemplate, templateOf, templateSpec } from './daemonset.ts';
-import type { DeviceId } from './devices.ts';
-import { integer, type Labels, listOf, mapOf, optional, text, time } from './fields.ts';
+import { block, flag, integer, listOf, mapOf, optional, text, time } from './fields.ts';
 import { labelSelector } from './pod-spec.ts';
+
+const port = z.object({
+  containerPort: optional(integer),
+  hostPort: optional(integer),
+  protocol: optional(z.string()),
+});
 
 /** The ports that a pod takes on its node, as `9400/TCP`. On the host's network that is every port. */
 export const hostPorts = z
-  .object({
-    hostNetwork: optional(z.boolean()),
-    containers: listOf(
-      z.object({
-        ports: listOf(
-          z.object({ containerPort: optional(integer), hostPort: optional(integer), protocol: optional(z.string()) }),
-        ),
-      }),
-    ),
-  })
+  .object({ hostNetwork: flag, containers: listOf(z.object({ ports: listOf(port) })) })
   .transform(({ hostNetwork, containers }) =>
     containers
       .flatMap(({ ports }) => ports)
-      .flatMap(({ containerPort, hostPort, protocol }) => {
-        const port = hostPort || (hostNetwork ? containerPort : undefined);
-        return port ? [`${port}/${protocol ?? 'TCP'}`] : [];
+      .flatMap(({ containerPort, hostPort, protocol = 'TCP' }) => {
+        const taken = hostPort || (hostNetwork ? containerPort : undefined);
+        return taken ? [`${taken}/${protocol}`] : [];
       }),
   );
 
-const podTerms = optional(
-  z.object({
-    requiredDuringSchedulingIgnoredDuringExecution: listOf(
-      z.object({
-        topologyKey: z.string(),
-        labelSelector,
-      }),
-    ),
-  }),
-).transform((affinity) => affinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []);
+const podTerms = block({
+  requiredDuringSchedulingIgnoredDuringExecution: listOf(z.object({ topologyKey: z.string(), labelSelector })),
+}).transform((affinity) => affinity.requiredDuringSchedulingIgnoredDuringExecution);
 
 const schedulingSpec = z.object({
   containers: z.array(z.unknown()).min(1, 'expected at least one container'),
-  affinity: optional(z.object({ podAffinity: podTerms, podAntiAffinity: podTerms })),
+  affinity: block({ podAffinity: podTerms, podAntiAffinity: podTerms }),
   resourceClaims: listOf(z.object({ name: text, resourceClaimTemplateName: optional(text) })),
 });
 
-/** A pod that is to be fitted onto a node. */
-export interface Workload {
-  labels: Labels;
-  template: PodTemplate;
-  hostPorts: string[];
-  podAffinity: z.output<typeof podTerms>;
-  podAntiAffinity: z.output<typeof podTerms>;
-  claims: z.output<typeof schedulingSpec>['resourceClaims'];
-}
+const under = <T extends z.ZodType>(spec: T) => z.object({ metadata: block({ labels: mapOf(text) }), spec });
 
-const under = <T extends z.ZodType>(spec: T) =>
-  z.object({ metadata: optional(z.object({ labels: mapOf(text) })), spec });
-
-/** Reads a pod or a pod template. `check` runs a schema on it, and reports the faults. */
-export function workloadOf(check: <S extends z.ZodType>(schema: S) => z.output<S>): Workload {
+/** Reads a pod or a pod template that is to be fitted onto a node. `check` runs a schema on it, and reports the faults. */
+export function workloadOf(check: <S extends z.ZodType>(schema: S) => z.output<S>) {
   const { metadata, spec } = check(under(schedulingSpec));
+  // A pod from a dump is bound, and the question is about another like it.
+  const template: PodTemplate = { ...templateOf(check(under(templateSpec)).spec), nodeName: undefined };
   return {
-    labels: metadata?.labels ?? {},
-    // A pod from a dump is bound, and the question is about another like it.
-    template: { ...templateOf(check(under(templateSpec)).spec), nodeName: undefined },
+    labels: metadata.labels,
+    template,
     hostPorts: check(under(hostPorts)).spec,
-    podAffinity: spec.affinity?.podAffinity ?? [],
-    podAntiAffinity: spec.affinity?.podAntiAffinity ?? [],
+    ...spec.affinity,
     claims: spec.resourceClaims,
   };
 }
@@ -101,28 +79,15 @@ export const claimTemplate = z
 export const deviceClass = z
   .object({
     metadata: z.object({ name: text, creationTimestamp: optional(time) }),
-    spec: optional(z.object({ selectors, extendedResourceName: optional(text) })),
+    spec: block({ selectors, extendedResourceName: optional(text) }),
   })
   .transform(({ metadata, spec }) => ({
     name: metadata.name,
     createdAt: metadata.creationTimestamp ?? 0,
-    selectors: spec?.selectors ?? [],
-    extendedResourceName: spec?.extendedResourceName,
+    ...spec,
   }));
 
-export type DeviceClass = z.output<typeof deviceClass>;
-
-/** A device as a selector sees it. */
-export interface PublishedDevice extends DeviceId {
-  /** Undefined for a value of another type, such as a version. */
-  attributes: Record<string, string | boolean | bigint | undefined>;
-  capacity: Record<string, unknown>;
-  /** It can be allocated more than once. */
-  shared: boolean;
-  /** It draws on counters, which other devices may use up. */
-  partition: boolean;
-}
-
+/** Undefined for a value of another type, such as a version. */
 const attribute = z
   .object({ string: optional(text), bool: optional(z.boolean()), int: optional(integer) })
   .transform(({ string, bool, int }) => string ?? bool ?? (int === undefined ? undefined : BigInt(int)));
@@ -130,11 +95,11 @@ const attribute = z
 const deviceFields = z.object({
   attributes: mapOf(attribute),
   capacity: mapOf(z.object({ value: z.unknown() }).transform(({ value }) => value)),
-  allowMultipleAllocations: optional(z.boolean()),
+  allowMultipleAllocations: flag,
   consumesCounters: listOf(z.unknown()),
 });
 
-/** A ResourceSlice's devices. v1beta1 keeps their fields under `basic`. */
+/** A ResourceSlice's devices, as a selector sees them. v1beta1 keeps their fields under `basic`. */
 export const publishedDevices = z
   .object({
     spec: z.object({
@@ -144,16 +109,21 @@ export const publishedDevices = z
     }),
   })
   .transform(({ spec: { driver, pool, devices } }) =>
-    devices.map(({ name, basic, ...own }): PublishedDevice => {
-      const { attributes, capacity, allowMultipleAllocations: shared = false, consumesCounters } = basic ?? own;
+    devices.map((device) => {
+      const { attributes, capacity, allowMultipleAllocations: shared, consumesCounters } = device.basic ?? device;
       return {
         driver,
         pool: pool.name,
-        device: name,
+        device: device.name,
         attributes,
         capacity,
         shared,
+        /** It draws on counters, which other devices may use up. */
         partition: consumesCounters.length > 0,
       };
     }),
   );
+
+export type Workload = ReturnType<typeof workloadOf>;
+export type DeviceClass = z.output<typeof deviceClass>;
+export type PublishedDevice = z.output<typeof publishedDevices>[number];
