@@ -1,18 +1,6 @@
 import { isRecord, type Json } from './json.ts';
 import type { Policy } from './policy.ts';
-import {
-  ALERT_RULE,
-  ALERTS,
-  CANARY,
-  CONDITION,
-  ESCALATION,
-  NODES,
-  POLICY,
-  REPAIR,
-  ROLLOUT,
-  TEST,
-  WINDOW,
-} from './policy-defaults.ts';
+import { DEFAULTS_WITHIN, POLICY, REPAIR } from './policy-defaults.ts';
 import type { RepairPolicy } from './repair-policy.ts';
 
 /** What `version: 1` alone means. */
@@ -21,25 +9,10 @@ export const DEFAULT_POLICY: Policy = POLICY;
 /** What `repair: {}` means. Without that block, faults are still confirmed by these. */
 export const DEFAULT_REPAIR: RepairPolicy = REPAIR;
 
-/** The defaults of each item of a list, and of each block that may be left out, by its path. */
-const DEFAULTS_WITHIN: Record<string, Json> = {
-  '.alerts': ALERTS,
-  '.alerts.rules': ALERT_RULE,
-  '.eviction.escalate': ESCALATION,
-  '.repair': REPAIR,
-  '.repair.conditions': CONDITION,
-  '.repair.tests': TEST,
-  '.rollouts': ROLLOUT,
-  '.rollouts.nodes': NODES,
-  '.rollouts.tests': TEST,
-  '.rollouts.canary': CANARY,
-  '.rollouts.windows': WINDOW,
-};
-
 function fill(value: unknown, defaults: unknown, path: string): unknown {
   if (Array.isArray(value)) return value.map((item) => fill(item, undefined, path));
   if (!isRecord(value)) return value;
-  const filled = { ...(isRecord(defaults) ? defaults : DEFAULTS_WITHIN[path]) };
+  const filled: Json = { ...(isRecord(defaults) ? defaults : DEFAULTS_WITHIN[path]) };
   for (const key in value) filled[key] = fill(value[key], filled[key], `${path}.${key}`);
   return filled;
 }

@@ -81,3 +81,18 @@ export const ROLLOUT = {
 export const CANARY = { nodes: 1, soakSeconds: 0 };
 
 export const WINDOW = { days: ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'], timeZone: 'UTC' } as const;
+
+/** The defaults of each item of a list, and of each block that may be left out, by its path. */
+export const DEFAULTS_WITHIN: Record<string, object> = {
+  '.alerts': ALERTS,
+  '.alerts.rules': ALERT_RULE,
+  '.eviction.escalate': ESCALATION,
+  '.repair': REPAIR,
+  '.repair.conditions': CONDITION,
+  '.repair.tests': TEST,
+  '.rollouts': ROLLOUT,
+  '.rollouts.nodes': NODES,
+  '.rollouts.tests': TEST,
+  '.rollouts.canary': CANARY,
+  '.rollouts.windows': WINDOW,
+};

@@ -16,7 +16,8 @@ const isNamedList = (value: unknown): value is { name: string }[] =>
 function changesAt(path: string, from: unknown, to: unknown): PolicyChange[] {
   if (sameData(from, to)) return [];
   if (isNamedList(from) && isNamedList(to)) {
-    const [before, after] = [from.map(({ name }) => name), to.map(({ name }) => name)];
+    const before = from.map(({ name }) => name);
+    const after = to.map(({ name }) => name);
     const items = unique([...before, ...after]).flatMap((name) =>
       changesAt(`${path}[${name}]`, from[before.indexOf(name)], to[after.indexOf(name)]),
     );

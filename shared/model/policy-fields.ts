@@ -20,7 +20,6 @@ export function resolveCount(limit: number | string, total: number): number {
   return typeof limit === 'number' ? limit : Math.ceil((Number.parseInt(limit, 10) * total) / 100);
 }
 
-/** A list in which no two entries have one name. */
 export function namedList<T extends z.ZodType<{ name: string }>>(entry: T) {
   return z.array(entry).superRefine((entries, context) => {
     const repeat = entries.findIndex(({ name }, i) => entries.findIndex((other) => other.name === name) < i);

@@ -1,33 +1,29 @@
 import * as z from 'zod';
 import { alertsPolicy } from './alerts-policy.ts';
 import { CHAT_EVENTS } from './chat.ts';
+import { duration } from './machine-policy.ts';
 import { ESCALATION, POLICY } from './policy-defaults.ts';
 import { count, countOrPercent, namedList, shortName } from './policy-fields.ts';
 import { poolsPolicy } from './pools-policy.ts';
 import { repairPolicy } from './repair-policy.ts';
 import { rolloutPolicy } from './rollout-policy.ts';
 
-// The API server takes no taint with such a key or value, so a rule that had one would silently match nothing.
+/** The API server takes no other key or value for a taint, so a rule that had one would silently match nothing. */
+const isOneWord = (text: string) => !/[\s,=:*]/.test(text);
+
 const taintKey = z
   .string()
   .min(1)
-  .refine(
-    (key) => !/[\s,=:*]/.test(key),
-    'expected the key alone, such as gpu.nvidia.com/xid; its values go under "values"',
-  );
+  .refine(isOneWord, 'expected the key alone, such as gpu.nvidia.com/xid; its values go under "values"');
 const taintValue = z
   .union([z.string(), z.int().transform(String)])
-  .refine(
-    (value) => !/[\s,=:*]/.test(value),
-    'expected one value for each item, such as ["48", "79"]; leave "values" out for any value',
-  );
+  .refine(isOneWord, 'expected one value for each item, such as ["48", "79"]; leave "values" out for any value');
 
 const escalation = z.strictObject({
   name: shortName,
   key: taintKey.describe('The key of the NoSchedule or None device taint.'),
   values: z.array(taintValue).min(1).optional().describe('The taint values that count. Absent: any value.'),
-  afterSeconds: count
-    .max(31_536_000)
+  afterSeconds: duration
     .default(ESCALATION.afterSeconds)
     .describe('How long the taint must stand before pods are evicted.'),
 });

@@ -9,7 +9,7 @@ import { parseTime } from './time.ts';
 /** By default a window opens on every day of the week. */
 export const DAYS = WINDOW.days;
 
-const timeout = (seconds: number) => count.max(31_536_000).default(seconds).describe('0 means no limit.');
+const timeout = (seconds: number) => duration.default(seconds).describe('0 means no limit.');
 
 const podDeletion = z.strictObject({
   force: z.boolean().default(POD_DELETION.force).describe('Evict pods that have no controller.'),
@@ -102,7 +102,7 @@ const rollout = z.strictObject({
   canary: z
     .strictObject({
       nodes: count.min(1).default(CANARY.nodes),
-      soakSeconds: count.max(31_536_000).default(CANARY.soakSeconds),
+      soakSeconds: duration.default(CANARY.soakSeconds),
     })
     .optional(),
   protectJobs: z
@@ -118,8 +118,7 @@ const rollout = z.strictObject({
     .max(86_400)
     .default(ROLLOUT.noticeSeconds)
     .describe('How long before its eviction a pod is told.'),
-  maxHoldSeconds: count
-    .max(31_536_000)
+  maxHoldSeconds: duration
     .default(ROLLOUT.maxHoldSeconds)
     .describe("How long a pod's karpenter.sh/do-not-disrupt is honoured."),
   windows: z.array(window).default(ROLLOUT.windows).describe('When nodes may start. Empty: at any time.'),
