@@ -1,7 +1,6 @@
 import type { Ref } from '../../shared/model/kinds.ts';
 import type { Snapshot } from '../../shared/model/objects/parse.ts';
-import { AWS } from './dump/aws.ts';
-import type { InputObject } from './dump/unpack.ts';
+import { AWS, type InputObject } from './dump/unpack.ts';
 import { latest, readObjects } from './objects.ts';
 import { snapshotOf } from './snapshot.ts';
 import { gapsIn, isEmpty, ruleWarnings, sameNameWarnings } from './warnings.ts';

@@ -3,19 +3,9 @@ import type * as z from 'zod';
 import { InputError } from '../../shared/model/errors.ts';
 import { checkCount, LIMITS, valuesIn } from './limits.ts';
 import { locate, type Path } from './locate.ts';
-import { contentStart, type Piece, pieceOf, sections } from './piece.ts';
 import { atPath, firstProblem } from './schema-problems.ts';
-import { errorAt, readSource, type Source } from './source.ts';
+import { contentStart, errorAt, type Piece, pieceOf, readSource, type Source, sections } from './source.ts';
 import { handWrittenYaml, yamlParser } from './yaml.ts';
-
-/** A file that a person wrote, checked against its schema. */
-export interface CheckedDocument<T> {
-  value: T;
-  /** `file:line` of a path in the file, or of its nearest ancestor. */
-  where(path: Path): string;
-  /** An error to throw for a fault that the schema cannot see: `file:line: path: problem`. */
-  errorAt(path: Path, problem: string): InputError;
-}
 
 const SECOND_DOCUMENT = 'a second YAML document starts here; the file must hold only one';
 
@@ -30,8 +20,7 @@ function refuseCycles({ text, error }: Piece): LoadOptions['listener'] {
   };
 }
 
-/** As `readDocument`, for text that has been read already. */
-export function checkDocument<S extends z.ZodType>(source: Source, schema: S): CheckedDocument<z.output<S>> {
+export function checkDocument<S extends z.ZodType>(source: Source, schema: S) {
   const filled = [];
   for (const span of sections(source)) if (contentStart(source, span) < span.end && filled.push(span) > 1) break;
   const [first, second] = filled;
@@ -43,18 +32,21 @@ export function checkDocument<S extends z.ZodType>(source: Source, schema: S): C
   if (more !== undefined) throw piece.error(piece.text.search(/^\.\.\./m), SECOND_DOCUMENT);
 
   checkCount(source.name, valuesIn(data), LIMITS.checkedValues, 'values');
-  const where = (path: Path) => locate(piece, path);
-  const fail = (path: Path, message: string) => new InputError(`${where(path)}: ${message}`);
+  const where = (path: Path = []) => locate(piece, path);
   const result = schema.safeParse(data);
-  if (result.success) return { value: result.data, where, errorAt: (path, text) => fail(path, atPath(path, text)) };
-  const { path, message } = firstProblem(schema, data, result.error);
-  throw fail(path, message);
+  if (!result.success) {
+    const { path, message } = firstProblem(schema, data, result.error);
+    throw new InputError(`${where(path)}: ${message}`);
+  }
+  return {
+    value: result.data,
+    where,
+    /** An error to throw for a fault that the schema cannot see: `file:line: path: problem`. */
+    errorAt: (path: Path, problem: string) => new InputError(`${where(path)}: ${atPath(path, problem)}`),
+  };
 }
 
-/**
- * Reads one YAML or JSON document and checks it against a schema.
- * @throws InputError that names the file, the line and the cause
- */
+/** Reads one YAML or JSON document and checks it against a schema. */
 export async function readDocument<S extends z.ZodType>(file: string, schema: S) {
   return checkDocument(await readSource(file, LIMITS.documentBytes), schema);
 }

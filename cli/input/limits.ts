@@ -42,6 +42,10 @@ export function checkCount(name: string, count: number, limit: number, what: str
   if (count > limit) throw new InputError(`${name}: ${overLimit(limit, what)}`);
 }
 
+export function checkObjectCount(name: string, count: number): void {
+  checkCount(name, count, LIMITS.dumps.objects, 'objects in all dumps');
+}
+
 export function checkSimulatedSize(name: string, objects: readonly object[]): void {
   checkCount(name, objects.length, LIMITS.simulated.objects, 'objects in a simulated cluster');
   checkCount(name, valuesIn(objects), LIMITS.simulated.values, 'values in a simulated cluster');

@@ -16,6 +16,8 @@ const inputOf = (item: RawObject, apiVersion: string, kind: ApiKind): InputObjec
   where: () => 'the cluster',
 });
 
+const rawOf = (objects: InputObject[] = []) => objects.map(({ raw }) => raw);
+
 /** Undefined if the kind is not served. */
 async function readKind(cluster: Cluster, kind: ApiKind): Promise<InputObject[] | undefined> {
   const apiVersion = await cluster.discover(kind);
@@ -42,14 +44,8 @@ export async function readWorkloads(cluster: Cluster, pods: RawObject[]): Promis
     return (await readOwners(cluster, kind, owned)).map((item) => inputOf(item, apiVersion, kind));
   };
   const [jobs, budgets] = await Promise.all([read('Job', pods), read('PodDisruptionBudget', [])]);
-  return [
-    ...jobs,
-    ...(await read(
-      'JobSet',
-      jobs.map(({ raw }) => raw),
-    )),
-    ...budgets,
-  ];
+  const jobSets = await read('JobSet', rawOf(jobs));
+  return [...jobs, ...jobSets, ...budgets];
 }
 
 type Target = Parameters<typeof loadKubeconfig>[0];
@@ -66,18 +62,14 @@ async function readPodTemplates(cluster: Cluster, refs: Ref[]): Promise<InputObj
 }
 
 /** Lists every kind that the engine reads and the cluster serves, and gets those of `podTemplates` that it may. */
-export async function readLive(
-  target: Target,
-  podTemplates: Ref[] = [],
-): Promise<{ objects: InputObject[]; warnings: string[] }> {
+export async function readLive(target: Target, podTemplates: Ref[] = []) {
   const cluster = connectCluster(loadKubeconfig(target));
   try {
     const lists = await Promise.all(KINDS.map((kind) => readKind(cluster, kind)));
-    const pods = (lists[KINDS.indexOf('Pod')] ?? []).map(({ raw }) => raw);
     return {
       objects: [
         ...lists.flatMap((list) => list ?? []),
-        ...(await readWorkloads(cluster, pods)),
+        ...(await readWorkloads(cluster, rawOf(lists[KINDS.indexOf('Pod')]))),
         ...(await readPodTemplates(cluster, podTemplates)),
       ],
       warnings: lists[KINDS.indexOf('ResourceClaim')] ? [] : [NO_CLAIMS],

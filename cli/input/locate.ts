@@ -1,6 +1,6 @@
 import { type EventType, loadAll, type State } from 'js-yaml';
 import { LIMITS } from './limits.ts';
-import type { Piece } from './piece.ts';
+import type { Piece } from './source.ts';
 import { DUMP_YAML } from './yaml.ts';
 
 /** The way from a document's root to one of its values. */

@@ -4,7 +4,7 @@ import { compareText } from '../../shared/model/collections.ts';
 import { InputError } from '../../shared/model/errors.ts';
 import { documentsOf } from './dump/documents.ts';
 import { type InputObject, identityOf, type OpenListings, unpack } from './dump/unpack.ts';
-import { checkCount, LIMITS, valuesIn } from './limits.ts';
+import { checkCount, checkObjectCount, LIMITS, valuesIn } from './limits.ts';
 import { readSource, type Source, STDIN, unreadable } from './source.ts';
 
 type Warn = (message: string) => void;
@@ -54,7 +54,6 @@ export function latest(objects: Iterable<InputObject>): InputObject[] {
   return [...kept.values()];
 }
 
-/** As `readObjects`, for text that has been read already. */
 export function objectsOf(sources: Source[], warn?: Warn): InputObject[] {
   const open: OpenListings = new Map();
   const objects: InputObject[] = [];
@@ -70,7 +69,7 @@ export function objectsOf(sources: Source[], warn?: Warn): InputObject[] {
       for (const object of unpack(value, where, open)) {
         object.file = source.name;
         objects.push(object);
-        checkCount(source.name, objects.length, LIMITS.dumps.objects, 'objects in all dumps');
+        checkObjectCount(source.name, objects.length);
       }
     }
     // kubectl prints an empty List when it finds nothing, and nothing at all when it fails.
@@ -85,10 +84,7 @@ export function objectsOf(sources: Source[], warn?: Warn): InputObject[] {
   return latest(objects);
 }
 
-/**
- * Every object in files, folders and `-`, of any kind, with `kind` and `apiVersion` filled in.
- * @throws InputError that names the file, the line and the cause
- */
+/** Every object in files, folders and `-`, of any kind, with `kind` and `apiVersion` filled in. */
 export async function readObjects(paths: readonly string[], warn?: Warn): Promise<InputObject[]> {
   const sources: Source[] = [];
   for (const path of paths) {

@@ -8,10 +8,6 @@ export const storablePolicy = policySchema.refine(
   'the policy is too large to store; compressed, it may take nine tenths of a table item of 400 KB',
 );
 
-/**
- * With no file, the default policy.
- * @throws InputError that names the file, the line and the cause
- */
 export async function readPolicy(file: string | undefined): Promise<Policy> {
   return file === undefined ? DEFAULT_POLICY : (await readDocument(file, storablePolicy)).value;
 }

@@ -25,7 +25,8 @@ export const labelsMatching = (given: Labels, selector = ''): Labels =>
 
 /** They go on matching `kept`, if they did. */
 export function labelsMissing(labels: Labels, selector: string, kept = ''): Labels {
-  const [missed, wanted] = [parseSelector(selector), parseSelector(kept)];
+  const missed = parseSelector(selector);
+  const wanted = parseSelector(kept);
   const all = byKey(selector).flatMap(([key]) => choices(labels, key, [...missed, ...wanted]));
   return all.find((each) => !matchesLabels(missed, each) && matchesLabels(wanted, each)) ?? labels;
 }

@@ -6,7 +6,7 @@ import type { RawObject } from '../../shared/model/kinds.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { earliest, type Instant, minutes } from '../../shared/model/time.ts';
 import { readDocument } from './document.ts';
-import { apiKindOf, type InputObject, unpack } from './dump/unpack.ts';
+import { apiKindOf, type InputObject, inside, unpack } from './dump/unpack.ts';
 import { type LoggedFault, readFaultLog } from './fault-log.ts';
 import { type LoggedJob, readJobLog } from './job-log.ts';
 import type { Path } from './locate.ts';
@@ -60,10 +60,19 @@ function jobsFrom(logged: LoggedJob[], start: Instant, until = Infinity): Logged
   });
 }
 
-/**
- * Reads a scenario and every file that it names.
- * @throws InputError that names the file, the line and the cause
- */
+/** What is played, but to no effect under any of the scenario's policies. */
+function* policyWarnings(policies: Policy[], changes: ScenarioChange[], logged: LoggedFault[]) {
+  const ruled = policies.flatMap(({ alerts }) => alerts?.rules ?? []);
+  for (const name of unique(changes.flatMap(({ alert }) => alert?.name ?? []))) {
+    if (ruled.some(({ alert }) => alert === name)) continue;
+    yield `the alert ${name} does nothing, as the policy's alerts.rules does not name it`;
+  }
+  const repairs = policies.some(({ repair, mode }) => repair && mode === 'enforce');
+  if (logged.length === 0 || repairs) return;
+  yield 'no node is repaired, and so no GPU-hours are counted: the policy needs "mode: enforce" and a repair block';
+}
+
+/** Reads a scenario and every file that it names. */
 export async function readScenario(file: string): Promise<Scenario> {
   const { value, where, errorAt } = await readDocument(file, scenarioSchema);
   const files = [file];
@@ -76,7 +85,7 @@ export async function readScenario(file: string): Promise<Scenario> {
 
   async function objectsAt(given: NonNullable<ScenarioFile['cluster']>, path: Path): Promise<InputObject[]> {
     if (typeof given === 'string') return readObjects([beside(given)]);
-    if (!Array.isArray(given)) return [...unpack(given, (inner = []) => where([...path, ...inner]))];
+    if (!Array.isArray(given)) return [...unpack(given, inside(where, path))];
     const parts: InputObject[][] = [];
     for (const [index, each] of given.entries()) parts.push(await objectsAt(each, [...path, index]));
     return latest(parts.flat());
@@ -97,13 +106,8 @@ export async function readScenario(file: string): Promise<Scenario> {
   const others = unique(logged.map(({ node }) => node)).filter((node) => !nodes.has(node));
   if (fleet && others.length > fleet.nodes)
     throw errorAt(['fleet', 'nodes'], `the faults are on ${others.length} nodes, so the fleet needs at least as many`);
-  const made = fleet
-    ? generateFleet(
-        fleet,
-        others,
-        policies.flatMap(({ rollouts }) => rollouts),
-      )
-    : [];
+  const rollouts = policies.flatMap((each) => each.rollouts);
+  const made = fleet ? generateFleet(fleet, others, rollouts) : [];
   const objects = latest([...made.flatMap((raw) => [...unpack(raw, () => where(['fleet']))]), ...given]);
   const stray = !fleet && logged.find(({ node }) => node === others[0]);
   if (stray) throw stray.error(`the cluster has no Node ${stray.node}`);
@@ -137,22 +141,15 @@ export async function readScenario(file: string): Promise<Scenario> {
       policy: later[index] || undefined,
     });
   }
-  const ruled = policies.flatMap((each) => each.alerts?.rules ?? []);
-  for (const name of unique(changes.flatMap(({ alert }) => alert?.name ?? [])))
-    if (!ruled.some(({ alert }) => alert === name))
-      warnings.push(`the alert ${name} does nothing, as the policy's alerts.rules does not name it`);
-  const repairs = policies.some((each) => each.repair && each.mode === 'enforce');
-  if (logged.length > 0 && !repairs)
-    warnings.push(
-      'no node is repaired, and so no GPU-hours are counted: the policy needs "mode: enforce" and a repair block',
-    );
+  warnings.push(...policyWarnings(policies, changes, logged));
+  changes.sort((a, b) => a.at - b.at);
   return {
     ...value,
     start,
     objects: known(objects),
     policy,
     jobs,
-    changes: changes.sort((a, b) => a.at - b.at),
+    changes,
     warnings,
     files,
   };

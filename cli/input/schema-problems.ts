@@ -7,11 +7,6 @@ import type { Path } from './locate.ts';
 type Schema = z.core.$ZodType;
 type Issue = z.core.$ZodIssue;
 
-export interface Problem {
-  path: Path;
-  message: string;
-}
-
 /** The keys that a schema knows at `path`, through every wrapper and every branch. */
 export function knownKeys(schema: Schema | null | undefined, path: Path): string[] {
   if (!schema) return [];
@@ -43,7 +38,6 @@ function suggest(key: string, known: string[]): string {
   return `; the nearest is "${nearest}" (known keys: ${keys.join(', ')})`;
 }
 
-/** How many of a mapping's own keys a union's branch does not know. */
 function unknownKeyCount(branch: Issue[]): number {
   return branch.flatMap((issue) => (issue.code === 'unrecognized_keys' && issue.path.length === 0 ? issue.keys : []))
     .length;
@@ -94,7 +88,7 @@ export function atPath(path: Path, problem: string): string {
 }
 
 /** The fault to report. An unknown key comes first, as a misspelt key is also a missing one. */
-export function firstProblem(schema: Schema, data: unknown, error: z.ZodError): Problem {
+export function firstProblem(schema: Schema, data: unknown, error: z.ZodError) {
   const issues = error.issues.flatMap(unionIssues);
   const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
   if (!issue) return { path: [], message: error.message };

@@ -9,7 +9,7 @@ const CLOCK =
 /** A spreadsheet's own number for 1 January 1970. */
 const SERIAL_OF_EPOCH = 25_569;
 
-export type DayOrder = 'day-first' | 'month-first';
+type DayOrder = 'day-first' | 'month-first';
 
 /** What a date such as 13/02/2026 gives away about the others in its file. */
 export function dayOrderOf(text: string): DayOrder | undefined {
@@ -46,7 +46,8 @@ export function parseSheetTime(given: string, order: DayOrder | undefined): Inst
   const yearFirst = first.length > 2;
   if (!yearFirst && !order && Number(first) !== Number(second))
     return `"${text}" may have the day or the month first; write the dates as 2026-01-31`;
-  const [day, month] = yearFirst ? [third, second] : order === 'day-first' ? [first, second] : [second, first];
+  const beforeYear = order === 'day-first' ? [first, second] : [second, first];
+  const [day = '', month = ''] = yearFirst ? [third, second] : beforeYear;
   const [, hour = '0', minute = '00', secs = '00', half, zone, zoneMinutes = '00'] = clock;
   const hours = half ? (Number(hour) % 12) + (/p/i.test(half) ? 12 : 0) : hour;
   const pad = (part: string | number) => String(part).padStart(2, '0');

@@ -3,17 +3,9 @@
 import { CsvError, type Info } from 'csv-parse';
 import { parse } from 'csv-parse/sync';
 import { InputError } from '../../shared/model/errors.ts';
-import type { Instant } from '../../shared/model/time.ts';
 import { LIMITS } from './limits.ts';
 import { dayOrderOf, parseSheetTime } from './sheet-time.ts';
 import { readSource, type Source } from './source.ts';
-
-export interface SheetRow<Column extends string> {
-  cells: Record<Column, string>;
-  time(column: Column): Instant;
-  number(column: Column): number;
-  error(problem: string): InputError;
-}
 
 const DELIMITERS = [',', ';', '\t', '|'];
 
@@ -67,15 +59,12 @@ function parseSheetNumber(text: string): number | string {
     : `expected a number that is not negative, found "${text}"`;
 }
 
-/**
- * The rows below the header. Only the cells of the `optional` columns may be empty.
- * @throws InputError that names the file, the line and the cause
- */
+/** The rows below the header. Only the cells of the `optional` columns may be empty. */
 export async function readSheet<Column extends string>(
   file: string,
   columns: readonly Column[],
   { times, optional = [] }: { times: Column[]; optional?: Column[] },
-): Promise<SheetRow<Column>[]> {
+) {
   const source = await readSource(file, LIMITS.documentBytes);
   const [header, ...below] = rowsOf(source, columns);
   const names = namesIn(header?.cells ?? []);

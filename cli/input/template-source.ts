@@ -21,7 +21,6 @@ import type { Instant } from '../../shared/model/time.ts';
 import type { LoadedCluster } from './cluster.ts';
 import { descriptionsIn } from './template.ts';
 
-/** The node that a template is made from. */
 export interface TemplateSource extends Example {
   pool: string;
   taints: TaintSettings;

@@ -10,22 +10,14 @@ import { type Key, type Kind, keyOf } from '../../shared/model/kinds.ts';
 import type { DaemonSet } from '../../shared/model/objects/daemonset.ts';
 import { type Descriptions, instanceType, managedGroup, scalingGroup } from '../../shared/model/objects/node-group.ts';
 import { formatPath } from '../../shared/model/objects/parse.ts';
-import {
-  claimTemplate,
-  deviceClass,
-  publishedDevices,
-  type Workload,
-  workloadOf,
-} from '../../shared/model/objects/workload.ts';
+import { claimTemplate, deviceClass, publishedDevices, workloadOf } from '../../shared/model/objects/workload.ts';
 import type { AcceleratorNames } from '../../shared/model/policy.ts';
 import type { LoadedCluster } from './cluster.ts';
-import { AWS, type AwsKind } from './dump/aws.ts';
-import { apiKindOf, type InputObject } from './dump/unpack.ts';
+import { AWS, type AwsKind, apiKindOf, type InputObject } from './dump/unpack.ts';
 import type { Path } from './locate.ts';
 import { latest, readObjects } from './objects.ts';
 import { snapshotOf } from './snapshot.ts';
 
-/** Checks an object, or the part of it at `within`. */
 function checked<S extends z.ZodType>(schema: S, { raw, where }: InputObject, within: Path = []): z.output<S> {
   const result = schema.safeParse(valueAt(raw, within));
   if (result.success) return result.data;
@@ -49,7 +41,7 @@ export function descriptionsIn(objects: readonly InputObject[]): Descriptions {
 
 const namespaceIn = ({ raw }: InputObject) => String(raw.metadata.namespace || 'default');
 
-export type FindObject = (kind: Kind, key: Key) => InputObject | undefined;
+type FindObject = (kind: Kind, key: Key) => InputObject | undefined;
 
 /** Finds objects by the keys that they have once trimmed. */
 export function objectFinder(objects: readonly InputObject[]): FindObject {
@@ -87,19 +79,8 @@ function podPathIn({ raw }: InputObject): Path | undefined {
   return POD_TEMPLATES.find((path) => valueAt(raw, [...path, 'spec', 'containers']) !== undefined);
 }
 
-export interface FitSubject {
-  /** `Deployment ml/serve` */
-  name: string;
-  workload: Workload;
-  catalog: DeviceCatalog;
-}
-
 /** The one pod or workload in a file, with its ResourceClaimTemplates and the DeviceClasses, from there or the cluster. */
-export async function readFitSubject(
-  file: string,
-  cluster: LoadedCluster,
-  accelerators: AcceleratorNames,
-): Promise<FitSubject> {
+export async function readFitSubject(file: string, cluster: LoadedCluster, accelerators: AcceleratorNames) {
   const objects = await readObjects([file]);
   const [subject, second] = objects.filter(podPathIn);
   if (!subject) throw new InputError(`${file}: holds no Pod, and no workload with a pod template such as a Job`);
@@ -112,17 +93,18 @@ export async function readFitSubject(
   const templates = ofKind('ResourceClaimTemplate').filter(
     (each) => namespaceIn(each) === namespaceIn(subject) && wanted.includes(each.raw.metadata.name),
   );
+  const catalog: DeviceCatalog = {
+    claimTemplates: new Map(templates.map((each) => [each.raw.metadata.name, checked(claimTemplate, each)])),
+    classes: latest(ofKind('DeviceClass')).map((each) => checked(deviceClass, each)),
+    hasRemoteDevices: cluster.snapshot.ResourceSlice.some(({ nodeName }) => !nodeName),
+    accelerators,
+    // No other command should wait for CEL to load.
+    selects: (await import('./template-selectors.ts')).selects,
+  };
   const { kind, metadata } = subject.raw;
   return {
     name: `${kind} ${namespaceIn(subject)}/${metadata.name ?? metadata.generateName ?? ''}`,
     workload,
-    catalog: {
-      claimTemplates: new Map(templates.map((each) => [each.raw.metadata.name, checked(claimTemplate, each)])),
-      classes: latest(ofKind('DeviceClass')).map((each) => checked(deviceClass, each)),
-      hasRemoteDevices: cluster.snapshot.ResourceSlice.some(({ nodeName }) => !nodeName),
-      accelerators,
-      // No other command should wait for CEL to load.
-      selects: (await import('./template-selectors.ts')).selects,
-    },
+    catalog,
   };
 }

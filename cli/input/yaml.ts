@@ -1,14 +1,7 @@
 import { CORE_SCHEMA, FAILSAFE_SCHEMA, type LoadOptions, loadAll, Type, YAMLException } from 'js-yaml';
 import { pasteProblem } from '../../shared/model/pasted-text.ts';
 import { LIMITS, TOO_DEEP } from './limits.ts';
-import type { Piece } from './piece.ts';
-
-/** How one kind of file is read, and the words in which its errors differ. */
-export interface Dialect {
-  options: LoadOptions;
-  duplicateAdvice: string;
-  tooManyAliases: string;
-}
+import type { Piece } from './source.ts';
 
 function scalar(tag: string, form: RegExp | ((text: string) => boolean), construct: (text: string) => unknown): Type {
   const resolve = (text?: string) => (form instanceof RegExp ? form.test(text ?? '') : form(text ?? ''));
@@ -34,7 +27,10 @@ const DUMP_SCHEMA = FAILSAFE_SCHEMA.extend({
   explicit: ['timestamp', 'binary'].map((tag) => scalar(tag, /^/, String)),
 });
 
-export const DUMP_YAML: Dialect = {
+/** How one kind of file is read, and the words in which its errors differ. */
+type Dialect = typeof DUMP_YAML;
+
+export const DUMP_YAML = {
   options: { ...GUARDS, schema: DUMP_SCHEMA },
   duplicateAdvice: 'keep only one, or put a line of --- between two objects',
   tooManyAliases: `its YAML aliases expand to more than ${LIMITS.aliasedValues.toLocaleString('en-US')} values`,

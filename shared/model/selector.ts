@@ -1,11 +1,6 @@
-import { unique } from './collections.ts';
+import { entryOf, unique } from './collections.ts';
 import { InputError } from './errors.ts';
 import type { Requirement } from './objects/pod-spec.ts';
-
-/** A label selector cannot be read. The message gives the cause; the caller adds the place. */
-export class SelectorError extends InputError {
-  override name = 'SelectorError';
-}
 
 const TOKEN = /!=|==|[!=<>(),]|[^!=<>(), \t\r\n]+/g;
 const SYMBOL = /^[!=<>(),]/;
@@ -13,20 +8,20 @@ const NAME = /^[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?$/;
 const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 const NAME_RULE = 'at most 63 letters, digits, "-", "_" or ".", with a letter or digit at each end';
 
-const OPERATORS = new Map([
-  ['=', 'In'],
-  ['==', 'In'],
-  ['in', 'In'],
-  ['!=', 'NotIn'],
-  ['notin', 'NotIn'],
-  ['>', 'Gt'],
-  ['<', 'Lt'],
-]);
+const OPERATORS = {
+  '=': 'In',
+  '==': 'In',
+  in: 'In',
+  '!=': 'NotIn',
+  notin: 'NotIn',
+  '>': 'Gt',
+  '<': 'Lt',
+};
 
 /**
  * Reads a label selector as `kubectl -l` takes it: `app=driver,tier in (a,b),!canary,gpus>4`.
  * An empty selector has no requirements, and so matches everything.
- * @throws SelectorError
+ * @throws InputError that gives the cause; the caller adds the place
  */
 export function parseSelector(text: string): Requirement[] {
   const tokens: string[] = text.match(TOKEN) ?? [];
@@ -49,13 +44,13 @@ function readRequirement(tokens: string[]): Requirement {
   const key = readKey(tokens);
   const [symbol] = tokens;
   if (symbol === undefined || symbol === ',') return { key, operator: 'Exists', values: [] };
-  const operator = OPERATORS.get(symbol);
+  const operator = entryOf(OPERATORS, symbol);
   if (!operator) throw expected(`=, ==, !=, in, notin, > or < after "${key}"`, tokens);
   tokens.shift();
   if (symbol === 'in' || symbol === 'notin') return { key, operator, values: readSet(tokens) };
   const value = readValue(tokens);
   if ((operator === 'Gt' || operator === 'Lt') && parseInteger(value) === undefined) {
-    throw new SelectorError(`expected a whole number after "${key}${symbol}", found "${value}"`);
+    throw new InputError(`expected a whole number after "${key}${symbol}", found "${value}"`);
   }
   return { key, operator, values: [value] };
 }
@@ -65,16 +60,16 @@ function readKey(tokens: string[]): string {
   if (key === undefined) throw expected('a label key', tokens);
   const slash = key.indexOf('/');
   if (slash >= 0 && !isDomain(key.slice(0, slash))) {
-    throw new SelectorError(`"${key}" is not a label key: the part before "/" must be a lower-case DNS name`);
+    throw new InputError(`"${key}" is not a label key: the part before "/" must be a lower-case DNS name`);
   }
-  if (!NAME.test(key.slice(slash + 1))) throw new SelectorError(`"${key}" is not a label key: use ${NAME_RULE}`);
+  if (!NAME.test(key.slice(slash + 1))) throw new InputError(`"${key}" is not a label key: use ${NAME_RULE}`);
   return key;
 }
 
 /** A missing value is the empty string, which a label may hold. */
 function readValue(tokens: string[]): string {
   const value = takeWord(tokens) ?? '';
-  if (value && !NAME.test(value)) throw new SelectorError(`"${value}" is not a label value: use ${NAME_RULE}`);
+  if (value && !NAME.test(value)) throw new InputError(`"${value}" is not a label value: use ${NAME_RULE}`);
   return value;
 }
 
@@ -85,7 +80,7 @@ function readSet(tokens: string[]): string[] {
   if (!take(tokens, ')')) throw expected('"," or ")"', tokens);
   // The API server reads empty values in pairs of commas, and refuses a list that ends on such a pair.
   const trailingCommas = values.length - 1 - Math.max(0, values.findLastIndex(Boolean));
-  if (trailingCommas > 0 && trailingCommas % 2 === 0) throw new SelectorError('expected a value after ",,", found ")"');
+  if (trailingCommas > 0 && trailingCommas % 2 === 0) throw new InputError('expected a value after ",,", found ")"');
   return unique(values);
 }
 
@@ -101,8 +96,8 @@ function takeWord(tokens: string[]): string | undefined {
   return SYMBOL.test(tokens[0] ?? '') ? undefined : tokens.shift();
 }
 
-function expected(what: string, [found]: string[]): SelectorError {
-  return new SelectorError(`expected ${what}, found ${found === undefined ? 'the end' : `"${found}"`}`);
+function expected(what: string, [found]: string[]): InputError {
+  return new InputError(`expected ${what}, found ${found === undefined ? 'the end' : `"${found}"`}`);
 }
 
 /** `matchLabels` as the text that a listing takes. */

@@ -1,21 +1,15 @@
 // A dump can be longer than a string, so its lists are split into items, and each item is parsed alone.
 import { isRecord } from '../../../shared/model/json.ts';
 import { locate, type Path } from '../locate.ts';
-import { contentStart, lineStart, pieceOf, sections } from '../piece.ts';
-import { errorAt, NEWLINE, type Source } from '../source.ts';
+import { contentStart, errorAt, lineStart, NEWLINE, pieceOf, type Source, sections } from '../source.ts';
 import { DUMP_YAML, isUnknownAlias, yamlParser } from '../yaml.ts';
-import { refuseLeftovers, splitJson, startsJson } from './json.ts';
-import type { Layout } from './layout.ts';
-import { splitYaml } from './yaml.ts';
+import { type Layout, refuseLeftovers, splitJson, splitYaml, startsJson } from './split.ts';
+import { RIGHT_FORMAT, type Where } from './unpack.ts';
 
-/** One top-level value of a dump. */
-export interface DumpDocument {
+interface DumpDocument {
   value: unknown;
-  /** `file:line`. Slow: it parses the part that holds `path` again. */
-  where(path?: Path): string;
+  where: Where;
 }
-
-const RIGHT_FORMAT = 'save it with kubectl get -o yaml or -o json';
 
 /** What a terminal shows, and so what ends up in a file by mistake. */
 const MISTAKES: [RegExp, string][] = [
@@ -30,11 +24,13 @@ const MISTAKES: [RegExp, string][] = [
 /** Undefined if the document has to be parsed in one piece. */
 function itemByItem(source: Source, layout: Layout): DumpDocument[] | undefined {
   const { bare, items, withinItem, parse } = layout;
-  const [first, last] = [items[0], items.at(-1)];
+  const first = items[0];
+  const last = items.at(-1);
   if (!first || !last) return undefined;
   const envelope = () => pieceOf(source, layout, { start: first.start, end: last.end });
   const where = (path: Path = []) => {
-    const [index, ...rest] = bare ? path : path[0] === 'items' ? path.slice(1) : [];
+    const underItems = path[0] === 'items' ? path.slice(1) : [];
+    const [index, ...rest] = bare ? path : underItems;
     const item = typeof index === 'number' && items[index];
     return item ? locate(pieceOf(source, item), [...withinItem, ...rest]) : locate(envelope(), path);
   };

@@ -4,15 +4,15 @@ import { isRecord, type Json } from '../../../shared/model/json.ts';
 import { API, type ApiKind, apiVersionsOf, type RawObject } from '../../../shared/model/kinds.ts';
 import type { Path } from '../locate.ts';
 import { describeValue } from '../schema-problems.ts';
-import { awsDescription, awsReply } from './aws.ts';
 
-export type TypedObject = RawObject & { apiVersion: string; kind: string };
+type TypedObject = RawObject & { apiVersion: string; kind: string };
 
-/** An object, and where it came from. */
+/** `file:line` of a value or of one of its fields. Slow, as it parses again, so it is for messages only. */
+export type Where = (path?: Path) => string;
+
 export interface InputObject {
   raw: TypedObject;
-  /** `file:line` of the object or of one of its fields. Slow, so it is for messages only. */
-  where(path?: Path): string;
+  where: Where;
   /** Its file. Absent for an object from a cluster. */
   file?: string;
   /** The first object of the same identity, if this one was laid over it. */
@@ -20,9 +20,28 @@ export interface InputObject {
 }
 
 /** The listings that have had a page but not yet their last, each with the place of its latest page. */
-export type OpenListings = Map<string, () => string>;
+export type OpenListings = Map<string, Where>;
 
-type Where = InputObject['where'];
+export const RIGHT_FORMAT = 'save it with kubectl get -o yaml or -o json';
+
+/** The `apiVersion` under which the AWS CLI's descriptions travel among Kubernetes objects. */
+export const AWS = 'aws-cli/v1';
+
+/** For each kind: the field of the AWS CLI's reply that holds it, and the field that names it. */
+const AWS_KINDS = [
+  { kind: 'Nodegroup', reply: 'nodegroup', name: 'nodegroupName' },
+  { kind: 'AutoScalingGroup', reply: 'AutoScalingGroups', name: 'AutoScalingGroupName' },
+  { kind: 'InstanceType', reply: 'InstanceTypes', name: 'InstanceType' },
+] as const;
+
+export type AwsKind = (typeof AWS_KINDS)[number]['kind'];
+
+export function inside(where: Where, steps: Path): Where {
+  return (path = []) => where([...steps, ...path]);
+}
+
+const unexpected = (place: string, wanted: string, found: unknown) =>
+  new InputError(`${place}: expected ${wanted}, found ${describeValue(found)}`);
 
 const groupOf = (apiVersion: string): string => apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
 const apiOf = (kind: string) => (Object.hasOwn(API, kind) ? API[kind as ApiKind] : undefined);
@@ -44,7 +63,7 @@ export function identityOf(raw: TypedObject): string | undefined {
 function textField(fields: Json, key: string, where: Where): string | undefined {
   const value = fields[key] ?? '';
   if (typeof value === 'string') return value || undefined;
-  throw new InputError(`${where([key])}: ${key}: expected a string, found ${describeValue(value)}`);
+  throw unexpected(`${where([key])}: ${key}`, 'a string', value);
 }
 
 /** Replies of the API server that are saved in place of a list by mistake. */
@@ -54,16 +73,8 @@ function refuseNonObjects(kind: string, value: Json, where: Where): void {
     throw new InputError(`${where()}: this is a reply from the API server, not a list of objects: ${said}`);
   }
   if ((kind === 'Table' && 'columnDefinitions' in value) || kind.startsWith('PartialObjectMetadata')) {
-    throw new InputError(`${where()}: a ${kind} lacks the fields needed; save it with kubectl get -o yaml or -o json`);
+    throw new InputError(`${where()}: a ${kind} lacks the fields needed; ${RIGHT_FORMAT}`);
   }
-}
-
-function trackPages(list: Json, where: Where, open: OpenListings): void {
-  const metadata = isRecord(list.metadata) ? list.metadata : {};
-  // The pages of one listing share a resourceVersion.
-  const listing = `${list.kind}/${metadata.resourceVersion}`;
-  if (metadata.continue) open.set(listing, () => where(['metadata', 'continue']));
-  else open.delete(listing);
 }
 
 /** Unknown kinds are skipped, so a typo in a hand-written rule would give an empty plan that looks like good news. */
@@ -72,8 +83,7 @@ function refuseMisspellings(kind: string, apiVersion: string, where: Where): voi
   const group = groupOf(apiVersion);
   const expected = apiOf(kind)?.group;
   if (expected && (group === '' || distance(group.toLowerCase(), expected) <= 2)) {
-    const problem = `expected ${expected}/VERSION for a ${kind}, found ${describeValue(apiVersion)}`;
-    throw new InputError(`${where(['apiVersion'])}: apiVersion: ${problem}`);
+    throw unexpected(`${where(['apiVersion'])}: apiVersion`, `${expected}/VERSION for a ${kind}`, apiVersion);
   }
   const spelling = kind.normalize('NFKC').toLowerCase();
   for (const [known, api] of Object.entries(API)) {
@@ -87,24 +97,39 @@ function objectOf(value: Json, kind: string, stated: string | undefined, where: 
   refuseMisspellings(kind, apiVersion, where);
   const metadata = value.metadata ?? {};
   if (!isRecord(metadata)) {
-    throw new InputError(
-      `${where(['metadata'])}: ${kind}: metadata: expected a mapping, found ${describeValue(metadata)}`,
-    );
+    throw unexpected(`${where(['metadata'])}: ${kind}: metadata`, 'a mapping', metadata);
   }
   return { raw: { ...value, apiVersion, kind, metadata } as TypedObject, where };
 }
 
-/** The AWS CLI's descriptions of node groups are the only objects that need no kind. */
+/** The AWS CLI's descriptions need no kind. Each gets one and a name, so that a later one replaces it as with any object. */
 function* unpackAwsReply(value: Json, where: Where): Generator<InputObject> {
-  const { reply, name } = awsReply(value) ?? {};
+  const { reply, name } = AWS_KINDS.find((each) => each.reply in value) ?? {};
   const held = reply ? value[reply] : value;
   for (const [index, item] of [held].flat().entries()) {
-    const within = [...(reply ? [reply] : []), ...(Array.isArray(held) ? [index] : [])];
-    const raw = isRecord(item) ? awsDescription(item) : undefined;
+    const place = inside(where, [...(reply ? [reply] : []), ...(Array.isArray(held) ? [index] : [])]);
+    const own = isRecord(item) && AWS_KINDS.find((each) => each.name in item);
     const problem = reply ? `${reply}: ${name} is missing` : 'not a Kubernetes object, as it has no "kind"';
-    if (!raw) throw new InputError(`${where(within)}: ${problem}`);
-    yield { raw, where: (path = []) => where([...within, ...path]) };
+    if (!own) throw new InputError(`${place()}: ${problem}`);
+    const metadata = { name: String(item[own.name]) };
+    yield { raw: { ...item, apiVersion: AWS, kind: own.kind, metadata }, where: place };
   }
+}
+
+/** Refuses a list that is cut short, and notes whether more pages are to come. */
+function checkList(list: Json, isWhole: boolean, where: Where, open: OpenListings): void {
+  if (!isWhole)
+    throw new InputError(
+      `${where()}: this list has no "kind: List"; the file was probably cut short, so save it again`,
+    );
+  if (!Array.isArray(list.items ?? [])) {
+    throw unexpected(`${where(['items'])}: items`, 'a list', list.items);
+  }
+  const metadata = isRecord(list.metadata) ? list.metadata : {};
+  // The pages of one listing share a resourceVersion.
+  const listing = `${list.kind}/${metadata.resourceVersion}`;
+  if (metadata.continue) open.set(listing, inside(where, ['metadata', 'continue']));
+  else open.delete(listing);
 }
 
 /**
@@ -119,11 +144,10 @@ export function* unpack(
 ): Generator<InputObject> {
   if (value === null || value === undefined) return;
   if (Array.isArray(value)) {
-    for (const [index, item] of value.entries())
-      yield* unpack(item, (path = []) => where([index, ...path]), open, implied);
+    for (const [index, item] of value.entries()) yield* unpack(item, inside(where, [index]), open, implied);
     return;
   }
-  if (!isRecord(value)) throw new InputError(`${where()}: expected a Kubernetes object, found ${describeValue(value)}`);
+  if (!isRecord(value)) throw unexpected(where(), 'a Kubernetes object', value);
   if (Object.keys(value).length === 0) return;
 
   const kind = textField(value, 'kind', where) ?? implied.kind;
@@ -133,22 +157,9 @@ export function* unpack(
 
   if ('items' in value && !named) {
     // kubectl writes `kind: List` after the items, so that is what a cut takes away.
-    if (kind ? !kind.endsWith('List') : apiVersion) {
-      throw new InputError(
-        `${where()}: this list has no "kind: List"; the file was probably cut short, so save it again`,
-      );
-    }
-    if (value.items !== null && !Array.isArray(value.items)) {
-      throw new InputError(`${where(['items'])}: items: expected a list, found ${describeValue(value.items)}`);
-    }
-    trackPages(value, where, open);
+    checkList(value, kind ? kind.endsWith('List') : !apiVersion, where, open);
     const itemKind = kind?.slice(0, -'List'.length);
-    yield* unpack(
-      value.items,
-      (path = []) => where(['items', ...path]),
-      open,
-      itemKind ? { kind: itemKind, apiVersion } : {},
-    );
+    yield* unpack(value.items, inside(where, ['items']), open, itemKind ? { kind: itemKind, apiVersion } : {});
   } else if (kind === undefined) {
     yield* unpackAwsReply(value, where);
   } else if (kind === 'List' && Object.keys(value).some((key) => !['apiVersion', 'kind', 'metadata'].includes(key))) {

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { matchesLabels, requirementsOf } from '../../../shared/engine/kube/selectors.ts';
-import { parseSelector, SelectorError } from '../../../shared/model/selector.ts';
+import { InputError } from '../../../shared/model/errors.ts';
+import { parseSelector } from '../../../shared/model/selector.ts';
 
 const matches = (text, labels) => matchesLabels(parseSelector(text), labels);
 
@@ -70,13 +71,13 @@ describe('any label selector', () => {
     );
   });
 
-  it('is read or refused with a SelectorError', () => {
+  it('is read or refused with an InputError', () => {
     check(
       fc.property(fc.string({ unit: fc.constantFrom(...'ab1 !=<>(),/é', ' in ') }), (text) => {
         try {
           parseSelector(text);
         } catch (error) {
-          expect(error).toBeInstanceOf(SelectorError);
+          expect(error).toBeInstanceOf(InputError);
         }
       }),
     );
