@@ -23,24 +23,9 @@ const versionOf = (file: string) =>
     () => 'missing',
   );
 
-/** A pipe can be read only once. A file that is missing may come back. */
-export const isReloadable = async (file: string): Promise<boolean> =>
-  file !== STDIN &&
-  stat(file).then(
-    (found) => found.isFile(),
-    () => true,
-  );
-
 /** The policy in a file, or why it is refused. */
 export const tryPolicy = (file: string): Promise<Policy | Error> =>
   readPolicy(file).catch((error) => new InputError(messageOf(error)));
-
-/** Whether a run may start with a refused file. A missing file that the folder never followed is a slip of the hand. */
-export async function canDoWithout(table: Table, file: string): Promise<boolean> {
-  const { policyFile } = await loadControls(table);
-  const isKnown = policyFile?.path === resolve(file) || (await versionOf(file)) !== 'missing';
-  return isKnown && hasStoredPolicy(table);
-}
 
 async function refuse(ports: ControlPorts, path: string, error: string): Promise<void> {
   const { table, clock, log } = ports;
@@ -58,11 +43,24 @@ async function refuse(ports: ControlPorts, path: string, error: string): Promise
 export class FollowedFile {
   /** What the file said when it was last stored. */
   #last?: Policy | Error;
+  /** A person has asked for a reload. */
+  asked = false;
 
-  constructor(
-    private readonly file: string,
-    private readonly wasAsked: () => boolean,
-  ) {}
+  constructor(private readonly file: string) {}
+
+  /** Undefined for a pipe, which can be read only once. A file that is missing may come back. */
+  static async at(file = STDIN): Promise<FollowedFile | undefined> {
+    if (file === STDIN) return undefined;
+    const found = await stat(file).catch(() => undefined);
+    return !found || found.isFile() ? new FollowedFile(file) : undefined;
+  }
+
+  /** Whether a run may start with the file refused. A missing file that the folder never followed is a slip of the hand. */
+  async canDoWithout(table: Table): Promise<boolean> {
+    const { policyFile } = await loadControls(table);
+    const isKnown = policyFile?.path === resolve(this.file) || (await versionOf(this.file)) !== 'missing';
+    return isKnown && hasStoredPolicy(table);
+  }
 
   /** Applies what the file has been found to say, or records why not. Returns whether the policy has changed. */
   async adopt(ports: ControlPorts, found: Policy | Error): Promise<boolean> {
@@ -91,7 +89,8 @@ export class FollowedFile {
     let read = '';
     while (!signal.aborted) {
       const version = await versionOf(this.file);
-      const asked = this.wasAsked();
+      const { asked } = this;
+      this.asked = false;
       try {
         // Half of a file can be a valid policy, so a change must first stand still.
         if (asked || (version === seen && version !== read)) {

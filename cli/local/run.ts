@@ -1,27 +1,24 @@
 import { once } from 'node:events';
 import { systemClock as clock } from '../../shared/aws/system-clock.ts';
-import { type ConnectedCluster, connectCluster } from '../../shared/cluster/api-client.ts';
+import { connectCluster } from '../../shared/cluster/api-client.ts';
 import { loadKubeconfig } from '../../shared/cluster/kubeconfig.ts';
-import { applyPolicy, type ControlPorts } from '../../shared/controllers/controls.ts';
+import { applyPolicy } from '../../shared/controllers/controls.ts';
 import { stepDown } from '../../shared/controllers/watch/leadership.ts';
 import { webhookAt } from '../../shared/lambda/webhook.ts';
 import { messageOf } from '../../shared/model/errors.ts';
-import type { Policy } from '../../shared/model/policy.ts';
 import type { Log } from '../../shared/model/ports.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { storePolicyFile } from '../../shared/projection/controls.ts';
 import { localAlerts } from '../input/alerts.ts';
-import { readPolicy } from '../input/policy.ts';
 import { lineLog, outliveStdout } from '../output/log.ts';
 import { localMachines } from './machines.ts';
 import { operatorName } from './operator.ts';
-import { canDoWithout, FollowedFile, isReloadable, tryPolicy } from './policy-reload.ts';
+import { FollowedFile, tryPolicy } from './policy-reload.ts';
 import type { Exporter } from './prometheus.ts';
-import { bindServer } from './state/binding.ts';
+import { bindServer, folderIdentity } from './state/binding.ts';
 import { type HeldFolder, isStateFolder, openStateFolder } from './state/folder.ts';
-import { folderIdentity } from './state/identity.ts';
 import { type StateSocket, serveState } from './state/socket.ts';
-import { Supervisor } from './supervisor.ts';
+import { supervise } from './supervisor.ts';
 
 export interface RunOptions {
   kubeconfig?: string;
@@ -38,35 +35,12 @@ export interface RunOptions {
 const GRACE = seconds(3);
 const CHECK_FOLDER_EVERY = 250;
 
-/** A wrong address or credential is told once and plainly, not retried for ever. */
-async function checkAccess(cluster: ConnectedCluster): Promise<void> {
-  try {
-    await cluster.list('Pod', { limit: 1 });
-  } catch (error) {
-    throw new Error(`cannot list pods on ${cluster.server}: ${messageOf(error)}`, { cause: error });
-  }
-}
-
 /** Aborts at the first SIGINT or SIGTERM. A second one finds no listener and ends the process. */
 function interruption(): AbortSignal {
   const done = new AbortController();
   const signals = ['SIGINT', 'SIGTERM'].map((name) => once(process, name, { signal: done.signal }));
   void Promise.race(signals).then(() => done.abort());
   return done.signal;
-}
-
-/** Listens for SIGHUP, and gives a function that tells whether one has come since it was last called. */
-function hangUps(log: Log, reloadable: boolean): () => boolean {
-  let count = 0;
-  process.on('SIGHUP', () => {
-    if (reloadable) count++;
-    else log.warn('SIGHUP reloads the file that --policy names, and this run has none');
-  });
-  return () => {
-    const came = count > 0;
-    count = 0;
-    return came;
-  };
 }
 
 /** Lasts until the signal aborts. It throws sooner if Drover can no longer be paused, or keep what it is told. */
@@ -80,33 +54,15 @@ async function guard(folder: HeldFolder, socket: StateSocket, log: Log, signal: 
   }
 }
 
-type FirstPolicy = { file: string; policy: Policy | Error } | { file?: undefined; policy?: Policy };
-
-/** `file` is absent if there is nothing to follow: no `--policy`, or a pipe, whose policy must then be good. */
-async function readFirstPolicy(source: string | undefined): Promise<FirstPolicy> {
-  if (source === undefined) return {};
-  if (await isReloadable(source)) return { file: source, policy: await tryPolicy(source) };
-  return { policy: await readPolicy(source) };
-}
-
-async function storeFirstPolicy(ports: ControlPorts, first: FirstPolicy, wasAsked: () => boolean) {
-  if (first.file === undefined) {
-    await storePolicyFile(ports.table, undefined);
-    if (first.policy) await applyPolicy(ports, first.policy, operatorName());
-    return undefined;
-  }
-  const followed = new FollowedFile(first.file, wasAsked);
-  await followed.adopt(ports, first.policy);
-  return followed;
-}
-
 /** Runs the deployed handlers in this process until it is interrupted. */
 export async function runLocally(options: RunOptions): Promise<void> {
   const { kubeconfig, context, state, metricsPort: port, metricsHost: host } = options;
-  const first = await readFirstPolicy(options.policy);
-  const { file, policy } = first;
-  const refusal = policy instanceof Error ? policy : undefined;
-  if (refusal && !(await isStateFolder(state))) throw refusal;
+  // A pipe is not followed, so its policy must be good.
+  const followed = await FollowedFile.at(options.policy);
+  const first = options.policy === undefined ? undefined : await tryPolicy(options.policy);
+  const refusal = first instanceof Error ? first : undefined;
+  const policy = first instanceof Error ? undefined : first;
+  if (refusal && !(followed && (await isStateFolder(state)))) throw refusal;
   const ended = new AbortController();
   const address = process.env.DROVER_WEBHOOK_URL;
   const webhook = address ? webhookAt(address, 'DROVER_WEBHOOK_URL', ended.signal) : undefined;
@@ -115,13 +71,19 @@ export async function runLocally(options: RunOptions): Promise<void> {
   let exporter: Exporter | undefined;
   const log = lineLog(clock);
   outliveStdout(log);
-  const wasAsked = hangUps(log, !!file);
+  process.on('SIGHUP', () => {
+    if (followed) followed.asked = true;
+    else log.warn('SIGHUP reloads the file that --policy names, and this run has none');
+  });
   try {
     const folder = await openStateFolder(state);
     const { table } = folder;
-    if (file && refusal && !(await canDoWithout(table, file))) throw refusal;
-    await checkAccess(cluster);
-    await bindServer(table, log, cluster.server, !!policy && !refusal);
+    if (refusal && !(await followed?.canDoWithout(table))) throw refusal;
+    // A wrong address or credential is told once and plainly, not retried for ever.
+    await cluster.list('Pod', { limit: 1 }).catch((cause) => {
+      throw new Error(`cannot list pods on ${cluster.server}: ${messageOf(cause)}`, { cause });
+    });
+    await bindServer(table, log, cluster.server, !!policy);
 
     if (port !== undefined) {
       const { serveMetrics } = await import('./prometheus.ts');
@@ -130,8 +92,13 @@ export async function runLocally(options: RunOptions): Promise<void> {
     }
     const stopping = interruption();
     const identity = await folderIdentity(table, state);
-    const followed = await storeFirstPolicy({ clock, table, log, bus: folder.parking }, first, wasAsked);
-    const supervisor = new Supervisor(folder, followed, {
+    const controls = { clock, table, log, bus: folder.parking };
+    if (followed && first) await followed.adopt(controls, first);
+    else {
+      await storePolicyFile(table, undefined);
+      if (policy) await applyPolicy(controls, policy, operatorName());
+    }
+    const supervisor = supervise(folder, followed, {
       clock,
       table,
       cluster,

@@ -12,57 +12,51 @@ import type { HeldFolder } from './state/folder.ts';
 import { publishParked } from './state/parked-events.ts';
 import { keepDroppingExpired } from './table/expiry.ts';
 
+type Options = RuntimeOptions & { identity: Identity };
+
 const RECOVER_EVERY = seconds(1);
 
 /**
  * Runs the handlers for as long as the folder takes writes. After a failed write it stops them, gives the Lease up, and
  * starts them afresh once the folder has recovered, just as a restart of the process would.
  */
-export class Supervisor {
-  #runtime?: Runtime;
+export function supervise(folder: HeldFolder, followed: FollowedFile | undefined, options: Options) {
+  const { clock, log, identity, webhook } = options;
+  let running: Runtime | undefined;
 
-  constructor(
-    private readonly folder: HeldFolder,
-    private readonly followed: FollowedFile | undefined,
-    private readonly options: RuntimeOptions & { identity: Identity },
-  ) {}
-
-  readonly bus: Bus = { publish: (events) => (this.#runtime?.ports.bus ?? this.folder.parking).publish(events) };
+  const bus: Bus = { publish: (events) => (running?.ports.bus ?? folder.parking).publish(events) };
 
   /** Lasts until the signal aborts. `onStart` is called each time that the handlers start. */
-  async run(signal: AbortSignal, onStart: (policy: Policy) => void): Promise<void> {
-    const { log, identity } = this.options;
+  async function run(signal: AbortSignal, onStart: (policy: Policy) => void): Promise<void> {
     while (!signal.aborted) {
-      const failed = this.folder.failed();
-      await this.#runHandlers(AbortSignal.any([signal, failed]), onStart).catch((error) => {
+      const failed = folder.failed();
+      await runHandlers(AbortSignal.any([signal, failed]), onStart).catch((error) => {
         if (!failed.aborted) throw error;
       });
       if (!failed.aborted) return;
       log.error(`${messageOf(failed.reason)}; doing nothing, and leaving the Lease to others, until it can`);
-      await releaseOwnLease(this.options, identity);
-      await this.#awaitRecovery(signal);
+      await releaseOwnLease(options, identity);
+      await awaitRecovery(signal);
     }
   }
 
-  async #awaitRecovery(signal: AbortSignal): Promise<void> {
-    const { clock, log } = this.options;
+  async function awaitRecovery(signal: AbortSignal): Promise<void> {
     for (await clock.sleep(RECOVER_EVERY, signal); !signal.aborted; await clock.sleep(RECOVER_EVERY, signal)) {
-      await this.folder.recover().catch(() => {});
-      if (!this.folder.failed().aborted) return log.info('the state folder takes writes again; starting afresh');
+      await folder.recover().catch(() => {});
+      if (!folder.failed().aborted) return log.info('the state folder takes writes again; starting afresh');
     }
   }
 
-  async #runHandlers(signal: AbortSignal, onStart: (policy: Policy) => void): Promise<void> {
-    const { clock, log, identity, webhook } = this.options;
-    const runtime = new Runtime(this.options);
+  async function runHandlers(signal: AbortSignal, onStart: (policy: Policy) => void): Promise<void> {
+    const runtime = new Runtime(options);
     const { ports } = runtime;
     try {
-      await this.followed?.reload({ ...ports, bus: this.bus });
+      await followed?.reload({ ...ports, bus });
       const { policy } = await loadControls(ports.table);
       await distrustLease(ports);
       // Before anything is decided, so that a restart holds no eviction for want of the Lease.
       await tendLease(ports, identity, policy);
-      this.#runtime = runtime;
+      running = runtime;
       await publishParked(ports);
       // Whatever was queued when the handlers last stopped is lost, so every node is looked at again.
       await publishClusterEvents(ports, [{ type: 'PolicyChanged', detail: {} }]);
@@ -70,12 +64,14 @@ export class Supervisor {
       runtime.start();
       if (webhook) await ports.queue.send('chat', [{ body: { type: 'send' } }]);
       await Promise.all([
-        keepDroppingExpired(this.folder.table, clock, log, signal),
-        this.followed?.keepReloading(ports, signal),
+        keepDroppingExpired(folder.table, clock, log, signal),
+        followed?.keepReloading(ports, signal),
       ]);
     } finally {
-      this.#runtime = undefined;
+      running = undefined;
       await runtime.stop();
     }
   }
+
+  return { bus, run };
 }

@@ -1,10 +1,12 @@
 // The simulated cluster's own controllers and scheduler, with no Drover.
+
 import { describe, expect, it } from 'vitest';
-import { MemoryCluster } from '../../cli/local/cluster/memory-cluster.ts';
 import { startActors } from '../../cli/local/simulation/actors.ts';
 import { VirtualClock } from '../../cli/local/simulation/virtual-clock.ts';
 import { lossesOf } from '../../cli/local/simulation/workloads/losses.ts';
+import { DEFAULT_POLICY } from '../../shared/model/default-policy.ts';
 import { seconds } from '../../shared/model/time.ts';
+import { TestCluster } from '../support/cluster/test-cluster.ts';
 
 const GPU = 'nvidia.com/gpu';
 const ownedBy = (kind, name) => [{ apiVersion: 'v1', kind, name, uid: `${name}-uid`, controller: true }];
@@ -35,9 +37,10 @@ const job = (spec, name = 'train', ownerReferences) => ({
 
 function start(...objects) {
   const clock = new VirtualClock(0);
-  const cluster = new MemoryCluster(clock);
+  const cluster = new TestCluster(clock);
   for (const object of objects.flat()) cluster.apply(object);
-  const behaviour = { podStop: seconds(10), podStart: seconds(50), agentStart: 0, brokenImages: [], workloads: {} };
+  const workloads = { accelerators: DEFAULT_POLICY.accelerators };
+  const behaviour = { podStop: seconds(10), podStart: seconds(50), agentStart: 0, brokenImages: [], workloads };
   const { replicas } = startActors(cluster, clock, behaviour);
   const uids = new Set();
   const on = (name) => cluster.onNode('Pod', name).filter(({ metadata }) => !metadata.deletionTimestamp);

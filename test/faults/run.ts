@@ -1,10 +1,10 @@
-import { MemoryCluster } from '../../cli/local/cluster/memory-cluster.ts';
 import { startActors } from '../../cli/local/simulation/actors.ts';
 import { VirtualClock } from '../../cli/local/simulation/virtual-clock.ts';
 import { memoryTable } from '../../cli/local/table/memory.ts';
 import { minutes, seconds } from '../../shared/model/time.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
 import { T0 } from '../support/builders.ts';
+import { TestCluster } from '../support/cluster/test-cluster.ts';
 import { Calls } from './calls.ts';
 import { CALM_AT, diceFrom, NODE_NAMES } from './history.ts';
 import { staleHolds } from './holds.ts';
@@ -48,7 +48,7 @@ export class Run {
     /** How far two clocks can be apart. */
     this.slack = 2 * (history.skew ?? 0);
     this.clock = new VirtualClock(CALM_AT - seconds(history.stormSeconds));
-    this.cluster = new MemoryCluster(this.clock);
+    this.cluster = new TestCluster(this.clock);
     this.calls = new Calls(this, tamper);
     this.oracle = new Oracle(this, history);
     const put = (...args) => this.oracle.witness({ port: 'table', method: 'put', args }, () => this.table.put(...args));

@@ -64,9 +64,9 @@ export class Stage extends Operator {
 
   /** Highest generation first. */
   #slices = (node) =>
-    this.cluster
-      .onNode('ResourceSlice', NODE_NAMES[node])
-      .sort((a, b) => b.spec.pool.generation - a.spec.pool.generation);
+    structuredClone(this.cluster.onNode('ResourceSlice', NODE_NAMES[node])).sort(
+      (a, b) => b.spec.pool.generation - a.spec.pool.generation,
+    );
 
   #retaint(node, edit) {
     const [current] = this.#slices(node);

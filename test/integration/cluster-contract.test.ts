@@ -1,8 +1,8 @@
 // One suite for the real API server, through Drover's client, and for the in-memory cluster that stands in for it.
 import { afterAll, beforeAll, beforeEach, describe } from 'vitest';
-import { MemoryCluster } from '../../cli/local/cluster/memory-cluster.ts';
 import { systemClock } from '../../shared/aws/system-clock.ts';
 import { pod } from '../support/builders.ts';
+import { TestCluster } from '../support/cluster/test-cluster.ts';
 import { describeWithControlPlane, startControlPlane } from '../support/control-plane.ts';
 import { install } from '../support/custom-kinds.ts';
 import { anyKind } from './contract/any-kind.ts';
@@ -30,7 +30,7 @@ function contract(start) {
 
 describe('the in-memory cluster', () =>
   contract(() => {
-    const cluster = new MemoryCluster(systemClock);
+    const cluster = new TestCluster(systemClock);
     cluster.serve('DeviceTaintRule', 'resource.k8s.io/v1alpha3');
     return {
       cluster,

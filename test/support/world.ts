@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { MemoryCluster } from '../../cli/local/cluster/memory-cluster.ts';
+import { FUNCTIONS } from '../../cli/local/runtime/functions.ts';
 import { Runtime } from '../../cli/local/runtime/runtime.ts';
 import { VirtualClock } from '../../cli/local/simulation/virtual-clock.ts';
 import { memoryTable } from '../../cli/local/table/memory.ts';
@@ -9,6 +9,7 @@ import { policySchema } from '../../shared/model/policy.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
 import { T0 } from './builders.ts';
+import { TestCluster } from './cluster/test-cluster.ts';
 import { checkCallsAllowed } from './iam.ts';
 
 /** An enforcing policy without a breaker, unless the fields say otherwise. */
@@ -35,7 +36,7 @@ export async function world({
   beside,
 } = {}) {
   const clock = beside?.clock ?? new VirtualClock(start);
-  const cluster = beside?.cluster ?? new MemoryCluster(clock);
+  const cluster = beside?.cluster ?? new TestCluster(clock);
   const table = memoryTable();
   const [calls, lines, measurements] = [[], [], []];
   const hooks = new Map();
@@ -61,6 +62,12 @@ export async function world({
     ...ports,
     ...Object.fromEntries(PORTS.map((port) => [port, spy(fn, port, ports[port])])),
   });
+  const functions = Object.fromEntries(
+    Object.entries(FUNCTIONS).map(([fn, handler]) => [
+      fn,
+      (event, context) => handler(event, { ...context, ports: intercept(context.ports, fn) }),
+    ]),
+  );
   // They take every call and do nothing. A test plays a machine's part itself.
   const machines = { reboot: async () => {}, terminate: async () => {} };
   const boot = () =>
@@ -75,7 +82,7 @@ export async function world({
       identity,
       webhook,
       alerts,
-      intercept,
+      functions,
     });
 
   const self = {

@@ -2,10 +2,12 @@ import { sameData } from '../../../shared/model/collections.ts';
 import { fieldsAt, isRecord, type Json } from '../../../shared/model/json.ts';
 import { API, type ApiKind, type RawObject } from '../../../shared/model/kinds.ts';
 import { formatTime, type Instant, parseTime } from '../../../shared/model/time.ts';
-import { copy } from './json.ts';
 
 const WITHOUT_GENERATION: ApiKind[] = ['Node', 'Event', 'ControllerRevision', 'ResourceClaim'];
 const WITHOUT_STATUS: ApiKind[] = ['Event', 'ControllerRevision', 'ResourceSlice'];
+
+/** What the other end of a connection would get: nothing shared, and no undefined fields. */
+export const copy = <T>(value: T): T => JSON.parse(JSON.stringify(value));
 
 /** Whether a kind comes from a CustomResourceDefinition. */
 export const isCustom = (kind: ApiKind): boolean =>

@@ -9,6 +9,8 @@ import { patched } from './patching.ts';
 
 const DEFAULT_GRACE_SECONDS = 30;
 const MOST_DISRUPTED_PODS = 2000;
+const SEVERAL_BUDGETS =
+  'This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.';
 
 export interface BudgetStatus {
   observedGeneration?: number;
@@ -55,20 +57,14 @@ export function withEvictionCondition(pod: RawObject, now: Instant): RawObject {
 }
 
 /**
- * Asks the budgets of a pod's namespace for leave to evict it. Gives the budget as it is once it has paid, or
+ * Asks the budgets that cover a pod for leave to evict it. Gives the budget as it is once it has paid, or
  * undefined if the eviction is free.
  * @throws ApiError if the pod is protected.
  */
-export function spendBudget(pod: RawObject, budgets: RawObject[], now: Instant): RawObject | undefined {
+export function spendBudget(pod: RawObject, [budget, another]: RawObject[], now: Instant): RawObject | undefined {
   if (pod.metadata.deletionTimestamp || inPhase(pod, 'Pending', 'Succeeded', 'Failed')) return undefined;
-  const [budget, another] = budgets.filter((each) => covers(each, pod));
   if (!budget) return undefined;
-  if (another) {
-    throw new ApiError(
-      500,
-      'This pod has more than one PodDisruptionBudget, which the eviction subresource does not support.',
-    );
-  }
+  if (another) throw new ApiError(500, SEVERAL_BUDGETS);
 
   const { name, generation } = budget.metadata;
   const status = (budget.status ?? {}) as BudgetStatus;
@@ -89,7 +85,8 @@ export function spendBudget(pod: RawObject, budgets: RawObject[], now: Instant):
   return { ...budget, status: { ...status, disruptionsAllowed: disruptionsAllowed - 1, disruptedPods } };
 }
 
-function covers(budget: RawObject, pod: RawObject): boolean {
+export function covers(budget: RawObject, pod: RawObject): boolean {
+  if (budget.metadata.namespace !== pod.metadata.namespace) return false;
   const selector = valueAt(budget, ['spec', 'selector']) as LabelSelector | null | undefined;
   return selector != null && matchesLabels(requirementsOf(selector), pod.metadata.labels as Labels | undefined);
 }

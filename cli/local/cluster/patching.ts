@@ -2,27 +2,20 @@ import type { PatchOptions } from '../../../shared/cluster/cluster.ts';
 import { ApiError } from '../../../shared/cluster/errors.ts';
 import { isRecord, type Json } from '../../../shared/model/json.ts';
 import type { ApiKind, RawObject } from '../../../shared/model/kinds.ts';
-import { hasStatusSubresource, isCustom } from './defaults.ts';
-import { copy } from './json.ts';
+import { copy, hasStatusSubresource, isCustom } from './defaults.ts';
 import { conflict, invalid, notServed } from './refusals.ts';
 
 /** What a patch makes of an object. Status is written through its subresource, and only there. */
 export function patched(kind: ApiKind, old: RawObject, patch: object, { type, subresource }: PatchOptions): RawObject {
   if (subresource && !hasStatusSubresource(kind)) throw notServed();
-  if (type === 'strategic' && isCustom(kind))
-    throw new ApiError(415, 'the body of the request was in an unknown format');
-
   const next = merge(old, copy(patch), type === 'strategic') as RawObject;
   const { name, namespace, uid, resourceVersion } = old.metadata;
   if (next.metadata.name !== name || next.metadata.namespace !== namespace) {
     throw new ApiError(400, `the name of the object does not match the name on the URL (${name})`);
   }
   if (next.metadata.resourceVersion && next.metadata.resourceVersion !== resourceVersion) {
-    throw conflict(
-      kind,
-      name,
-      'the object has been modified; please apply your changes to the latest version and try again',
-    );
+    const cause = 'the object has been modified; please apply your changes to the latest version and try again';
+    throw conflict(kind, name, cause);
   }
   if (next.metadata.uid && next.metadata.uid !== uid) {
     const message = `Invalid value: "${next.metadata.uid}": field is immutable`;

@@ -1,11 +1,10 @@
 import type { WatchEvent } from '../../../shared/cluster/cluster.ts';
+import { ApiError } from '../../../shared/cluster/errors.ts';
 import { compareText } from '../../../shared/model/collections.ts';
 import { valueAt } from '../../../shared/model/json.ts';
 import { type ApiKind, type Key, keyOf, type RawObject } from '../../../shared/model/kinds.ts';
 
 export type ChangeListener = (kind: ApiKind, event: WatchEvent) => void;
-
-type Announcement = [ApiKind, WatchEvent];
 
 interface Table {
   objects: Map<Key, RawObject>;
@@ -28,19 +27,20 @@ const indexesOf = (object: RawObject): unknown[] => [
  */
 export class Store {
   version = 1;
-  readonly #tables = new Map<ApiKind, Table>();
+  protected readonly tables = new Map<ApiKind, Table>();
   readonly #listeners = new Set<ChangeListener>();
-  readonly #unannounced: Announcement[] = [];
+  readonly #unannounced: Parameters<ChangeListener>[] = [];
 
-  constructor(private readonly historyLimit: number) {}
+  /** `historyLimit` is how many changes of each kind a watch can always catch up on. */
+  constructor(private readonly historyLimit = 50_000) {}
 
   get(kind: ApiKind, key: Key): RawObject | undefined {
-    return this.#table(kind).objects.get(key);
+    return this.table(kind).objects.get(key);
   }
 
   /** In key order. With `index`, only the objects of that node or with that label are looked at. */
   select(kind: ApiKind, wanted: (object: RawObject) => boolean, index?: string): RawObject[] {
-    const { objects, indexed } = this.#table(kind);
+    const { objects, indexed } = this.table(kind);
     const candidates = index === undefined ? objects : (indexed.get(index) ?? []);
     return [...candidates]
       .filter(([, object]) => wanted(object))
@@ -49,18 +49,18 @@ export class Store {
   }
 
   put(kind: ApiKind, object: RawObject): RawObject {
-    const table = this.#table(kind);
+    const table = this.table(kind);
     const key = keyOf(object.metadata);
     const old = table.objects.get(key);
     const stored = this.#nextVersionOf(object);
     if (old) this.#unfile(table, old);
-    this.#file(table, stored);
+    this.file(table, stored);
     this.#record(kind, { type: old ? 'MODIFIED' : 'ADDED', object: stored });
     return stored;
   }
 
   delete(kind: ApiKind, key: Key): void {
-    const table = this.#table(kind);
+    const table = this.table(kind);
     const old = table.objects.get(key);
     if (!old) return;
     table.objects.delete(key);
@@ -68,43 +68,11 @@ export class Store {
     this.#record(kind, { type: 'DELETED', object: this.#nextVersionOf(old) });
   }
 
-  /** The changes after a version; undefined if some of them are forgotten. */
-  changesAfter(kind: ApiKind, version: number): WatchEvent[] | undefined {
-    const { history, forgotten } = this.#table(kind);
-    if (version < forgotten) return undefined;
+  /** @throws ApiError if some of the changes are forgotten. */
+  changesAfter(kind: ApiKind, version: number): WatchEvent[] {
+    const { history, forgotten } = this.table(kind);
+    if (version < forgotten) throw new ApiError(410, `too old resource version: ${version} (${this.version})`);
     return history.slice(history.findLastIndex(({ object }) => versionOf(object) <= version) + 1);
-  }
-
-  /** Takes a version of its own, so that every version handed out so far is too old. */
-  forget(kinds: ApiKind[]): void {
-    this.version++;
-    for (const kind of kinds) Object.assign(this.#table(kind), { history: [], forgotten: this.version });
-  }
-
-  /** Gives a function that puts the objects and the version back as they are now. Listeners hear of it; no watch does. */
-  backUp(): () => void {
-    const { version } = this;
-    const saved = new Map([...this.#tables].map(([kind, { objects }]) => [kind, new Map(objects)]));
-    return () => {
-      const lost = new Map(this.#tables);
-      this.#tables.clear();
-      this.version = version;
-      const changes = [...lost].flatMap(([kind, { objects: later }]) => {
-        const [table, objects] = [this.#table(kind), saved.get(kind) ?? new Map<Key, RawObject>()];
-        table.forgotten = version;
-        for (const object of objects.values()) this.#file(table, object);
-        const gone = [...later].filter(([key, { metadata }]) => objects.get(key)?.metadata.uid !== metadata.uid);
-        const back = [...objects].filter(([key, object]) => later.get(key) !== object);
-        const isSame = (key: Key, { metadata }: RawObject) => later.get(key)?.metadata.uid === metadata.uid;
-        return [
-          ...gone.map(([, object]): Announcement => [kind, { type: 'DELETED', object }]),
-          ...back.map(
-            ([key, object]): Announcement => [kind, { type: isSame(key, object) ? 'MODIFIED' : 'ADDED', object }],
-          ),
-        ];
-      });
-      this.#announce(changes);
-    };
   }
 
   subscribe(listener: ChangeListener): () => void {
@@ -112,13 +80,13 @@ export class Store {
     return () => this.#listeners.delete(listener);
   }
 
-  #table(kind: ApiKind): Table {
-    const table = this.#tables.get(kind) ?? { objects: new Map(), indexed: new Map(), history: [], forgotten: 0 };
-    this.#tables.set(kind, table);
+  protected table(kind: ApiKind): Table {
+    const table = this.tables.get(kind) ?? { objects: new Map(), indexed: new Map(), history: [], forgotten: 0 };
+    this.tables.set(kind, table);
     return table;
   }
 
-  #file({ objects, indexed }: Table, object: RawObject): void {
+  protected file({ objects, indexed }: Table, object: RawObject): void {
     const key = keyOf(object.metadata);
     objects.set(key, object);
     for (const index of indexesOf(object)) indexed.set(index, (indexed.get(index) ?? new Map()).set(key, object));
@@ -134,16 +102,16 @@ export class Store {
   }
 
   #record(kind: ApiKind, event: WatchEvent): void {
-    const table = this.#table(kind);
+    const table = this.table(kind);
     table.history.push(event);
     if (table.history.length >= 2 * this.historyLimit) {
       const last = table.history.splice(0, this.historyLimit).at(-1);
       if (last) table.forgotten = versionOf(last.object);
     }
-    this.#announce([[kind, event]]);
+    this.announce([[kind, event]]);
   }
 
-  #announce(changes: Announcement[]): void {
+  protected announce(changes: Parameters<ChangeListener>[]): void {
     // A listener may write. Its change waits its turn, so that every listener hears every change in order.
     if (this.#unannounced.push(...changes) > changes.length) return;
     try {

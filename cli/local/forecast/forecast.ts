@@ -1,7 +1,7 @@
 import { isLeaving } from '../../../shared/engine/kube/pods.ts';
 import { mayFinish } from '../../../shared/engine/requests/work.ts';
 import { gangKey, workloadKeyOf } from '../../../shared/engine/workloads/names.ts';
-import { groupBy, unique } from '../../../shared/model/collections.ts';
+import { groupBy, sum, unique } from '../../../shared/model/collections.ts';
 import type { Pod } from '../../../shared/model/objects/pod.ts';
 import type { RolloutPolicy } from '../../../shared/model/rollout-policy.ts';
 import type { RolloutOutcome } from '../simulation/rollouts.ts';
@@ -41,9 +41,11 @@ function batchSizes(pods: Pod[], wanted: Set<string | undefined>): number[] {
   const members = pods.filter(
     (pod) => pod.gang && pod.nodeName && !isLeaving(pod) && pod.extendedResources.length + pod.claims.length > 0,
   );
-  const [byGang, byNode] = [groupBy(members, gangKey), groupBy(members, ({ nodeName }) => nodeName)];
+  const byGang = groupBy(members, gangKey);
+  const byNode = groupBy(members, ({ nodeName }) => nodeName);
   return [...wanted].map((first) => {
-    const [gangs, nodes] = [new Set([first]), new Set<string | undefined>()];
+    const gangs = new Set([first]);
+    const nodes = new Set<string | undefined>();
     for (const gang of gangs) {
       for (const { nodeName } of byGang.get(gang) ?? []) {
         nodes.add(nodeName);
@@ -85,7 +87,7 @@ export async function forecast(
     const [outcome] = rollouts;
     if (!outcome) throw new Error(`the rollout ${rollout.name} was never counted`);
     const total = (field: 'restarts' | 'gpuHours') =>
-      Math.round(100 * outcome.disrupted.reduce((sum, each) => sum + each[field], 0)) / 100;
+      Math.round(100 * sum(outcome.disrupted.map((each) => each[field]))) / 100;
     const totals: Totals = {
       maxNodes: played.gangs === 'off' ? undefined : played.gangs.maxNodes,
       letJobsFinishSeconds: played.letJobsFinishSeconds,

@@ -79,11 +79,7 @@ function forNodes(
 }
 
 /** @throws InputError if there is no rollout to play. */
-export function forecastScenario(question: Question): {
-  scenario: Scenario;
-  rollout: RolloutPolicy;
-  assumptions: string[];
-} {
+export function forecastScenario(question: Question) {
   const { cluster, start, behaviour } = question;
   const assumptions: string[] = [];
   const assume = (text: string) => assumptions.push(text);
@@ -112,5 +108,6 @@ export function forecastScenario(question: Question): {
   const apply = objects.filter(isDriver).map(withNewDriver);
   const at = hasRevisions ? seconds(10) : 0;
   const changes = needsDriver ? [{ at, apply, error: (problem: string) => new InputError(problem) }] : [];
-  return { scenario: { start, behaviour, objects, policy, changes, warnings: [] }, rollout, assumptions };
+  const scenario: Scenario = { start, behaviour, objects, policy, changes, warnings: [] };
+  return { scenario, rollout, assumptions };
 }

@@ -1,10 +1,35 @@
-import { backOff, type Clock, seconds } from '../../../shared/model/time.ts';
-import { Timers } from './timers.ts';
+import { backOff, type Clock, type Instant, seconds } from '../../../shared/model/time.ts';
 
 /** After this many tries a payload is dropped, and `reconcile` makes up for it. */
 const MOST_TRIES = 5;
 
-export interface LaneOptions {
+/** Callbacks at set times, which can all be dropped at once. */
+export class Timers {
+  readonly #waiting = new Set<AbortController>();
+  stopped = false;
+
+  constructor(readonly clock: Clock) {}
+
+  at(time: Instant, fire: () => void): void {
+    if (this.stopped) return;
+    const delay = time - this.clock.now();
+    if (delay <= 0) {
+      fire();
+      return;
+    }
+    const timer = new AbortController();
+    this.#waiting.add(timer);
+    void this.clock.sleep(delay, timer.signal).then(() => this.#waiting.delete(timer) && fire());
+  }
+
+  stop(): void {
+    this.stopped = true;
+    for (const timer of this.#waiting) timer.abort();
+    this.#waiting.clear();
+  }
+}
+
+interface LaneOptions {
   batchSize: number;
   concurrency: number;
   /** Returns the payloads that failed. If it throws, they all did. */
@@ -18,30 +43,23 @@ export class Lane {
   /** Kept between batches: a new iterator would walk past every entry that has been taken, each time. */
   readonly #next = this.#waiting.entries();
   readonly #running = new Set<Promise<void>>();
-  readonly #retries: Timers;
-  #stopped = false;
 
+  /** The backlog is dropped when `timers` stop. */
   constructor(
-    private readonly clock: Clock,
+    private readonly timers: Timers,
     private readonly options: LaneOptions,
-  ) {
-    this.#retries = new Timers(clock);
-  }
+  ) {}
 
   add(payload: string, failures = 0): void {
     if (!this.#waiting.has(payload)) this.#waiting.set(payload, failures);
     queueMicrotask(() => this.#pump());
   }
 
-  /** Drops the backlog and waits for the invocations that are under way. */
-  async stop(): Promise<void> {
-    this.#stopped = true;
-    this.#retries.stop();
-    await Promise.all(this.#running);
-  }
+  /** Waits for the invocations that are under way. */
+  finish = () => Promise.all(this.#running);
 
   #pump(): void {
-    while (!this.#stopped && this.#waiting.size > 0 && this.#running.size < this.options.concurrency) {
+    while (!this.timers.stopped && this.#waiting.size > 0 && this.#running.size < this.options.concurrency) {
       const batch = new Map<string, number>();
       // The iterator is never run to its end, so it goes on to see what is added later.
       while (this.#waiting.size > 0 && batch.size < this.options.batchSize) {
@@ -62,8 +80,8 @@ export class Lane {
     // The handler's own middleware has logged the failure.
     for (const payload of await this.options.deliver(payloads).catch(() => payloads)) {
       const failures = (batch.get(payload) ?? 0) + 1;
-      const retryAt = this.clock.now() + backOff(failures, seconds(1), seconds(30));
-      if (failures < MOST_TRIES) this.#retries.at(retryAt, () => this.add(payload, failures));
+      const retryAt = this.timers.clock.now() + backOff(failures, seconds(1), seconds(30));
+      if (failures < MOST_TRIES) this.timers.at(retryAt, () => this.add(payload, failures));
     }
   }
 }

@@ -7,16 +7,13 @@ import { FORMAT } from '../../../shared/model/format.ts';
 import type { Bus, Queue, Scheduler } from '../../../shared/model/ports.ts';
 import { formatTime, type Instant } from '../../../shared/model/time.ts';
 import { FUNCTIONS } from './functions.ts';
-import { Lane } from './lane.ts';
+import { Lane, Timers } from './lane.ts';
 import { ROUTES, type Route } from './routes.ts';
-import { Timers } from './timers.ts';
 
 const EVENTS_AT_ONCE = 8;
 
 export interface RuntimeOptions extends Omit<MachinePorts & ChatPorts & AlertPorts, 'bus' | 'queue' | 'scheduler'> {
   clusterName: string;
-  /** Chooses the ports that each invocation gets: the place to count calls or to make them fail. */
-  intercept?(ports: MachinePorts, functionName: string): MachinePorts;
   /** In place of the deployed handlers. */
   functions?: typeof FUNCTIONS;
 }
@@ -41,22 +38,9 @@ export class Runtime {
   #startedAt = 0;
 
   constructor(private readonly options: RuntimeOptions) {
-    const { clock, table, cluster, machines, identity, webhook, alerts, log, metrics } = options;
-    this.ports = {
-      clock,
-      table,
-      cluster,
-      machines,
-      identity,
-      webhook,
-      alerts,
-      log,
-      metrics,
-      bus: this.#bus,
-      queue: this.#queue,
-      scheduler: this.#scheduler,
-    };
-    this.#timers = new Timers(clock);
+    const { clusterName, functions, ...given } = options;
+    this.ports = { ...given, bus: this.#bus, queue: this.#queue, scheduler: this.#scheduler };
+    this.#timers = new Timers(given.clock);
     setMaxListeners(0, this.#stopping.signal);
     for (const route of ROUTES) {
       for (const queue of route.queues) this.#connect(route, queue);
@@ -91,21 +75,18 @@ export class Runtime {
   async stop(): Promise<void> {
     this.#timers.stop();
     this.#stopping.abort();
-    await Promise.all(this.#lanes.map((lane) => lane.stop()));
+    await Promise.all(this.#lanes.map((lane) => lane.finish()));
   }
 
   readonly #bus: Bus = {
     publish: async (events) => {
       for (const { source, type, detail } of events) {
         const stamped = { format: FORMAT, cluster: this.options.clusterName, ...detail };
-        for (const lane of this.#byEvent.get(`${source} ${type}`) ?? []) {
-          lane.add(JSON.stringify({ source, 'detail-type': type, detail: stamped }));
-        }
+        const event = { source, 'detail-type': type, detail: stamped };
+        for (const lane of this.#byEvent.get(`${source} ${type}`) ?? []) lane.add(JSON.stringify(event));
         // The stack's one rule whose target is a queue. It too exists only where there is a webhook.
-        if (this.ports.webhook && CHAT_EVENTS.some((each) => each === type)) {
-          const time = formatTime(this.ports.clock.now());
-          this.#enqueue('chat', { source, 'detail-type': type, time, detail: stamped }, 0);
-        }
+        if (this.ports.webhook && CHAT_EVENTS.some((each) => each === type))
+          this.#enqueue('chat', { ...event, time: formatTime(this.ports.clock.now()) }, 0);
       }
     },
   };
@@ -135,7 +116,7 @@ export class Runtime {
 
   #connect(route: Route, queue?: Route['queues'][number]): void {
     const { events, everyMs } = route;
-    const lane = new Lane(this.ports.clock, {
+    const lane = new Lane(this.#timers, {
       batchSize: queue?.batchSize ?? 1,
       // One process has one thread, and each piece of wide work in hand would hold up every step of an urgent eviction.
       concurrency: queue?.name === 'fan-out' ? 2 : (queue?.concurrency ?? EVENTS_AT_ONCE),
@@ -161,7 +142,7 @@ export class Runtime {
       awsRequestId: randomUUID(),
       getRemainingTimeInMillis: () => endsAt - clock.now(),
       signal: this.#stopping.signal,
-      ports: this.options.intercept?.(this.ports, name) ?? this.ports,
+      ports: this.ports,
     };
     return handler?.(event as never, context as never);
   }

@@ -2,7 +2,7 @@
 
 import type { EvictionRecord } from '../../../shared/model/eviction.ts';
 import type { NodeRow } from '../../../shared/model/node-row.ts';
-import { type Clock, type Instant, seconds } from '../../../shared/model/time.ts';
+import { type Clock, earliest, type Instant, seconds } from '../../../shared/model/time.ts';
 import { isCheckpointKey } from '../../../shared/projection/checkpoints.ts';
 import { loadControls } from '../../../shared/projection/controls.ts';
 import { loadOpenEvictions } from '../../../shared/projection/evictions.ts';
@@ -10,15 +10,14 @@ import { loadCoverage } from '../../../shared/projection/fleet-totals.ts';
 import { isNodeRowKey, readRolloutRecords, repairRecords } from '../../../shared/projection/operations.ts';
 import type { ItemKey, QueryOptions, Table } from '../../../shared/projection/table.ts';
 
-const earliest = (times: Iterable<Instant | undefined>): Instant =>
-  [...times].reduce<Instant>((first, at) => Math.min(first, at ?? first), Number.POSITIVE_INFINITY);
+const firstOf = (times: (Instant | undefined)[]): Instant => earliest(times) ?? Infinity;
 
 /** A clock that knows when the first of its own sleepers wakes. */
 export function withAgenda(clock: Clock): Clock & { next(): Instant } {
   const sleepers = new Set<{ until: Instant }>();
   return {
     now: () => clock.now(),
-    next: () => earliest(Array.from(sleepers, ({ until }) => until)),
+    next: () => firstOf(Array.from(sleepers, ({ until }) => until)),
     sleep(ms, signal) {
       const sleeper = { until: clock.now() + ms };
       sleepers.add(sleeper);
@@ -45,7 +44,7 @@ export class Agenda {
       if (row?.operation?.source.kind === 'rollout') this.#upgrading.add(sk);
       else if (this.#upgrading.delete(sk)) this.#returns = [clock.now(), ...this.#returns.slice(0, 1)];
       const at = earliest([row?.reviewAt, row?.operation?.deadline]);
-      if (at < Infinity) this.#nodes.set(sk, at);
+      if (at !== undefined) this.#nodes.set(sk, at);
       else this.#nodes.delete(sk);
       return done;
     };
@@ -74,7 +73,7 @@ export class Agenda {
       loadCoverage(this.table),
     ]);
     const gaps = coverage.flatMap((each) => each.gaps).filter(({ reported }) => !reported);
-    return earliest([
+    return firstOf([
       ...evictions.map((record) => nextOf(record, now)),
       ...policy.rollouts.map(({ name }) => records.find(({ key }) => key.sk === name)?.data?.status?.recheckAt),
       repairs.data?.status.recheckAt,

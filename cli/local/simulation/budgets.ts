@@ -1,26 +1,18 @@
 import { isLeaving } from '../../../shared/engine/kube/pods.ts';
-import { matchesLabels, requirementsOf } from '../../../shared/engine/kube/selectors.ts';
 import type { RawObject, Ref } from '../../../shared/model/kinds.ts';
-import type { Labels } from '../../../shared/model/objects/fields.ts';
 import { trim } from '../../../shared/model/objects/parse.ts';
 import { resolveCount } from '../../../shared/model/policy-fields.ts';
-import type { BudgetStatus } from '../cluster/disruption.ts';
+import { type BudgetStatus, covers } from '../cluster/disruption.ts';
 import type { MemoryCluster } from '../cluster/memory-cluster.ts';
 
 interface Budget extends RawObject {
-  spec?: {
-    selector?: Parameters<typeof requirementsOf>[0];
-    minAvailable?: number | string;
-    maxUnavailable?: number | string;
-  };
+  spec?: { minAvailable?: number | string; maxUnavailable?: number | string };
   status?: BudgetStatus;
 }
 
-function statusOf(cluster: MemoryCluster, { metadata, spec = {} }: Budget) {
-  const selector = spec.selector && requirementsOf(spec.selector);
-  const isCovered = ({ metadata: { namespace, labels } }: RawObject) =>
-    !!selector && namespace === metadata.namespace && matchesLabels(selector, labels as Labels | undefined);
-  const healthy = cluster.select('Pod', isCovered).filter((raw) => !isLeaving(trim('Pod', raw))).length;
+function statusOf(cluster: MemoryCluster, budget: Budget) {
+  const { metadata, spec = {} } = budget;
+  const healthy = cluster.select('Pod', (pod) => covers(budget, pod) && !isLeaving(trim('Pod', pod))).length;
   const desired =
     spec.maxUnavailable === undefined
       ? resolveCount(spec.minAvailable ?? 0, healthy)
@@ -67,7 +59,7 @@ export function keepDisruptionBudgets(cluster: MemoryCluster, whenReplaced: (pod
     if (replacing.has(id)) return;
     replacing.add(id);
     const recount = (change: typeof afterReplacement) => {
-      const budget: Budget | undefined = cluster.find('PodDisruptionBudget', metadata);
+      const budget: Budget | undefined = cluster.peek('PodDisruptionBudget', metadata);
       if (budget?.status?.disruptedPods?.[pod]) cluster.apply({ ...budget, status: change(budget.status, pod) });
     };
     recount(afterEviction);
@@ -75,10 +67,10 @@ export function keepDisruptionBudgets(cluster: MemoryCluster, whenReplaced: (pod
     recount(afterReplacement);
     replacing.delete(id);
   };
-  const sync = (budget: Budget) => {
+  cluster.follow('PodDisruptionBudget', (budget: Budget, exists) => {
+    if (!exists) return;
     if (budget.status?.observedGeneration !== budget.metadata.generation)
       cluster.apply({ ...budget, status: statusOf(cluster, budget) });
     for (const pod of Object.keys(budget.status?.disruptedPods ?? {})) void replace(budget, pod);
-  };
-  cluster.follow('PodDisruptionBudget', (budget, exists) => exists && sync(budget));
+  });
 }

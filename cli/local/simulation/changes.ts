@@ -1,15 +1,15 @@
 import { hasStatus } from '../../../shared/cluster/errors.ts';
-import { applyPolicy } from '../../../shared/controllers/controls.ts';
-import type { Ports } from '../../../shared/controllers/ports.ts';
 import { currentSlices } from '../../../shared/engine/kube/device-taints.ts';
 import { spellTaint } from '../../../shared/model/eviction.ts';
 import { fieldsAt, isRecord, type Json } from '../../../shared/model/json.ts';
-import { type ApiKind, keyOf, type RawObject, type Ref } from '../../../shared/model/kinds.ts';
+import { keyOf, type RawObject, type Ref } from '../../../shared/model/kinds.ts';
 import { trim } from '../../../shared/model/objects/parse.ts';
+import type { Instant } from '../../../shared/model/time.ts';
 import type { ScenarioChange } from '../../input/scenario.ts';
 import type { MemoryCluster } from '../cluster/memory-cluster.ts';
 import type { SimulatedMachines } from './machines.ts';
 import { spellCode } from './node-status.ts';
+import { isOwnedBy } from './objects.ts';
 
 type DeviceRef = NonNullable<ScenarioChange['untaint']>;
 
@@ -17,12 +17,12 @@ const nameOf = (kind: string | undefined, ref: Ref) => `${kind?.toLowerCase()}/$
 
 /** Republishes the slice that lists a device with other taints on it, as its driver would. */
 function retaint(cluster: MemoryCluster, change: ScenarioChange, ref: DeviceRef, edit: (taints: Json[]) => Json[]) {
-  const slices = cluster.all('ResourceSlice').map((raw) => trim('ResourceSlice', raw));
+  const slices = cluster.select('ResourceSlice').map((raw) => trim('ResourceSlice', raw));
   const [found, other] = [...currentSlices(slices).values()]
     .flat()
     .filter(({ driver, pool }) => pool === ref.pool && driver === (ref.driver ?? driver))
     .filter(({ devices }) => devices.some(({ name }) => name === ref.device));
-  const raw = found && cluster.find('ResourceSlice', found);
+  const raw = found && structuredClone(cluster.peek('ResourceSlice', found));
   if (!raw) throw change.error(`no ResourceSlice lists the device ${ref.device} in the pool ${ref.pool}`);
   if (other) throw change.error(`more than one driver has the device ${ref.pool}/${ref.device}; add "driver"`);
   for (const device of fieldsAt(raw, 'spec.devices').filter(({ name }) => String(name) === ref.device)) {
@@ -32,13 +32,7 @@ function retaint(cluster: MemoryCluster, change: ScenarioChange, ref: DeviceRef,
   cluster.apply(raw);
 }
 
-function requireObject(cluster: MemoryCluster, change: ScenarioChange, target: Ref & { kind: ApiKind }): void {
-  if (!cluster.find(target.kind, target))
-    throw change.error(`there is no ${target.kind} ${keyOf(target)} at that time`);
-}
-
 async function merge(cluster: MemoryCluster, change: ScenarioChange, patch: NonNullable<ScenarioChange['patch']>) {
-  requireObject(cluster, change, patch);
   const { status, ...rest } = patch.merge;
   try {
     await cluster.patch(patch.kind, patch, rest, { type: 'merge' });
@@ -56,72 +50,57 @@ function asUpdate(cluster: MemoryCluster, object: RawObject): RawObject {
 
 /** With its pods and revisions, as the garbage collector would. */
 async function removeDaemonSet(cluster: MemoryCluster, ref: Ref): Promise<void> {
-  const isOwned = ({ metadata }: RawObject) =>
-    metadata.namespace === ref.namespace &&
-    fieldsAt(metadata, 'ownerReferences').some(({ kind, name }) => kind === 'DaemonSet' && name === ref.name);
+  const isOwned = (object: RawObject) => isOwnedBy(object, 'DaemonSet', ref);
   cluster.remove('DaemonSet', ref);
   for (const { metadata } of cluster.select('ControllerRevision', isOwned))
     cluster.remove('ControllerRevision', metadata);
   for (const pod of cluster.select('Pod', isOwned)) await cluster.deletePod(trim('Pod', pod));
 }
 
-/** What a change does, for the timeline. */
-export function describeChange(
-  { taint, untaint, apply, patch, delete: removal, fault, alert }: ScenarioChange,
-  machines: SimulatedMachines,
-) {
-  if (alert) return { object: `alert/${alert.name}`, message: `fires for ${Object.values(alert.labels).join(', ')}` };
-  if (fault)
-    return {
-      object: `node/${machines.nameOf(fault.node) ?? fault.node}`,
-      message: `fails with ${spellCode(fault.code)}`,
-    };
-  const device = taint ?? untaint;
-  if (device) {
-    const message = taint ? `tainted ${spellTaint(taint)}` : 'taint lifted';
-    return { object: `device/${device.pool}/${device.device}`, message };
-  }
-  const target = patch ?? removal;
-  if (target) return { object: nameOf(target.kind, target), message: patch ? 'patched' : 'deleted' };
-  const [first, ...others] = apply ?? [];
-  if (!first) return { object: 'policy', message: 'changed' };
-  const message = others.length > 0 ? `applied, with ${others.length} more` : 'applied';
-  return { object: nameOf(first.kind, first.metadata), message };
+interface Stage {
+  cluster: MemoryCluster;
+  machines: SimulatedMachines;
+  now: Instant;
+  /** Puts the change on the timeline, before what it leads to. */
+  tell(object: string, message: string): void;
 }
 
-export async function playChange(
-  cluster: MemoryCluster,
-  machines: SimulatedMachines,
-  ports: Ports,
-  change: ScenarioChange,
-): Promise<void> {
-  const { taint, untaint, apply, patch, delete: removal, policy, fault } = change;
+/** Makes a change to the cluster or a machine. */
+export async function playChange({ cluster, machines, now, tell }: Stage, change: ScenarioChange): Promise<void> {
+  const { taint, untaint, apply: [first, ...others] = [], patch, delete: removal, fault } = change;
   if (fault) {
-    if (!machines.nameOf(fault.node)) throw change.error(`there is no Node ${fault.node} at that time`);
-    const end = fault.for === undefined ? undefined : ports.clock.now() + fault.for;
-    void machines.fail(fault.node, { code: spellCode(fault.code), outlastsReboots: fault.curedBy === 'replace', end });
+    const node = machines.nameOf(fault.node);
+    if (!node) throw change.error(`there is no Node ${fault.node} at that time`);
+    const code = spellCode(fault.code);
+    tell(`node/${node}`, `fails with ${code}`);
+    const end = fault.for === undefined ? undefined : now + fault.for;
+    void machines.fail(node, { code, outlastsReboots: fault.curedBy === 'replace', end });
   }
   if (taint) {
     const { key, value, effect } = taint;
-    retaint(cluster, change, taint, (taints) => [
-      ...taints.filter((old) => old.key !== key || old.effect !== effect),
-      { key, value, effect },
-    ]);
+    tell(`device/${taint.pool}/${taint.device}`, `tainted ${spellTaint(taint)}`);
+    const isOther = (old: Json) => old.key !== key || old.effect !== effect;
+    retaint(cluster, change, taint, (taints) => [...taints.filter(isOther), { key, value, effect }]);
   }
   if (untaint) {
+    const device = `${untaint.pool}/${untaint.device}`;
+    tell(`device/${device}`, 'taint lifted');
     retaint(cluster, change, untaint, (taints) => {
       const left = taints.filter(({ key }) => key !== (untaint.key ?? key));
-      if (left.length === taints.length)
-        throw change.error(`${untaint.pool}/${untaint.device} has no such taint to lift`);
+      if (left.length === taints.length) throw change.error(`${device} has no such taint to lift`);
       return left;
     });
   }
-  for (const object of apply ?? []) cluster.apply(asUpdate(cluster, object));
-  if (patch) await merge(cluster, change, patch);
-  if (removal) {
-    requireObject(cluster, change, removal);
-    if (removal.kind === 'DaemonSet') await removeDaemonSet(cluster, removal);
-    else cluster.remove(removal.kind, removal);
+  if (first) {
+    tell(nameOf(first.kind, first.metadata), others.length > 0 ? `applied, with ${others.length} more` : 'applied');
+    for (const object of [first, ...others]) cluster.apply(asUpdate(cluster, object));
   }
-  if (policy) await applyPolicy(ports, policy, 'the scenario');
+  const target = patch ?? removal;
+  if (!target) return;
+  if (!cluster.peek(target.kind, target))
+    throw change.error(`there is no ${target.kind} ${keyOf(target)} at that time`);
+  tell(nameOf(target.kind, target), patch ? 'patched' : 'deleted');
+  if (patch) await merge(cluster, change, patch);
+  else if (target.kind === 'DaemonSet') await removeDaemonSet(cluster, target);
+  else cluster.remove(target.kind, target);
 }

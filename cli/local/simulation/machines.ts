@@ -11,12 +11,13 @@ import { parseSelector } from '../../../shared/model/selector.ts';
 import { type Clock, type Instant, minutes } from '../../../shared/model/time.ts';
 import type { Scenario } from '../../input/scenario.ts';
 import type { MemoryCluster } from '../cluster/memory-cluster.ts';
-import { asBooted, atTarget, successorOf, withBootID, withFaults, withReady } from './node-status.ts';
+import { asBooted, atTarget, successorOf, withFaults, withInfo, withReady } from './node-status.ts';
+import { withStatus } from './objects.ts';
 
 /** How long the Node of a machine that has been terminated stays. */
 const SHUTDOWN = minutes(1);
 
-export interface HardwareFault {
+interface HardwareFault {
   code: string;
   /** It comes back after each reboot. */
   outlastsReboots: boolean;
@@ -35,8 +36,8 @@ interface Machine {
   down?: MachineRemedy;
 }
 
-export interface MachineOptions {
-  behaviour: Pick<Scenario['behaviour'], 'reboot' | 'replace' | 'relapse' | 'staysOutOfDate'>;
+interface MachineOptions {
+  behaviour: Scenario['behaviour'];
   accelerators: Policy['accelerators'];
   tell(node: string, message: string): void;
 }
@@ -45,7 +46,6 @@ export interface MachineOptions {
 export class SimulatedMachines implements Machines {
   /** By every name that its node has had, so a later fault of a node that was replaced goes to its successor. */
   readonly #machines = new Map<string, Machine>();
-  readonly done: Record<MachineRemedy, number> = { reboot: 0, replace: 0 };
   /** Hears of a node whose last fault has been mended. */
   onMended: (node: string) => void = () => {};
   /** The present policy's. A machine comes back with the changes that they are for. */
@@ -57,16 +57,13 @@ export class SimulatedMachines implements Machines {
     private readonly clock: Clock,
     private readonly options: MachineOptions,
   ) {
-    for (const node of cluster.all('Node')) this.#adopt(node);
-    cluster.onChange(
-      (kind, { type, object }) => {
-        if (kind === 'Node' && type !== 'DELETED') this.#adopt(object);
-        // As Karpenter does.
-        if (kind === 'NodeClaim' && (type === 'DELETED' || object.metadata.deletionTimestamp))
-          void this.carryOut('replace', String(valueAt(object, ['status', 'nodeName'])), object);
-      },
-      ['Node', 'NodeClaim'],
-    );
+    for (const node of cluster.select('Node')) this.#adopt(node);
+    cluster.onChange((kind, { type, object }) => {
+      if (kind === 'Node' && type !== 'DELETED') this.#adopt(object);
+      // As Karpenter does.
+      if (kind === 'NodeClaim' && (type === 'DELETED' || object.metadata.deletionTimestamp))
+        void this.carryOut('replace', String(valueAt(object, ['status', 'nodeName'])), object);
+    });
   }
 
   reboot = async (instance: InstanceRef) => void this.carryOut('reboot', this.#nodeOn(instance));
@@ -93,9 +90,9 @@ export class SimulatedMachines implements Machines {
 
   /** A machine that is down can only be replaced, and only once. */
   async carryOut(remedy: MachineRemedy, name: string, nodeClaim?: RawObject): Promise<void> {
-    const [machine, node] = [this.#machines.get(name), this.cluster.find('Node', { name })];
+    const machine = this.#machines.get(name);
+    const node = this.cluster.peek('Node', { name });
     if (!machine || !node || machine.down === 'replace' || machine.down === remedy) return;
-    this.done[remedy]++;
     machine.down = remedy;
     machine.faults = machine.faults.filter(({ outlastsReboots }) => outlastsReboots && remedy === 'reboot');
     this.cluster.apply(withReady(node, 'Unknown', this.clock.now()));
@@ -110,20 +107,21 @@ export class SimulatedMachines implements Machines {
   async #reboot({ node: name, first }: Machine): Promise<void> {
     const { cluster } = this;
     const pods = cluster.onNode('Pod', name);
-    for (const pod of pods) cluster.apply({ ...pod, status: stopped(pod) });
+    for (const pod of pods) cluster.apply(stopped(pod));
     await this.clock.sleep(this.options.behaviour.reboot);
-    const node = cluster.find('Node', { name });
+    const node = cluster.peek('Node', { name });
     if (!node) return;
     for (const slice of cluster.onNode('ResourceSlice', name)) cluster.apply(untainted(slice));
     this.#boot(this.#updated(node, first, 'reboot'), first, 'the machine is up again');
     for (const { metadata, status } of pods) {
-      const pod = cluster.find('Pod', metadata);
-      if (pod && pod.metadata.uid === metadata.uid) cluster.apply({ ...pod, status });
+      const pod = cluster.current('Pod', metadata);
+      if (pod) cluster.apply({ ...pod, status });
     }
   }
 
   async #replace(machine: Machine, deleted?: RawObject): Promise<void> {
-    const [{ cluster, clock }, { node: old, first }] = [this, machine];
+    const { cluster, clock } = this;
+    const { node: old, first } = machine;
     const nodeClaim =
       deleted ?? cluster.select('NodeClaim', (each) => valueAt(each, ['status', 'nodeName']) === old)[0];
     const joinsAt = clock.now() + this.options.behaviour.replace;
@@ -168,11 +166,11 @@ export class SimulatedMachines implements Machines {
     const booted = asBooted(node, first, this.options.accelerators, this.clock.now());
     // A dump that was written by hand may have the very ID that comes next.
     if (valueAt(booted, ['status', 'nodeInfo', 'bootID']) === `boot-${this.#serial + 1}`) this.#serial++;
-    this.cluster.apply(withBootID(booted, `boot-${++this.#serial}`));
+    this.cluster.apply(withInfo(booted, { bootID: `boot-${++this.#serial}` }));
   }
 
   #report({ node: name, faults, down }: Machine): void {
-    const node = down ? undefined : this.cluster.find('Node', { name });
+    const node = down ? undefined : this.cluster.peek('Node', { name });
     const codes = faults.map(({ code }) => code);
     if (node) this.cluster.apply(withFaults(node, codes, this.options.accelerators, this.clock.now()));
   }
@@ -181,7 +179,7 @@ export class SimulatedMachines implements Machines {
   #adopt(node: RawObject): void {
     const { name } = node.metadata;
     if (!this.#machines.has(name)) this.#machines.set(name, { first: node, node: name, replacements: 0, faults: [] });
-    if (!valueAt(node, ['status', 'nodeInfo', 'bootID'])) this.cluster.apply(withBootID(node, 'boot-0'));
+    if (!valueAt(node, ['status', 'nodeInfo', 'bootID'])) this.cluster.apply(withInfo(node, { bootID: 'boot-0' }));
   }
 
   #nodeOn({ id }: InstanceRef): string {
@@ -195,14 +193,15 @@ export class SimulatedMachines implements Machines {
   }
 }
 
-const stopped = (pod: RawObject): Json => ({
-  ...(pod.status as Json),
-  conditions: fieldsAt(pod, 'status.conditions').filter(({ type }) => type !== 'Ready'),
-  containerStatuses: fieldsAt(pod, 'status.containerStatuses').map((each) => ({ ...each, ready: false })),
-});
+const stopped = (pod: RawObject) =>
+  withStatus(pod, {
+    conditions: fieldsAt(pod, 'status.conditions').filter(({ type }) => type !== 'Ready'),
+    containerStatuses: fieldsAt(pod, 'status.containerStatuses').map((each) => ({ ...each, ready: false })),
+  });
 
 /** A driver that starts afresh publishes its devices without taints. */
-function untainted(slice: RawObject): RawObject {
+function untainted(stored: RawObject): RawObject {
+  const slice = structuredClone(stored);
   for (const device of [...fieldsAt(slice, 'spec.devices'), ...fieldsAt(slice, 'spec.devices.basic')])
     delete device.taints;
   return slice;

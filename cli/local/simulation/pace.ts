@@ -2,7 +2,6 @@
 
 import { once } from 'node:events';
 import type { SQSEvent } from 'aws-lambda';
-import type { Cluster } from '../../../shared/cluster/cluster.ts';
 import { syncNodes } from '../../../shared/controllers/nodes.ts';
 import { stepNodes } from '../../../shared/controllers/operation/step.ts';
 import type { MachinePorts } from '../../../shared/controllers/ports.ts';
@@ -32,11 +31,7 @@ function timeless({ ports, ...context }: Context): Context {
     now: () => ports.clock.now(),
     sleep: async (_, signal = context.signal) => void (signal.aborted || (await once(signal, 'abort'))),
   };
-  const watch: Cluster['watch'] = (kind, options) => ports.cluster.watch(kind, { ...options, timeoutSeconds: 1e9 });
-  const cluster = new Proxy(ports.cluster, {
-    get: (target, method) => (method === 'watch' ? watch : Reflect.get(target, method).bind(target)),
-  });
-  return { ...context, ports: { ...ports, clock, cluster } };
+  return { ...context, ports: { ...ports, clock } };
 }
 
 /** Gathers the nodes that hints name within one instant, so that each is seen to once. */
@@ -111,7 +106,7 @@ export function pacedFunctions(agenda: Agenda, clock: Clock, lastChange: () => I
   };
 }
 
-export interface Stage {
+interface Stage {
   clock: VirtualClock;
   agenda: Agenda;
   runtime: Runtime;

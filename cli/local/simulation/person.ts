@@ -27,18 +27,16 @@ export function onCall(
     return operation?.phase.kind === 'held' && isPastDrain(operation) ? operation.phase.blocker : undefined;
   }
 
-  async function wanted(node: string): Promise<MachineRemedy | undefined> {
-    const blocker = await holdOn(node);
-    if (blocker?.code === 'awaits-person') return blocker.remedy;
-    return blocker && !machines.isFaulty(node) && mended.delete(node) ? 'reboot' : undefined;
+  function carryOut(remedy: MachineRemedy, node: string): Promise<void> {
+    tell(node, `a person ${remedy}s the machine`);
+    return machines.carryOut(remedy, node);
   }
 
   async function attend(node: string): Promise<void> {
     await clock.sleep(delay);
-    const remedy = await wanted(node);
-    if (!remedy) return;
-    tell(node, `a person ${remedy}s the machine`);
-    await machines.carryOut(remedy, node);
+    const blocker = await holdOn(node);
+    if (blocker?.code === 'awaits-person') await carryOut(blocker.remedy, node);
+    else if (blocker && !machines.isFaulty(node) && mended.delete(node)) await carryOut('reboot', node);
   }
 
   /** The work that a `hold` is for is played as a reboot. */
@@ -47,9 +45,7 @@ export function onCall(
     await clock.sleep(delay);
     const blocker = await blockerNow();
     if (blocker?.code !== 'awaits-person' && blocker?.code !== 'awaits-release') return;
-    const remedy = blocker.code === 'awaits-person' ? blocker.remedy : 'reboot';
-    tell(node, `a person ${remedy}s the machine`);
-    await machines.carryOut(remedy, node);
+    await carryOut(blocker.code === 'awaits-person' ? blocker.remedy : 'reboot', node);
     if ((await blockerNow())?.code === 'awaits-release') await releaseNode(ports, node, { by: 'a person' });
   }
 
@@ -59,11 +55,10 @@ export function onCall(
     await resetBreaker(ports, { by: 'a person' });
   }
 
-  machines.onMended = (node) => {
+  machines.onMended = async (node) => {
     mended.add(node);
-    void holdOn(node).then((blocker) => {
-      if (blocker && blocker.code !== 'awaits-person') void attend(node);
-    });
+    const blocker = await holdOn(node);
+    if (blocker && blocker.code !== 'awaits-person') await attend(node);
   };
   return (type, node) => {
     if (type === 'RepairHeld') void attend(node);

@@ -1,13 +1,13 @@
 import { type OwnedPod, workloadKey } from '../../../shared/engine/workloads/names.ts';
 import { groupBy } from '../../../shared/model/collections.ts';
 import { isBatchJob } from '../../../shared/model/objects/fields.ts';
-import { trim } from '../../../shared/model/objects/parse.ts';
 import type { RolloutStatus } from '../../../shared/model/upgrade.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
 import { readRolloutRecords } from '../../../shared/projection/operations.ts';
 import type { Table } from '../../../shared/projection/table.ts';
 import type { MemoryCluster } from '../cluster/memory-cluster.ts';
 import type { Replica } from './workloads/controllers.ts';
+import { jobOf } from './workloads/jobs.ts';
 import { lossesOf, type WorkloadLoss } from './workloads/losses.ts';
 
 export interface RolloutOutcome extends RolloutStatus {
@@ -19,52 +19,34 @@ export interface RolloutOutcome extends RolloutStatus {
   failures?: { node: string; reason: string }[];
 }
 
-interface Workloads {
-  cluster: MemoryCluster;
-  replicas: Replica[];
-  lostWork: number;
-}
-
-function isUnchecked(cluster: MemoryCluster, { namespace, owner }: OwnedPod): boolean {
-  if (!isBatchJob(owner)) return false;
-  const job = cluster.peek('Job', { namespace, name: owner.name });
-  const set = job && trim('Job', job).controller;
-  return !job || (set?.kind === 'JobSet' && !cluster.peek('JobSet', { namespace, name: set.name }));
-}
+const isUnchecked = (cluster: MemoryCluster, { namespace, owner }: OwnedPod) =>
+  isBatchJob(owner) && (jobOf(cluster, { namespace, controller: owner })?.lacksSet ?? true);
 
 export async function rolloutOutcomes(
   table: Table,
   history: HistoryEntry[],
-  { cluster, replicas, lostWork }: Workloads,
+  { cluster, replicas, lostWork }: { cluster: MemoryCluster; replicas: Replica[]; lostWork: number },
 ): Promise<RolloutOutcome[]> {
   return (await readRolloutRecords(table)).flatMap(({ data }) => {
     if (!data?.status) return [];
     const { recheckAt, ...status } = data.status;
     const entries = history.filter(({ detail, type }) => detail?.rollout === data.name && !type.startsWith('Rollout'));
-    const [first, last] = [entries[0], entries.at(-1)];
-    const evictions = groupBy(
-      entries.filter(({ type }) => type === 'UpgradePodEvicted'),
-      ({ detail }) => workloadKey(detail as OwnedPod),
-    );
-    const uids = new Set([...evictions.values()].flat().map(({ detail }) => String(detail?.uid)));
+    const first = entries[0];
+    const last = entries.at(-1);
+    const evictions = entries.filter(({ type }) => type === 'UpgradePodEvicted');
+    const uids = new Set(evictions.map(({ detail }) => String(detail?.uid)));
     const losses = lossesOf(replicas, { uids, end: last?.at ?? 0, lostWork });
     const failures = entries.flatMap(({ type, detail }) =>
       type === 'NodeUpgradeFailed' ? { node: String(detail?.node), reason: String(detail?.reason) } : [],
     );
-    const disrupted = [...evictions].map(([workload, pods]) => ({
+    const byWorkload = groupBy(evictions, ({ detail }) => workloadKey(detail as OwnedPod));
+    const disrupted = [...byWorkload].map(([workload, pods]) => ({
       workload,
       ...(losses.get(workload) ?? { restarts: 0, gpuHours: 0 }),
       unchecked: pods.some(({ detail }) => isUnchecked(cluster, detail as OwnedPod)) || undefined,
       pods: pods.map(({ object }) => object.replace(/^pod\//, '')),
     }));
-    return [
-      {
-        name: data.name,
-        ...status,
-        seconds: first && last && (last.at - first.at) / 1000,
-        disrupted,
-        ...(failures.length > 0 && { failures }),
-      },
-    ];
+    const seconds = first && last && (last.at - first.at) / 1000;
+    return { name: data.name, ...status, seconds, disrupted, ...(failures.length > 0 && { failures }) };
   });
 }

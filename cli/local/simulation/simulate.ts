@@ -1,7 +1,7 @@
+import { applyPolicy } from '../../../shared/controllers/controls.ts';
 import { loadWholeView } from '../../../shared/controllers/load-view.ts';
 import { publishClusterEvents } from '../../../shared/controllers/notify.ts';
 import { compareText } from '../../../shared/model/collections.ts';
-import type { EvictionRecord } from '../../../shared/model/eviction.ts';
 import { type ApiKind, keyOf } from '../../../shared/model/kinds.ts';
 import type { Policy } from '../../../shared/model/policy.ts';
 import type { Log, LogFields } from '../../../shared/model/ports.ts';
@@ -13,24 +13,24 @@ import type { Scenario } from '../../input/scenario.ts';
 import { storedScene } from '../../insight/load-scene.ts';
 import type { WholeScene } from '../../insight/scene.ts';
 import { loadUnderWay } from '../../insight/summary/load.ts';
-import { type Summary, summarize } from '../../insight/summary/summary.ts';
+import { summarize } from '../../insight/summary/summary.ts';
 import { MemoryCluster } from '../cluster/memory-cluster.ts';
 import { Runtime } from '../runtime/runtime.ts';
 import { memoryTable } from '../table/memory.ts';
 import { startActors } from './actors.ts';
 import { Agenda, withAgenda } from './agenda.ts';
 import { SimulatedAlerts } from './alerts.ts';
-import { describeChange, playChange } from './changes.ts';
+import { playChange } from './changes.ts';
+import { endAtDeadlines, runTestPods } from './kubelet.ts';
 import { SimulatedMachines } from './machines.ts';
 import { pacedFunctions, playUntil } from './pace.ts';
 import { onCall } from './person.ts';
-import { installTemplates, remediate, runTestPods } from './remediation.ts';
-import { type RepairResult, repairResults } from './repairs.ts';
-import { type RolloutOutcome, rolloutOutcomes } from './rollouts.ts';
+import { installTemplates, remediate } from './remediation.ts';
+import { repairResults } from './repairs.ts';
+import { rolloutOutcomes } from './rollouts.ts';
 import { VirtualClock } from './virtual-clock.ts';
-import { endAtDeadlines } from './workloads/deadlines.ts';
 import { isQueued } from './workloads/fit.ts';
-import { type JobCounts, JobQueue } from './workloads/job-queue.ts';
+import { playJobs } from './workloads/job-queue.ts';
 
 export interface TimelineEntry {
   at: Instant;
@@ -43,23 +43,7 @@ export interface TimelineEntry {
   message: string;
 }
 
-export interface Simulation {
-  description?: string;
-  start: Instant;
-  end: Instant;
-  timeline: TimelineEntry[];
-  /** The evictions that were still open at the end. */
-  open: EvictionRecord[];
-  rollouts: RolloutOutcome[];
-  repairs: RepairResult[];
-  summary: Summary;
-  /** What became of the scenario's `jobs`. */
-  jobs?: JobCounts;
-  /** The workloads that have `activeDeadlineSeconds`. */
-  withDeadline: Set<string>;
-  /** The fleet as it was left. */
-  scene(): Promise<WholeScene>;
-}
+export type Simulation = Awaited<ReturnType<typeof simulate>>;
 
 /** How long after its last change a scenario without `until` stops, if Drover still has something to wait for. */
 const LONGEST_UNBOUNDED = days(30);
@@ -68,10 +52,10 @@ const LONGEST_UNBOUNDED = days(30);
 const keepingHistory = (policy: Policy): Policy => ({ ...policy, history: { ...policy.history, keepDays: 3650 } });
 
 /** Plays a scenario through the deployed handlers. */
-export async function simulate(scenario: Scenario): Promise<Simulation> {
-  const { start, until, description, behaviour, policy } = scenario;
+export async function simulate(scenario: Scenario) {
+  const { start, until, description, behaviour, policy, jobs } = scenario;
   const clock = new VirtualClock(start);
-  const cluster = new MemoryCluster(clock, { bookmarks: false, shared: true });
+  const cluster = new MemoryCluster(clock);
   const agenda = new Agenda(memoryTable({ shared: true }), clock);
   const { table } = agenda;
   const timeline: TimelineEntry[] = [];
@@ -107,8 +91,7 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   });
   runTestPods(cluster, actors, behaviour);
   const withDeadline = endAtDeadlines(cluster, actors);
-  const queue = scenario.jobs && scheduler && new JobQueue(cluster, actors, scheduler, { ...behaviour, ...workloads });
-  void queue?.play(scenario.jobs ?? []);
+  const queue = jobs && scheduler && playJobs(cluster, actors, { ...behaviour, ...workloads, jobs, scheduler });
   machines.rollouts = policy.rollouts;
   let changedAt = start;
   cluster.onChange((kind, { object }) => {
@@ -118,14 +101,13 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   const alerts = new SimulatedAlerts(actors, (name) => add('Change', 'resolved', { object: `alert/${name}` }));
   const lastChange = () => Math.max(changedAt, alerts.seenAt(), timeline.at(-1)?.at ?? start);
   const functions = pacedFunctions(agenda, clock, lastChange);
-  const metrics = { record() {} };
   const runtime = new Runtime({
     clock,
     table,
     cluster,
     machines,
     log,
-    metrics,
+    metrics: { record() {} },
     functions,
     alerts: scenario.changes.some(({ alert }) => alert) ? alerts.source : undefined,
     clusterName: 'simulation',
@@ -138,45 +120,43 @@ export async function simulate(scenario: Scenario): Promise<Simulation> {
   const stage = { clock, agenda, runtime, lastChange, nextChange: actors.next };
   for (const change of scenario.changes) {
     await playUntil(stage, start + change.at);
-    const { object, message } = describeChange(change, machines);
-    add('Change', change.note ? `${message}: ${change.note}` : message, { object });
-    if (change.alert) void alerts.fire(change.alert);
-    if (change.policy) machines.rollouts = change.policy.rollouts;
-    await playChange(cluster, machines, runtime.ports, {
-      ...change,
-      policy: change.policy && keepingHistory(change.policy),
-    });
+    const { alert, policy: next, note } = change;
+    const suffix = note ? `: ${note}` : '';
+    const tell = (object: string, message: string) => add('Change', message + suffix, { object });
+    if (alert) {
+      tell(`alert/${alert.name}`, `fires for ${Object.values(alert.labels).join(', ')}`);
+      void alerts.fire(alert);
+    } else if (next) {
+      tell('policy', 'changed');
+      machines.rollouts = next.rollouts;
+      await applyPolicy(runtime.ports, keepingHistory(next), 'the scenario');
+    } else await playChange({ cluster, machines, now: clock.now(), tell }, change);
   }
-  const lastInput = Math.max(clock.now(), scenario.jobs?.at(-1)?.start ?? start);
+  const lastInput = Math.max(clock.now(), jobs?.at(-1)?.start ?? start);
   if (until === undefined) await playUntil(stage, lastInput + LONGEST_UNBOUNDED, { orIdle: true });
   else await playUntil(stage, start + until);
   await runtime.stop();
-  const open = (await loadOpenEvictions(table)).sort((a, b) => a.at - b.at || compareText(keyOf(a), keyOf(b)));
+
+  const end = clock.now();
   const history = await loadHistory(table, start, start);
-  const rollouts = await rolloutOutcomes(table, history, {
-    cluster,
-    replicas: [...replicas, ...(queue?.replicas ?? [])],
-    lostWork: behaviour.lostWork,
-  });
-  const repairs = await repairResults(table, history, clock.now());
-  const summary = summarize(history, { since: start, until: clock.now() }, await loadUnderWay(table, clock.now()));
-  // No event is lost here, so the table is current however long the cluster has been still.
-  const scene = async () => ({
-    ...(await storedScene(table, await loadWholeView(table), 'a simulation', clock.now())),
-    age: 0,
-    summary,
-  });
+  const summary = summarize(history, { since: start, until: end }, await loadUnderWay(table, end));
+  const losses = { cluster, replicas: [...replicas, ...(queue?.replicas ?? [])], lostWork: behaviour.lostWork };
   return {
-    rollouts,
-    repairs,
-    summary,
-    jobs: queue?.counts,
-    withDeadline,
-    scene,
     description,
     start,
-    end: clock.now(),
+    end,
     timeline,
-    open,
+    summary,
+    /** The evictions that were still open at the end. */
+    open: (await loadOpenEvictions(table)).sort((a, b) => a.at - b.at || compareText(keyOf(a), keyOf(b))),
+    rollouts: await rolloutOutcomes(table, history, losses),
+    repairs: await repairResults(table, history, end),
+    jobs: queue?.counts(),
+    /** The workloads that have `activeDeadlineSeconds`. */
+    withDeadline,
+    /** The fleet as it was left. No event is lost here, so the table is current however long the cluster has been still. */
+    async scene(): Promise<WholeScene> {
+      return { ...(await storedScene(table, await loadWholeView(table), 'a simulation', end)), age: 0, summary };
+    },
   };
 }

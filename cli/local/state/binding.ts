@@ -1,9 +1,13 @@
+import { randomUUID } from 'node:crypto';
+import { realpath } from 'node:fs/promises';
+import { hostname } from 'node:os';
 import { InputError } from '../../../shared/model/errors.ts';
 import { KINDS } from '../../../shared/model/kinds.ts';
+import type { Identity } from '../../../shared/model/leadership.ts';
 import type { Log } from '../../../shared/model/ports.ts';
 import { checkpointItems } from '../../../shared/projection/checkpoints.ts';
 import { loadControls } from '../../../shared/projection/controls.ts';
-import { read, store, type Table } from '../../../shared/projection/table.ts';
+import { read, store, type Table, update } from '../../../shared/projection/table.ts';
 
 const KEY = { pk: 'local', sk: 'server' };
 
@@ -31,4 +35,11 @@ export async function bindServer(table: Table, log: Log, server: string, policyG
     }
   }
   await store(table, bound, server);
+}
+
+/** The path tells a copy of the folder from its original. The host is no part of it, as a pod's changes with each start. */
+export async function folderIdentity(table: Table, folder: string): Promise<Identity> {
+  const { after } = await update<string>(table, { pk: 'local', sk: 'id' }, (id) => id ?? randomUUID());
+  const path = await realpath(folder);
+  return { id: `${path}#${after}`, name: `the state folder ${path} on ${hostname()}` };
 }

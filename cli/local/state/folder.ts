@@ -8,14 +8,11 @@ import { InputError, messageOf } from '../../../shared/model/errors.ts';
 import type { Bus } from '../../../shared/model/ports.ts';
 import { seconds } from '../../../shared/model/time.ts';
 import { lineLog } from '../../output/log.ts';
-import { type EmbeddedTable, embeddedTable } from '../table/embedded.ts';
-import { migrate } from '../table/migration.ts';
+import { type EmbeddedTable, embeddedTable, migrate } from '../table/embedded.ts';
 import { type Database, Writer } from '../table/writer.ts';
-import { pauseIfDamaged } from './lost-writes.ts';
+import { checkRoom, missingFile, pauseIfDamaged, RUNBOOK, writeCount } from './damage.ts';
 import { parkingBus } from './parked-events.ts';
 import { connectState, type Served } from './socket.ts';
-import { checkRoom, missingFile, RUNBOOK } from './table-files.ts';
-import { WriteCount } from './write-count.ts';
 
 class FolderInUseError extends InputError {
   override name = 'FolderInUseError';
@@ -44,14 +41,10 @@ const inUse = (folder: string) =>
 /** LevelDB's lock is the operating system's, so it is gone the moment its holder is, however that died. */
 async function lock(folder: string): Promise<ClassicLevel> {
   const holder = new ClassicLevel(join(folder, 'lock'));
-  try {
-    await holder.open();
-    return holder;
-  } catch (error) {
-    const { cause } = error as { cause?: { code?: string } };
-    if (cause?.code !== 'LEVEL_LOCKED') throw cause ?? error;
-    throw inUse(folder);
-  }
+  await holder.open().catch((error) => {
+    throw error.cause?.code === 'LEVEL_LOCKED' ? inUse(folder) : (error.cause ?? error);
+  });
+  return holder;
 }
 
 const unusable = (why: string) => new Error(`${why}; ${RUNBOOK}`);
@@ -76,7 +69,7 @@ async function watchFiles(folder: string, path: string): Promise<() => Promise<v
 async function startTable(folder: string, database: Database): Promise<Omit<HeldFolder, 'close'>> {
   const path = database.location;
   const check = await watchFiles(folder, path);
-  const count = new WriteCount(folder, database);
+  const count = writeCount(folder, database);
   const writer = new Writer((operations, sync) => (sync ? count.writeSynced(operations) : database.batch(operations)));
   const table = embeddedTable(database, writer, check);
   const parking = parkingBus(table, clock);

@@ -25,7 +25,8 @@ function parseOnce(item: Stored) {
 
 /** The place of the first item that does not sort before `sk`. */
 function placeOf(sorted: Stored[], sk: string): number {
-  let [low, high] = [0, sorted.length];
+  let low = 0;
+  let high = sorted.length;
   while (low < high) {
     const middle = (low + high) >> 1;
     if ((sorted[middle] as Stored).sk < sk) low = middle + 1;

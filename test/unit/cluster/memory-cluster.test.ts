@@ -1,9 +1,12 @@
 // What only the in-memory cluster has. What it shares with the real server is in the contract suite.
-import { afterEach, beforeEach, expect, it, vi } from 'vitest';
+
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { MemoryCluster } from '../../../cli/local/cluster/memory-cluster.ts';
 import { systemClock } from '../../../shared/aws/system-clock.ts';
+import { listAll } from '../../../shared/cluster/cluster.ts';
 import { minutes, seconds } from '../../../shared/model/time.ts';
 import { pod, T0 } from '../../support/builders.ts';
+import { TestCluster } from '../../support/cluster/test-cluster.ts';
 import { allEvents, firstEvents } from '../../support/watches.ts';
 
 const pool = { apiVersion: 'karpenter.sh/v1', kind: 'NodePool', metadata: { name: 'gpu' } };
@@ -12,7 +15,7 @@ let heard;
 
 beforeEach(() => {
   vi.useFakeTimers({ now: T0 });
-  cluster = new MemoryCluster(systemClock);
+  cluster = new TestCluster(systemClock);
   heard = [];
 });
 afterEach(() => vi.useRealTimers());
@@ -23,7 +26,7 @@ it('makes the same UIDs on every run, and a new one for a name that comes back',
   const manifest = pod({ uid: '' });
   const first = cluster.apply(manifest).metadata;
   expect(first).toMatchObject({ creationTimestamp: '2026-01-01T03:00:00Z', generation: 1 });
-  expect(new MemoryCluster(systemClock).apply(manifest).metadata.uid).toBe(first.uid);
+  expect(new TestCluster(systemClock).apply(manifest).metadata.uid).toBe(first.uid);
   cluster.remove('Pod', first);
   expect(cluster.apply(manifest).metadata.uid).not.toBe(first.uid);
 });
@@ -91,7 +94,7 @@ it.each([
 });
 
 it('bounds its history', async () => {
-  cluster = new MemoryCluster(systemClock, { history: 2 });
+  cluster = new TestCluster(systemClock, { history: 2 });
   const versions = [...'abcde'].map((name) => cluster.apply(pod({ name })).metadata.resourceVersion);
   await expect(firstEvents(cluster, 'Pod', versions[0], 1)).rejects.toMatchObject({ status: 410 });
   expect(await firstEvents(cluster, 'Pod', versions[2], 2)).toHaveLength(2);
@@ -110,4 +113,42 @@ it('leaves no timer behind when a watch is dropped', async () => {
   cluster.apply(pod());
   await firstEvents(cluster, 'Pod', '1', 1);
   expect(vi.getTimerCount()).toBe(0);
+});
+
+describe("the simulator's own cluster", () => {
+  const namesOf = (objects) => objects.map(({ metadata }) => metadata.name);
+  beforeEach(() => {
+    cluster = new MemoryCluster(systemClock);
+    for (const name of 'cab') cluster.apply(pod({ name, uid: name }));
+  });
+
+  it('pages through one snapshot', async () => {
+    expect(namesOf(await listAll(cluster, 'Pod', { limit: 1 }))).toEqual(['a', 'b', 'c']);
+    const first = await cluster.list('Pod', { limit: 2 });
+    cluster.apply(pod({ name: 'd' }));
+    const { items, ...second } = await cluster.list('Pod', { limit: 2, continue: first.continue });
+    expect([namesOf(first.items), namesOf(items)]).toEqual([['a', 'b'], ['c']]);
+    expect(second).toEqual({ resourceVersion: first.resourceVersion });
+  });
+
+  it('sends past and then live changes, with no timer, until the watch is aborted', async () => {
+    const stop = new AbortController();
+    const events = allEvents(cluster, 'Pod', { resourceVersion: '2', signal: stop.signal });
+    await vi.advanceTimersByTimeAsync(minutes(5));
+    cluster.apply(pool);
+    cluster.apply(pod({ name: 'd' }));
+    await vi.advanceTimersByTimeAsync(0);
+    expect(vi.getTimerCount()).toBe(0);
+    stop.abort();
+    expect(namesOf((await events).map(({ object }) => object))).toEqual(['a', 'b', 'd']);
+  });
+
+  it('keeps an object of any kind until it is deleted', async () => {
+    const ref = { apiVersion: 'example.com/v1', kind: 'Remedy', namespace: 'ml', name: 'a' };
+    const object = { apiVersion: ref.apiVersion, kind: ref.kind, metadata: { namespace: 'ml', name: 'a' } };
+    await cluster.createObject(object);
+    expect(await cluster.getObject(ref)).toEqual(object);
+    await cluster.deleteObject({ ...ref, uid: '' });
+    expect(await cluster.getObject(ref)).toBeUndefined();
+  });
 });

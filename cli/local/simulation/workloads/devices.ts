@@ -6,11 +6,12 @@ import { deviceKey } from '../../../../shared/model/eviction.ts';
 import { fieldsAt, type Json } from '../../../../shared/model/json.ts';
 import { type Key, keyOf, type RawObject, refOf } from '../../../../shared/model/kinds.ts';
 import type { AllocatedDevice, ResourceClaim } from '../../../../shared/model/objects/claim.ts';
-import type { DeviceId, DeviceTaintRule, ResourceSlice } from '../../../../shared/model/objects/devices.ts';
+import type { DeviceId } from '../../../../shared/model/objects/devices.ts';
 import { trim } from '../../../../shared/model/objects/parse.ts';
 import type { Pod } from '../../../../shared/model/objects/pod.ts';
 import { claimKeysOf } from '../../../../shared/model/pod-links.ts';
 import type { MemoryCluster } from '../../cluster/memory-cluster.ts';
+import { withStatus } from '../objects.ts';
 
 /** A device that a claim had, and how its allocation was written. */
 interface Need {
@@ -27,8 +28,6 @@ const shapeOf = ({ driver, device }: DeviceId) => `${driver} ${device.replace(/\
 export class Devices {
   readonly claims = new Map<Key, ResourceClaim>();
   readonly #needs = new Map<Key, Need[]>();
-  readonly #slices = new Map<string, Map<string, ResourceSlice>>();
-  readonly #rules = new Map<string, DeviceTaintRule>();
   readonly #nodeOf = new Map<Key, string>();
   readonly #holders = new Map<Key, Key>();
 
@@ -37,38 +36,34 @@ export class Devices {
     private readonly cluster: MemoryCluster,
     private readonly onFreed: (node?: string) => void,
   ) {
-    cluster.follow('ResourceSlice', (raw, exists) => {
+    cluster.follow('ResourceSlice', (raw) => {
       const slice = trim('ResourceSlice', raw);
-      const { name, nodeName } = slice;
-      if (!nodeName) return;
-      const own = this.#slices.get(nodeName) ?? new Map<string, ResourceSlice>();
-      this.#slices.set(nodeName, own.set(name, slice));
-      if (!exists) own.delete(name);
-      for (const device of devicesIn([slice])) this.#nodeOf.set(deviceKey(device), nodeName);
-      onFreed(nodeName);
+      if (!slice.nodeName) return;
+      for (const device of devicesIn([slice])) this.#nodeOf.set(deviceKey(device), slice.nodeName);
+      onFreed(slice.nodeName);
     });
-    cluster.follow('DeviceTaintRule', (raw, exists) => {
-      this.#rules.set(raw.metadata.name, trim('DeviceTaintRule', raw));
-      if (!exists) this.#rules.delete(raw.metadata.name);
-      onFreed();
-    });
+    cluster.follow('DeviceTaintRule', () => onFreed());
     cluster.follow('ResourceClaim', (raw, exists) => this.#track(raw, exists));
   }
 
   /** The results that each of the pod's unallocated claims would get on a node; undefined if it cannot run there. */
   allocate(pod: Pod, node: string): Map<Key, Json[]> | undefined {
     const allocation = new Map<Key, Json[]>();
-    const slices = [...currentSlices(this.#slices.get(node)?.values() ?? []).values()].flat();
-    const [all, taken] = [devicesIn(slices), new Set<DeviceId>()];
+    const published = this.cluster.onNode('ResourceSlice', node).map((raw) => trim('ResourceSlice', raw));
+    const slices = [...currentSlices(published).values()].flat();
+    const rules = () => this.cluster.select('DeviceTaintRule').map((raw) => trim('DeviceTaintRule', raw));
+    const all = devicesIn(slices);
+    const taken = new Set<DeviceId>();
     let taintsOf: ReturnType<typeof indexTaints> | undefined;
     const isUsable = (device: DeviceId, { tolerations }: AllocatedDevice) => {
-      taintsOf ??= indexTaints(slices, this.#rules.values());
+      taintsOf ??= indexTaints(slices, rules());
       return taintsOf(device).every(
         (taint) => taint.effect === 'None' || tolerations.some((each) => tolerates(each, taint)),
       );
     };
     for (const key of claimKeysOf(pod)) {
-      const [held = [], needs] = [this.claims.get(key)?.devices, this.#needs.get(key)];
+      const held = this.claims.get(key)?.devices ?? [];
+      const needs = this.#needs.get(key);
       const suits = (device: AllocatedDevice) =>
         (this.#nodeOf.get(deviceKey(device)) ?? node) === node && isUsable(device, device);
       if (!needs || !held.every(suits)) return undefined;
@@ -91,40 +86,38 @@ export class Devices {
   reserve(pod: Pod, node: string): void {
     const allocation = this.allocate(pod, node);
     for (const key of claimKeysOf(pod)) {
-      const [raw, results] = [this.cluster.find('ResourceClaim', refOf(key)), allocation?.get(key)];
+      const raw = this.cluster.peek('ResourceClaim', refOf(key));
+      const results = allocation?.get(key);
       if (!raw) continue;
       const reservedFor = [...fieldsAt(raw, 'status.reservedFor'), { resource: 'pods', name: pod.name, uid: pod.uid }];
-      const status = { ...(raw.status as Json), ...(results && { allocation: { devices: { results } } }), reservedFor };
-      this.cluster.apply({ ...raw, status });
+      this.cluster.apply(withStatus(raw, { ...(results && { allocation: { devices: { results } } }), reservedFor }));
     }
   }
 
   /** The pod is gone. A claim that was made for it goes too, and any other is free once no pod has it. */
   release(pod: Pod): void {
     for (const { name, generated } of pod.claims) {
-      const raw = this.cluster.find('ResourceClaim', { namespace: pod.namespace, name });
+      const raw = this.cluster.peek('ResourceClaim', { namespace: pod.namespace, name });
       if (!raw) continue;
       const all = fieldsAt(raw, 'status.reservedFor');
       const reservedFor = all.filter((each) => each.name !== pod.name || (each.uid ?? pod.uid) !== pod.uid);
       if (generated && reservedFor.length === 0) this.cluster.remove('ResourceClaim', raw.metadata);
       else if (reservedFor.length < all.length)
-        this.cluster.apply({ ...raw, status: reservedFor.length > 0 ? { ...(raw.status as Json), reservedFor } : {} });
+        this.cluster.apply(reservedFor.length > 0 ? withStatus(raw, { reservedFor }) : { ...raw, status: {} });
     }
   }
 
   /** The claims that were made for a pod, as they are now: they go with it, before some of its successors come. */
   generatedFor = ({ claims, namespace }: Pod): RawObject[] =>
     claims.flatMap(
-      ({ name, generated }) => (generated && this.cluster.find('ResourceClaim', { namespace, name })) || [],
+      ({ name, generated }) => (generated && this.cluster.peek('ResourceClaim', { namespace, name })) || [],
     );
 
   /** Makes a claim like `model` for another pod, and returns its name. */
-  generate(
-    { apiVersion, kind, metadata, spec }: RawObject,
-    owner: { name: string; uid: string },
-    index: number,
-  ): string {
-    const [{ namespace, annotations }, name] = [metadata, `${owner.uid}-${index}`];
+  generate(model: RawObject, owner: { name: string; uid: string }, index: number): string {
+    const { apiVersion, kind, metadata, spec } = model;
+    const { namespace, annotations } = metadata;
+    const name = `${owner.uid}-${index}`;
     const needs = this.#needs.get(keyOf(metadata));
     if (needs) this.#needs.set(keyOf({ namespace, name }), needs);
     const ownerReferences = [{ apiVersion: 'v1', kind: 'Pod', ...owner, controller: true }];

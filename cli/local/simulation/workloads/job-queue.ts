@@ -35,79 +35,72 @@ export interface JobCounts {
   waiting: number;
 }
 
+interface Options {
+  jobs: LoggedJob[];
+  scheduler: PodScheduler;
+  podStart: number;
+  tell(job: string, message: string): void;
+}
+
 /**
  * Plays a batch scheduler and the jobs in it. A job starts only whole, on the fullest nodes that fit, and later ones may
  * pass one that waits. If it loses a pod, the others are stopped, and it queues again with the time that it has left.
+ * Those that start now are placed before this returns, and so before Drover has seen their nodes idle.
  */
-export class JobQueue {
+export function playJobs(cluster: MemoryCluster, clock: Clock, { jobs, scheduler, podStart, tell }: Options) {
   /** One for each job. */
-  readonly replicas: Replica[] = [];
-  readonly #counts = { total: 0, finished: 0, tooLarge: 0 };
-  readonly #waiting = new Set<Job>();
+  const replicas: Replica[] = [];
+  const counts = { total: 0, finished: 0, tooLarge: 0 };
+  const waiting = new Set<Job>();
   /** By the UIDs of their pods. */
-  readonly #placed = new Map<string, Job>();
-  readonly #demands = new Map<number, Demand>();
-  #isDue = false;
+  const placed = new Map<string, Job>();
+  const demands = new Map<number, Demand>();
+  let isDue = false;
 
-  constructor(
-    private readonly cluster: MemoryCluster,
-    private readonly clock: Clock,
-    private readonly scheduler: PodScheduler,
-    private readonly options: { podStart: number; tell(job: string, message: string): void },
-  ) {
-    scheduler.onRoom = () => this.#wake();
-    cluster.follow('Pod', (pod, exists) => this.#track(pod, exists));
-  }
-
-  get counts(): JobCounts {
-    return { ...this.#counts, waiting: this.#waiting.size };
-  }
-
-  /** Those that start now are placed before this returns, and so before Drover has seen their nodes idle. */
-  async play(jobs: LoggedJob[]): Promise<void> {
+  async function play(): Promise<void> {
     for (const job of jobs) {
-      if (job.start > this.clock.now()) {
-        this.#schedule();
-        await this.clock.sleep(job.start - this.clock.now());
+      if (job.start > clock.now()) {
+        schedule();
+        await clock.sleep(job.start - clock.now());
       }
-      this.#submit(job);
+      submit(job);
     }
-    this.#schedule();
+    schedule();
   }
 
-  #submit(logged: LoggedJob): void {
+  function submit(logged: LoggedJob): void {
     const { name, gpus } = logged;
-    const order = this.#counts.total++;
-    const sizes = this.scheduler.hosts.map((host) => host.capacityOf(GPU)).sort((a, b) => b - a);
+    const order = counts.total++;
+    const sizes = scheduler.hosts.map((host) => host.capacityOf(GPU)).sort((a, b) => b - a);
     // Its pods are as large as they can be, if there are to be enough nodes for them.
     const size = sizes.find((each, i) => each * (i + 1) >= gpus);
     if (!size) {
-      this.#counts.tooLarge++;
+      counts.tooLarge++;
       return;
     }
     const shares = Array.from({ length: Math.ceil(gpus / size) }, (_, i) => Math.min(size, gpus - i * size));
     const replica = { workload: `job/${NAMESPACE}/${name}`, gpus, gaps: [] };
     const job = { ...logged, namespace: NAMESPACE, order, replica, shares, pods: new Map() };
-    this.replicas.push(replica);
-    this.cluster.apply(gangJob(job, shares.length));
-    this.#waiting.add(job);
+    replicas.push(replica);
+    cluster.apply(gangJob(job, shares.length));
+    waiting.add(job);
   }
 
-  #track({ metadata: { uid = '', deletionTimestamp } }: RawObject, exists: boolean): void {
-    const job = this.#placed.get(uid);
+  function track({ metadata: { uid = '', deletionTimestamp } }: RawObject, exists: boolean): void {
+    const job = placed.get(uid);
     if (!job || (exists && !deletionTimestamp)) return;
-    if (job.run) this.#interrupt(job, job.run);
+    if (job.run) interrupt(job, job.run);
     if (exists) return;
-    this.#placed.delete(uid);
+    placed.delete(uid);
     job.pods.delete(uid);
     if (job.pods.size > 0) return;
-    for (const pod of this.#podsOf(job)) this.cluster.apply(pod);
-    this.#waiting.add(job);
-    this.#wake();
+    for (const pod of podsOf(job)) cluster.apply(pod);
+    waiting.add(job);
+    wake();
   }
 
-  #interrupt(job: Job, { stop, since }: NonNullable<Job['run']>): void {
-    const [now, uids] = [this.clock.now(), [...job.pods.keys()]];
+  function interrupt(job: Job, { stop, since }: NonNullable<Job['run']>): void {
+    const [now, uids] = [clock.now(), [...job.pods.keys()]];
     stop.abort();
     job.run = undefined;
     job.takes -= now - (since ?? now);
@@ -115,37 +108,37 @@ export class JobQueue {
     else job.replica.gaps.push({ from: now, uids });
     // The rest of the gang may be evicted in this same instant.
     const pods = [...job.pods.values()].map((pod) => trim('Pod', pod));
-    void this.clock.sleep(0).then(() => Promise.allSettled(pods.map((pod) => this.cluster.deletePod(pod))));
+    void clock.sleep(0).then(() => Promise.allSettled(pods.map((pod) => cluster.deletePod(pod))));
   }
 
-  #podsOf(job: Job, hosts: Host[] = []): RawObject[] {
+  function podsOf(job: Job, hosts: Host[] = []): RawObject[] {
     return job.shares.map((gpus, i) => gangPod(job, i, gpus, { ...POD_SPEC, nodeName: hosts[i]?.name }));
   }
 
-  #wake(): void {
-    if (this.#isDue || this.#waiting.size === 0) return;
-    this.#isDue = true;
-    void this.clock.sleep(0).then(() => {
-      this.#isDue = false;
-      this.#schedule();
+  function wake(): void {
+    if (isDue || waiting.size === 0) return;
+    isDue = true;
+    void clock.sleep(0).then(() => {
+      isDue = false;
+      schedule();
     });
   }
 
-  #schedule(): void {
+  function schedule(): void {
     const refused = new Set<number>();
-    for (const job of [...this.#waiting].sort((a, b) => a.order - b.order)) {
-      const hosts = refused.has(job.gpus) ? undefined : this.#choose(job);
-      if (hosts) void this.#run(job, hosts);
+    for (const job of [...waiting].sort((a, b) => a.order - b.order)) {
+      const hosts = refused.has(job.gpus) ? undefined : choose(job);
+      if (hosts) void runOn(job, hosts);
       else refused.add(job.gpus);
     }
   }
 
   /** Of nodes that are as full, it takes one without a `PreferNoSchedule` taint. */
-  #choose(job: Job): Host[] | undefined {
+  function choose(job: Job): Host[] | undefined {
     const chosen: Host[] = [];
     for (const gpus of job.shares) {
-      const demand = this.#demandFor(job, gpus);
-      const fitting = this.scheduler.hosts.filter((host) => !chosen.includes(host) && host.admits(demand));
+      const demand = demandFor(job, gpus);
+      const fitting = scheduler.hosts.filter((host) => !chosen.includes(host) && host.admits(demand));
       const [best] = sortBy(fitting, (host) => [host.freeOf(GPU), host.scores(demand).taints]);
       if (!best) return undefined;
       chosen.push(best);
@@ -153,30 +146,29 @@ export class JobQueue {
     return chosen;
   }
 
-  #demandFor(job: Job, gpus: number): Demand {
+  function demandFor(job: Job, gpus: number): Demand {
     const raw = gangPod(job, 0, gpus, POD_SPEC);
-    const demand = this.#demands.get(gpus) ?? demandOf(raw, trim('Pod', raw));
-    this.#demands.set(gpus, demand);
+    const demand = demands.get(gpus) ?? demandOf(raw, trim('Pod', raw));
+    demands.set(gpus, demand);
     return demand;
   }
 
   /** A job's time includes its first start, so only a restart takes `podStart`. */
-  async #run(job: Job, hosts: Host[]): Promise<void> {
-    const { cluster, clock } = this;
+  async function runOn(job: Job, hosts: Host[]): Promise<void> {
     const gap = job.replica.gaps.at(-1);
     const run: Job['run'] = { stop: new AbortController() };
     const { signal } = run.stop;
     const put = (status?: object) => {
-      for (const pod of this.#podsOf(job, hosts).map((each) => cluster.apply({ ...each, status }))) {
+      for (const pod of podsOf(job, hosts).map((each) => cluster.apply({ ...each, status }))) {
         job.pods.set(pod.metadata.uid ?? '', pod);
-        this.#placed.set(pod.metadata.uid ?? '', job);
+        placed.set(pod.metadata.uid ?? '', job);
       }
     };
-    this.#waiting.delete(job);
+    waiting.delete(job);
     job.run = run;
     if (gap) {
       put();
-      await clock.sleep(this.options.podStart, signal);
+      await clock.sleep(podStart, signal);
       if (signal.aborted) return;
       gap.to = clock.now();
     }
@@ -184,12 +176,17 @@ export class JobQueue {
     put({ ...RUNNING, startTime: formatTime(run.since) });
     await clock.sleep(job.takes, signal);
     if (signal.aborted) return;
-    this.#counts.finished++;
+    counts.finished++;
     const cordoned = hosts.filter((host) => valueAt(cluster.peek('Node', host), ['spec', 'unschedulable']));
-    if (cordoned.length > 0) this.options.tell(job.replica.workload, 'has finished, and leaves a cordoned node');
-    for (const uid of job.pods.keys()) this.#placed.delete(uid);
+    if (cordoned.length > 0) tell(job.replica.workload, 'has finished, and leaves a cordoned node');
+    for (const uid of job.pods.keys()) placed.delete(uid);
     for (const { metadata } of job.pods.values()) cluster.remove('Pod', metadata);
     // The outcome looks up the Job of each evicted pod.
     if (!gap) cluster.remove('Job', job);
   }
+
+  scheduler.onRoom(wake);
+  cluster.follow('Pod', track);
+  void play();
+  return { replicas, counts: (): JobCounts => ({ ...counts, waiting: waiting.size }) };
 }

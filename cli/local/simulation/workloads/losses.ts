@@ -1,6 +1,6 @@
 // What evictions have cost each workload.
 
-import { groupBy } from '../../../../shared/model/collections.ts';
+import { groupBy, sum } from '../../../../shared/model/collections.ts';
 import { hours, type Instant } from '../../../../shared/model/time.ts';
 import type { Replica } from './controllers.ts';
 
@@ -15,7 +15,7 @@ export interface WorkloadLoss {
   failed?: string;
 }
 
-export interface LossOptions {
+interface LossOptions {
   /** Only the times in which one of these pods was lost count. */
   uids: ReadonlySet<string>;
   /** Where a gap that never closed is cut off. */
@@ -26,11 +26,11 @@ export interface LossOptions {
 
 /** The lengths of the times during which any of the replicas lacked a pod. */
 function shortfalls(replicas: Replica[], { uids, end }: LossOptions): number[] {
+  const gaps = replicas.flatMap((each) => each.gaps).sort((a, b) => a.from - b.from);
   const merged: { from: Instant; to: Instant; counts: boolean }[] = [];
-  for (const { from, to = Infinity, uids: lost } of replicas
-    .flatMap(({ gaps }) => gaps)
-    .sort((a, b) => a.from - b.from)) {
-    const [last, counts] = [merged.at(-1), lost.some((uid) => uids.has(uid))];
+  for (const { from, to = Infinity, uids: lost } of gaps) {
+    const last = merged.at(-1);
+    const counts = lost.some((uid) => uids.has(uid));
     if (last && from < last.to) Object.assign(last, { to: Math.max(to, last.to), counts: counts || last.counts });
     else merged.push({ from, to, counts });
   }
@@ -39,23 +39,19 @@ function shortfalls(replicas: Replica[], { uids, end }: LossOptions): number[] {
 
 /** By workload. */
 export function lossesOf(replicas: readonly Replica[], options: LossOptions): Map<string, WorkloadLoss> {
-  const stopped = new Map<Replica, number>();
+  const gpuTimes = new Map<Replica, number>();
   for (const together of groupBy(replicas, (replica) => replica.gang ?? replica).values()) {
-    const total = shortfalls(together, options).reduce((sum, ms) => sum + ms + (options.lostWork ?? 0), 0);
-    for (const replica of together) stopped.set(replica, total);
+    const stopped = sum(shortfalls(together, options).map((ms) => ms + (options.lostWork ?? 0)));
+    for (const replica of together) gpuTimes.set(replica, replica.gpus * stopped);
   }
-  const losses = Array.from(
-    groupBy(replicas, ({ workload }) => workload),
-    ([workload, own]): [string, WorkloadLoss] => {
-      const gpuTime = own.reduce((sum, replica) => sum + replica.gpus * (stopped.get(replica) ?? 0), 0);
-      const loss = {
-        restarts: shortfalls(own, options).length,
-        gpuHours: Math.round(gpuTime / hours(0.01)) / 100,
-        stranded: own.filter(({ gaps }) => gaps.some(({ to }) => to === undefined)).length || undefined,
-        failed: own.find(({ failed }) => failed)?.failed,
-      };
-      return [workload, loss];
-    },
-  );
-  return new Map(losses);
+  const losses = new Map<string, WorkloadLoss>();
+  for (const [workload, own] of groupBy(replicas, (replica) => replica.workload)) {
+    losses.set(workload, {
+      restarts: shortfalls(own, options).length,
+      gpuHours: Math.round(sum(own.map((replica) => gpuTimes.get(replica) ?? 0)) / hours(0.01)) / 100,
+      stranded: own.filter(({ gaps }) => gaps.some(({ to }) => to === undefined)).length || undefined,
+      failed: own.find(({ failed }) => failed)?.failed,
+    });
+  }
+  return losses;
 }

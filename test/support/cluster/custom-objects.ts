@@ -1,8 +1,8 @@
+import { copy } from '../../../cli/local/cluster/defaults.ts';
+import { notServed } from '../../../cli/local/cluster/refusals.ts';
 import { ApiError } from '../../../shared/cluster/errors.ts';
 import { valueAt } from '../../../shared/model/json.ts';
 import type { ObjectRef, RawObject } from '../../../shared/model/kinds.ts';
-import { copy } from './json.ts';
-import { notServed } from './refusals.ts';
 
 export const refTo = ({ apiVersion = '', kind = '', metadata: { name, namespace } }: RawObject): ObjectRef => ({
   apiVersion,

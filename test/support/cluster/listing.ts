@@ -1,16 +1,12 @@
+import { copy, isCustom } from '../../../cli/local/cluster/defaults.ts';
+import { parseFields, selectedBy } from '../../../cli/local/cluster/selecting.ts';
+import type { Store } from '../../../cli/local/cluster/store.ts';
 import type { ListOptions, Page } from '../../../shared/cluster/cluster.ts';
 import { ApiError } from '../../../shared/cluster/errors.ts';
-import { matchesLabels } from '../../../shared/engine/kube/selectors.ts';
 import { messageOf } from '../../../shared/model/errors.ts';
-import { valueAt } from '../../../shared/model/json.ts';
-import { API, type ApiKind, type RawObject } from '../../../shared/model/kinds.ts';
-import type { Labels } from '../../../shared/model/objects/fields.ts';
-import type { Requirement } from '../../../shared/model/objects/pod-spec.ts';
+import type { ApiKind, RawObject } from '../../../shared/model/kinds.ts';
 import { parseSelector } from '../../../shared/model/selector.ts';
 import { type Clock, type Instant, minutes } from '../../../shared/model/time.ts';
-import { isCustom } from './defaults.ts';
-import { copy } from './json.ts';
-import type { Store } from './store.ts';
 
 const TOKEN_LIFETIME = minutes(5);
 
@@ -34,7 +30,6 @@ export class Listings {
   constructor(
     private readonly store: Store,
     private readonly clock: Clock,
-    private readonly shared = false,
   ) {}
 
   page(kind: ApiKind, options: ListOptions): Page {
@@ -50,7 +45,7 @@ export class Listings {
     const { objects, resourceVersion } = snapshot;
     const end = options.limit ? start + options.limit : objects.length;
     const page = objects.slice(start, end);
-    const items = this.shared ? page : copy(page.map((object) => asListItem(kind, object)));
+    const items = copy(page.map((object) => asListItem(kind, object)));
     if (end >= objects.length) return { items, resourceVersion };
     this.#snapshots.set(id, snapshot);
     return { items, resourceVersion, continue: `${id}-${end}` };
@@ -60,18 +55,11 @@ export class Listings {
     this.#snapshots.clear();
   }
 
-  #snapshot(kind: ApiKind, { namespace, fieldSelector = '', labelSelector = '' }: ListOptions): Snapshot {
-    const fields = parseFields(kind, fieldSelector);
-    const labels = parseLabels(labelSelector);
-    const wanted = (object: RawObject) =>
-      (!namespace || !API[kind].namespaced || object.metadata.namespace === namespace) &&
-      fields.every(({ path, equal, value }) => ((valueAt(object, path) ?? '') === value) === equal) &&
-      matchesLabels(labels, (object.metadata.labels ?? {}) as Labels);
-    const nodeName = fields.find(({ field, equal }) => equal && field === 'spec.nodeName')?.value;
-    const label = labels.find(({ operator, values }) => operator === 'In' && values.length === 1);
-    const index = nodeName === undefined ? label && `${label.key}=${label.values[0]}` : nodeName;
+  #snapshot(kind: ApiKind, options: ListOptions): Snapshot {
+    checkFields(kind, options.fieldSelector);
+    checkLabels(options.labelSelector);
     return {
-      objects: this.store.select(kind, wanted, index),
+      objects: selectedBy(this.store, kind, options),
       resourceVersion: String(this.store.version),
       expiresAt: this.clock.now() + TOKEN_LIFETIME,
     };
@@ -88,22 +76,18 @@ function parseToken(token: string): [id: number, offset: number] {
   return [Number(match[1]), Number(match[2])];
 }
 
-function parseFields(kind: ApiKind, selector: string) {
+function checkFields(kind: ApiKind, selector = ''): void {
   const selectable = SELECTABLE[kind] ?? ['metadata.name', 'metadata.namespace'];
-  return selector
-    .split(',')
-    .filter(Boolean)
-    .map((term) => {
-      const [, field, operator, value] = /^(.*?)(!=|==|=)(.*)$/.exec(term) ?? [];
-      if (field === undefined) throw new ApiError(400, `invalid selector: '${selector}'; can't understand '${term}'`);
-      if (!selectable.includes(field)) throw new ApiError(400, `field label not supported: ${field}`);
-      return { field, path: field.split('.'), equal: operator !== '!=', value };
-    });
+  for (const term of selector.split(',').filter(Boolean)) {
+    const [parsed] = parseFields(term);
+    if (!parsed) throw new ApiError(400, `invalid selector: '${selector}'; can't understand '${term}'`);
+    if (!selectable.includes(parsed.field)) throw new ApiError(400, `field label not supported: ${parsed.field}`);
+  }
 }
 
-function parseLabels(selector: string): Requirement[] {
+function checkLabels(selector = ''): void {
   try {
-    return parseSelector(selector);
+    parseSelector(selector);
   } catch (error) {
     throw new ApiError(400, `unable to parse requirement: ${messageOf(error)}`);
   }
