@@ -1,5 +1,5 @@
 import { entryOf } from '../model/collections.ts';
-import { type Pauses, pauseOf, type Signature } from '../model/controls.ts';
+import { pauseOf, type Signature } from '../model/controls.ts';
 import { InputError } from '../model/errors.ts';
 import { type NodeRow, operationOf, withOperation } from '../model/node-row.ts';
 import type { Notice } from '../model/notices.ts';
@@ -18,19 +18,15 @@ import type { Ports } from './ports.ts';
 export type ControlPorts = Pick<Ports, 'clock' | 'table' | 'bus' | 'log'>;
 
 export type Who = Omit<Signature, 'at'>;
+type Change = Pick<Notice, 'object' | 'message' | 'detail'>;
 
 /** Records what an operator changed, if anything, and has everything decided afresh. */
-export async function announce(
-  ports: ControlPorts,
-  change: Pick<Notice, 'object' | 'message' | 'detail'> | undefined,
-  who: Who,
-) {
+export async function announce(ports: ControlPorts, change: Change | undefined, who: Who) {
   if (change) {
     const message = `${change.message} by ${who.by}${who.reason ? `: ${who.reason}` : ''}`;
     const { policy } = await loadControls(ports.table);
-    await notify(ports, policy, [
-      { type: 'ControlChanged', object: change.object, message, detail: { ...change.detail, ...who } },
-    ]);
+    const detail = { ...change.detail, ...who };
+    await notify(ports, policy, [{ type: 'ControlChanged', object: change.object, message, detail }]);
   }
   // Also when nothing changed: the last try may have died between its write and this.
   await publishClusterEvents(ports, [{ type: 'PolicyChanged', detail: {} }]);
@@ -58,53 +54,35 @@ export async function applyPolicy(ports: ControlPorts, policy: Policy, by: strin
   return !!replaced;
 }
 
-const describeSwitch = (change: 'paused' | 'resumed', rollout?: string) => ({
-  object: rollout === undefined ? 'drover' : `rollout/${rollout}`,
-  message: change,
-  detail: { change },
-});
+/** Sets a pause or, with no signature, lifts it. A pause that stands keeps its signature. */
+async function switchPause(ports: ControlPorts, rollout: string | undefined, who: Who, signature?: Signature) {
+  const { before, after } = await updatePauses(ports.table, (pauses) => {
+    if (!!pauseOf(pauses, rollout) === !!signature) return pauses;
+    if (rollout === undefined) return { ...pauses, all: signature };
+    const { [rollout]: lifted, ...others } = pauses.rollouts;
+    return { ...pauses, rollouts: signature ? { ...others, [rollout]: signature } : others };
+  });
+  const changed = before !== after;
+  const object = rollout === undefined ? 'drover' : `rollout/${rollout}`;
+  const change = signature ? 'paused' : 'resumed';
+  await announce(ports, changed ? { object, message: change, detail: { change } } : undefined, who);
+  return { left: after, changed };
+}
 
 /** Pauses one rollout, or with none named everything. Returns the pause that stands, which may be an earlier one. */
-export async function pause(
-  ports: ControlPorts,
-  rollout: string | undefined,
-  who: Who,
-): Promise<{ pause: Signature; changed: boolean }> {
+export async function pause(ports: ControlPorts, rollout: string | undefined, who: Who) {
   const known = (await loadControls(ports.table)).policy.rollouts.map(({ name }) => name);
   if (rollout !== undefined && !known.includes(rollout)) {
     const others = known.length > 0 ? `it has ${known.join(', ')}` : 'it has none';
     throw new InputError(`the policy has no rollout "${rollout}"; ${others}. With no name, everything is paused`);
   }
-  const signature = { ...who, at: ports.clock.now() };
-  const { before, after } = await updatePauses(ports.table, (pauses) => {
-    if (pauseOf(pauses, rollout)) return pauses;
-    return rollout === undefined
-      ? { ...pauses, all: signature }
-      : { ...pauses, rollouts: { ...pauses.rollouts, [rollout]: signature } };
-  });
-  const changed = before !== after;
-  await announce(ports, changed ? describeSwitch('paused', rollout) : undefined, who);
-  return { pause: pauseOf(after, rollout) ?? signature, changed };
+  const signature: Signature = { ...who, at: ports.clock.now() };
+  const { left, changed } = await switchPause(ports, rollout, who, signature);
+  return { pause: pauseOf(left, rollout) ?? signature, changed };
 }
 
 /** Lifts the pause of one rollout, or with none named the pause of everything. Returns the pauses that are left. */
-export async function resume(
-  ports: ControlPorts,
-  rollout: string | undefined,
-  who: Who,
-): Promise<{ left: Pauses; changed: boolean }> {
-  const { before, after } = await updatePauses(ports.table, (pauses) => {
-    if (!pauseOf(pauses, rollout)) return pauses;
-    if (rollout === undefined) return { ...pauses, all: undefined };
-    return {
-      ...pauses,
-      rollouts: Object.fromEntries(Object.entries(pauses.rollouts).filter(([name]) => name !== rollout)),
-    };
-  });
-  const changed = before !== after;
-  await announce(ports, changed ? describeSwitch('resumed', rollout) : undefined, who);
-  return { left: after, changed };
-}
+export const resume = (ports: ControlPorts, rollout: string | undefined, who: Who) => switchPause(ports, rollout, who);
 
 /** Empties the breaker's count and closes it. Returns whether it had tripped. */
 export async function resetBreaker(ports: ControlPorts, who: Who): Promise<boolean> {

@@ -3,6 +3,7 @@ import { gangKey } from '../engine/workloads/names.ts';
 import { trim } from '../model/objects/parse.ts';
 import type { Pod, StoredPod } from '../model/objects/pod.ts';
 import { isWhole } from '../model/pod-links.ts';
+
 /** Every member of a gang, from the API server. `labelSelector` narrows the listing, where the gang has one. */
 export async function listMembers(cluster: Cluster, gang: string, labelSelector?: string): Promise<Pod[]> {
   const listed = await listAll(cluster, 'Pod', { namespace: gang.split('/')[1], labelSelector });

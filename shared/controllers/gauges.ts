@@ -1,20 +1,28 @@
 import { freezeOf, gateOf } from '../engine/disruption/gate.ts';
 import { projectionAge } from '../engine/freshness.ts';
+import { pluginAccelerators } from '../engine/pools/devices.ts';
 import { listAttention } from '../engine/preview/attention.ts';
+import { sum } from '../model/collections.ts';
 import { type Controls, pauseOf } from '../model/controls.ts';
 import type { EvictionRecord } from '../model/eviction.ts';
+import { type PoolCount, poolId } from '../model/fleet.ts';
 import { KINDS } from '../model/kinds.ts';
 import type { MetricName } from '../model/metrics.ts';
+import type { Policy } from '../model/policy.ts';
+import type { Metrics } from '../model/ports.ts';
 import type { RepairStatus } from '../model/repair.ts';
 import type { RolloutStatus } from '../model/upgrade.ts';
 import { alertsRecord } from '../projection/alerts.ts';
 import { loadCheckpoints } from '../projection/checkpoints.ts';
 import { dataOf } from '../projection/collection.ts';
+import { type DeviceTotal, loadPoolCounts } from '../projection/fleet-totals.ts';
 import { loadNodeRows, readRolloutRecords, repairRecords } from '../projection/operations.ts';
 import type { Ports } from './ports.ts';
 
+type GaugePorts = Pick<Ports, 'table' | 'clock' | 'metrics'>;
+
 /** Sets no value until every kind has been listed. */
-export async function measureProjection({ table, clock, metrics }: Pick<Ports, 'table' | 'clock' | 'metrics'>) {
+export async function measureProjection({ table, clock, metrics }: GaugePorts): Promise<void> {
   const age = projectionAge(await loadCheckpoints(table), KINDS, clock.now());
   if (age !== undefined) metrics.record('drover_projection_age_seconds', age / 1000);
 }
@@ -50,11 +58,25 @@ export function measureRepairs({ metrics }: Ports, status: RepairStatus): void {
   metrics.record('drover_repair_nodes_refused', status.refused?.length ?? 0);
 }
 
+export function measurePool(metrics: Metrics, pool: PoolCount, devices: DeviceTotal[] = []): void {
+  const labels = { pool: poolId(pool) };
+  const totals = devices.length > 0 ? devices.map(({ total }) => total) : Object.values(pluginAccelerators(pool));
+  metrics.record('drover_pool_nodes', pool.nodes, labels);
+  metrics.record('drover_pool_drifted_nodes', pool.drifted, labels);
+  if (totals.length > 0) metrics.record('drover_pool_devices', sum(totals), labels);
+  if (devices.length > 0)
+    metrics.record('drover_pool_tainted_devices', sum(devices.map(({ tainted }) => tainted)), labels);
+}
+
+/** Sets the gauges from the last count. False if that will not do: there is none, or a NodePool may have to be written. */
+export async function restatePools({ table, metrics }: Ports, policy: Policy): Promise<boolean> {
+  const pools = policy.pools.publish === 'none' ? await loadPoolCounts(table) : undefined;
+  for (const pool of pools ?? []) measurePool(metrics, pool, pool.devices);
+  return pools !== undefined;
+}
+
 /** What on-call needs, as the table has it now. It has a series for each sick node, and so is for Prometheus alone. */
-export async function measureForOnCall(
-  { table, clock, metrics }: Pick<Ports, 'table' | 'clock' | 'metrics'>,
-  controls: Controls,
-): Promise<void> {
+export async function measureForOnCall({ table, clock, metrics }: GaugePorts, controls: Controls): Promise<void> {
   const [rows, rollouts, repairs, alerts] = await Promise.all([
     loadNodeRows(table),
     readRolloutRecords(table),

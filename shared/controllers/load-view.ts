@@ -78,17 +78,21 @@ async function withPatientGroups(table: Table, rows: NodeRow[]): Promise<NodeRow
   return (await loadNodeRows(table)).filter((row) => groupsOf(row).some((group) => groups.includes(group)));
 }
 
+async function loadBudgetRecords(table: Table): Promise<Pick<FleetView, 'rolloutRecords' | 'repairRecord'>> {
+  const [rollouts, repairs] = await Promise.all([readRolloutRecords(table), repairRecords.read(table, 'budget')]);
+  return { rolloutRecords: dataOf(rollouts), repairRecord: repairs.data };
+}
+
 /** One pod or one node, and all that bears on it. */
 export async function loadViewAround(table: Table, focus: { pod: Key } | { node: string }): Promise<NodesView> {
   const pod = 'pod' in focus ? await loadObject(table, 'Pod', focus.pod) : undefined;
   const names = ['node' in focus ? focus.node : (pod?.nodeName ?? [])].flat();
-  const [[host], rows, drivers, DaemonSet, records, repairs] = await Promise.all([
+  const [[host], rows, drivers, DaemonSet, records] = await Promise.all([
     loadNodeViews(table, names),
     nodeRows.readAll(table, names),
     loadViewOfRollouts(table),
     loadCatalog(table, 'DaemonSet'),
-    readRolloutRecords(table),
-    repairRecords.read(table, 'budget'),
+    loadBudgetRecords(table),
   ]);
   const pods = [...(pod ? [pod] : []), ...(host?.pods ?? []).filter(({ uid }) => uid !== pod?.uid)];
   // A node's idle devices are in a pool of its own name, by the convention of every node-local driver.
@@ -101,8 +105,7 @@ export async function loadViewAround(table: Table, focus: { pod: Key } | { node:
     ...view,
     snapshot: { ...view.snapshot, ...drivers.snapshot, Node: host?.node ? [host.node] : [], DaemonSet, NodeClaim },
     rows: await withPatientGroups(table, dataOf(rows)),
-    rolloutRecords: dataOf(records),
-    repairRecord: repairs.data,
+    ...records,
     evictions: dataOf(evictions),
   };
 }
@@ -110,21 +113,12 @@ export async function loadViewAround(table: Table, focus: { pod: Key } | { node:
 /** Everything. Only a command can afford it. */
 export async function loadWholeView(table: Table): Promise<FleetView> {
   const objects = Object.fromEntries(await Promise.all(KINDS.map(async (kind) => [kind, await loadKind(table, kind)])));
-  const [controls, rows, records, repairs, evictions, firstSeen] = await Promise.all([
+  const [controls, rows, records, evictions, firstSeen] = await Promise.all([
     loadControls(table),
     loadNodeRows(table),
-    readRolloutRecords(table),
-    repairRecords.read(table, 'budget'),
+    loadBudgetRecords(table),
     loadOpenEvictions(table),
     loadFirstSeen(table, unique(objects.ResourceSlice.map(devicePoolKey))),
   ]);
-  return {
-    controls,
-    snapshot: objects,
-    firstSeen,
-    rows,
-    rolloutRecords: dataOf(records),
-    repairRecord: repairs.data,
-    evictions,
-  };
+  return { controls, snapshot: objects, firstSeen, rows, ...records, evictions };
 }

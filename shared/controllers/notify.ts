@@ -1,8 +1,8 @@
 import pLimit from 'p-limit';
-import type { ClusterEvent } from '../model/events.ts';
-import { CLUSTER_SOURCE } from '../model/events.ts';
+import { CLUSTER_SOURCE, type ClusterEvent } from '../model/events.ts';
 import { NOTICE_SOURCE, type Notice, PUBLISHED_NOTICES } from '../model/notices.ts';
 import type { Policy } from '../model/policy.ts';
+import type { BusEvent } from '../model/ports.ts';
 import { appendHistory } from '../projection/history.ts';
 import type { Ports } from './ports.ts';
 
@@ -11,14 +11,7 @@ const PUBLISHED: ReadonlySet<string> = new Set(PUBLISHED_NOTICES);
 type NoticePorts = Pick<Ports, 'clock' | 'table' | 'bus' | 'log'>;
 
 /** Notices that are logged as they happen, and go into the history and onto the bus together. */
-export interface Journal {
-  note(notice: Notice): void;
-  /** Resolves once the history holds these and all that was noted before. They are not logged: the outcome will be. */
-  recordFirst(policy: Policy, notices: readonly Notice[]): Promise<void>;
-  close(policy: Policy): Promise<void>;
-}
-
-export function openJournal(ports: NoticePorts): Journal {
+export function openJournal(ports: NoticePorts) {
   const noted: Notice[] = [];
   let stored = 0;
   // One write at a time, so that those who ask meanwhile share the next.
@@ -33,16 +26,19 @@ export function openJournal(ports: NoticePorts): Journal {
     });
   };
   return {
-    note(notice) {
+    note(notice: Notice): void {
       ports.log.info(notice.message, { object: notice.object, notice: notice.type });
       noted.push({ at: ports.clock.now(), ...notice });
     },
-    recordFirst(policy, notices) {
+    /** Resolves once the history holds these and all that was noted before. They are not logged: the outcome will be. */
+    recordFirst(policy: Policy, notices: readonly Notice[]): Promise<void> {
       noted.push(...notices.map((notice) => ({ at: ports.clock.now(), ...notice })));
       return writeHistory(policy);
     },
-    async close(policy) {
-      if (noted.length > 0) await Promise.all([writeHistory(policy), publishNotices(ports, noted)]);
+    async close(policy: Policy): Promise<void> {
+      if (noted.length === 0) return;
+      const events = noted.filter(({ type }) => PUBLISHED.has(type)).map(busEventOf);
+      await Promise.all([writeHistory(policy), ports.bus.publish(events)]);
     },
   };
 }
@@ -54,15 +50,8 @@ export function notify(ports: NoticePorts, policy: Policy, notices: readonly Not
   return journal.close(policy);
 }
 
-function publishNotices(ports: NoticePorts, notices: readonly Notice[]): Promise<void> {
-  const events = notices
-    .filter(({ type }) => PUBLISHED.has(type))
-    .map(({ type, object, message, detail }) => ({
-      source: NOTICE_SOURCE,
-      type,
-      detail: { object, message, ...detail },
-    }));
-  return ports.bus.publish(events);
+function busEventOf({ type, object, message, detail }: Notice): BusEvent {
+  return { source: NOTICE_SOURCE, type, detail: { object, message, ...detail } };
 }
 
 export function publishClusterEvents({ bus }: Pick<Ports, 'bus'>, events: readonly ClusterEvent[]): Promise<void> {

@@ -1,38 +1,30 @@
+function scoped(namespaced: boolean) {
+  return (group: string, plural: string, versions = ['v1']) => ({ group, versions, plural, namespaced });
+}
+
+const namespaced = scoped(true);
+const clusterWide = scoped(false);
+
 /** Where each kind that Drover touches is served. Versions are in order of preference. */
 export const API = {
-  Pod: { group: '', versions: ['v1'], plural: 'pods', namespaced: true },
-  Node: { group: '', versions: ['v1'], plural: 'nodes', namespaced: false },
-  Event: { group: '', versions: ['v1'], plural: 'events', namespaced: true },
-  PodTemplate: { group: '', versions: ['v1'], plural: 'podtemplates', namespaced: true },
-  Lease: { group: 'coordination.k8s.io', versions: ['v1'], plural: 'leases', namespaced: true },
-  DaemonSet: { group: 'apps', versions: ['v1'], plural: 'daemonsets', namespaced: true },
-  ControllerRevision: { group: 'apps', versions: ['v1'], plural: 'controllerrevisions', namespaced: true },
-  Job: { group: 'batch', versions: ['v1'], plural: 'jobs', namespaced: true },
-  JobSet: { group: 'jobset.x-k8s.io', versions: ['v1alpha2'], plural: 'jobsets', namespaced: true },
-  PodDisruptionBudget: { group: 'policy', versions: ['v1'], plural: 'poddisruptionbudgets', namespaced: true },
-  ResourceClaim: {
-    group: 'resource.k8s.io',
-    versions: ['v1', 'v1beta2', 'v1beta1'],
-    plural: 'resourceclaims',
-    namespaced: true,
-  },
-  ResourceSlice: {
-    group: 'resource.k8s.io',
-    versions: ['v1', 'v1beta2', 'v1beta1'],
-    plural: 'resourceslices',
-    namespaced: false,
-  },
-  DeviceTaintRule: {
-    group: 'resource.k8s.io',
-    versions: ['v1', 'v1beta2', 'v1alpha3'],
-    plural: 'devicetaintrules',
-    namespaced: false,
-  },
-  NodePool: { group: 'karpenter.sh', versions: ['v1'], plural: 'nodepools', namespaced: false },
-  NodeClaim: { group: 'karpenter.sh', versions: ['v1'], plural: 'nodeclaims', namespaced: false },
-  ClusterPolicy: { group: 'nvidia.com', versions: ['v1'], plural: 'clusterpolicies', namespaced: false },
-  NVIDIADriver: { group: 'nvidia.com', versions: ['v1alpha1'], plural: 'nvidiadrivers', namespaced: false },
-} as const satisfies Record<string, { group: string; versions: string[]; plural: string; namespaced: boolean }>;
+  Pod: namespaced('', 'pods'),
+  Node: clusterWide('', 'nodes'),
+  Event: namespaced('', 'events'),
+  PodTemplate: namespaced('', 'podtemplates'),
+  Lease: namespaced('coordination.k8s.io', 'leases'),
+  DaemonSet: namespaced('apps', 'daemonsets'),
+  ControllerRevision: namespaced('apps', 'controllerrevisions'),
+  Job: namespaced('batch', 'jobs'),
+  JobSet: namespaced('jobset.x-k8s.io', 'jobsets', ['v1alpha2']),
+  PodDisruptionBudget: namespaced('policy', 'poddisruptionbudgets'),
+  ResourceClaim: namespaced('resource.k8s.io', 'resourceclaims', ['v1', 'v1beta2', 'v1beta1']),
+  ResourceSlice: clusterWide('resource.k8s.io', 'resourceslices', ['v1', 'v1beta2', 'v1beta1']),
+  DeviceTaintRule: clusterWide('resource.k8s.io', 'devicetaintrules', ['v1', 'v1beta2', 'v1alpha3']),
+  NodePool: clusterWide('karpenter.sh', 'nodepools'),
+  NodeClaim: clusterWide('karpenter.sh', 'nodeclaims'),
+  ClusterPolicy: clusterWide('nvidia.com', 'clusterpolicies'),
+  NVIDIADriver: clusterWide('nvidia.com', 'nvidiadrivers', ['v1alpha1']),
+};
 
 export type ApiKind = keyof typeof API;
 

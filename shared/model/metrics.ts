@@ -5,22 +5,19 @@ export interface MetricSpec {
   buckets?: readonly number[];
 }
 
+const counter = (help: string) => ({ type: 'counter', unit: 'Count', help }) as const;
 const gauge = (help: string, unit: MetricSpec['unit'] = 'Count') => ({ type: 'gauge', unit, help }) as const;
 
 /** Every figure that Drover reports. The first two bear Kubernetes' own names, so that its dashboards carry over. */
 export const METRICS = {
-  device_taint_eviction_controller_pod_deletions_total: {
-    type: 'counter',
-    unit: 'Count',
-    help: 'Pods removed from tainted devices.',
-  },
+  device_taint_eviction_controller_pod_deletions_total: counter('Pods removed from tainted devices.'),
   device_taint_eviction_controller_pod_deletion_duration_seconds: {
     type: 'histogram',
     unit: 'Seconds',
     help: "Time from a pod's deadline to its deletion.",
     buckets: [0.005, 0.025, 0.1, 0.5, 1, 2.5, 10, 30, 60, 120, 180, 240],
   },
-  drover_failed_messages_total: { type: 'counter', unit: 'Count', help: 'Tries at a queued message that failed.' },
+  drover_failed_messages_total: counter('Tries at a queued message that failed.'),
   drover_pending_evictions: gauge('Evictions that are decided and not yet done.'),
   drover_overdue_eviction_seconds: gauge(
     'How far past its deadline the latest eviction is that Drover is trying to carry out.',

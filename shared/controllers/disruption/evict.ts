@@ -2,12 +2,11 @@ import pLimit from 'p-limit';
 import { type Disruption, removedNotice } from '../../engine/disruption/disruption.ts';
 import {
   afterAttempt,
+  attemptFor,
   beginAttempt,
   isProvisional,
-  needsAttempt,
   outcomeNotice,
-  phaseOf,
-} from '../../engine/disruption/phases.ts';
+} from '../../engine/disruption/record.ts';
 import { mapLimited } from '../../model/concurrency.ts';
 import type { EvictionRecord } from '../../model/eviction.ts';
 import { type Key, keyOf } from '../../model/kinds.ts';
@@ -17,8 +16,7 @@ import type { ClusterPorts } from '../ports.ts';
 import { attempt, type EvictionBatch } from './attempt.ts';
 import { passBreaker } from './breaker.ts';
 import { closeInvocation, currentControls, newInvocation } from './remove-pod.ts';
-import { scheduleWakeups } from './schedule-wakeups.ts';
-import { type Decided, decideEvictions } from './sync.ts';
+import { type Decided, decideEvictions, scheduleWakeups } from './sync.ts';
 
 const PODS_AT_ONCE = 8;
 /** So many pods in one message are part of a mass eviction, whose deletions need the API server more than its Events. */
@@ -46,13 +44,14 @@ async function advance(
   askedFor?: Instant,
 ): Promise<EvictionRecord | undefined> {
   const { table, clock } = invocation.ports;
-  const [{ record, changed }, begunAt] = [decided, clock.now()];
-  const phase = phaseOf(record, begunAt);
+  const { record, changed } = decided;
+  const begunAt = clock.now();
+  const task = attemptFor(record, begunAt);
   // This timer came early and is set again, unless the record has moved on to another, which has its own.
-  if (!needsAttempt(phase)) return changed || askedFor === record.wakeAt ? record : undefined;
+  if (!task) return changed || askedFor === record.wakeAt ? record : undefined;
   // Losing means that another consumer has the attempt, or that a handler has revised the record and set its timer.
   if (!(await evictionRecords.replace(table, decided.stored, beginAttempt(record, begunAt)))) return undefined;
-  const outcome = await attempt(invocation, decided, phase);
+  const outcome = await attempt(invocation, decided, task);
   // The pod's own change will remove the record, which saves a write.
   if (outcome.kind === 'removed') return void noteRemoval(invocation, outcome.disruption);
 
@@ -85,10 +84,8 @@ export async function evictPods(ports: ClusterPorts, timers: { pod: Key; at: Ins
     const next = await mapLimited(decided, PODS_AT_ONCE, (each) =>
       advance(invocation, each, askedFor.get(keyOf(each.record))),
     );
-    await scheduleWakeups(
-      ports,
-      next.flatMap((record) => record ?? []),
-    );
+    const waiting = next.flatMap((record) => record ?? []);
+    await scheduleWakeups(ports, waiting);
     await putOffEvents(invocation);
   } finally {
     if (decided[0]) await closeInvocation(invocation, decided[0].view.controls.policy);

@@ -1,17 +1,19 @@
+import { canEvict } from '../../engine/disruption/judge.ts';
 import { covering, selects } from '../../engine/kube/device-taints.ts';
-import { sameData } from '../../model/collections.ts';
-import type { Key } from '../../model/kinds.ts';
+import { chunks, sameData, uniqueData } from '../../model/collections.ts';
+import type { Controls } from '../../model/controls.ts';
+import { type Key, keyOf } from '../../model/kinds.ts';
 import type { MessageOf } from '../../model/messages.ts';
 import type { ResourceClaim } from '../../model/objects/claim.ts';
 import type { DeviceSelector } from '../../model/objects/devices.ts';
-import { seconds } from '../../model/time.ts';
-import { walks } from '../../projection/evictions.ts';
-import { keysOf, lookUp, lookUpPage } from '../../projection/lookups.ts';
-import { loadObject, loadObjects } from '../../projection/objects.ts';
-import { ALL_SHARDS, shardOf } from '../../projection/shards.ts';
+import { minutes, seconds } from '../../model/time.ts';
+import { loadOpenEvictions, walks } from '../../projection/evictions.ts';
+import { familyOf, keysOf, lookUp, lookUpPage, type Target } from '../../projection/lookups.ts';
+import { loadKind, loadObject, loadObjects } from '../../projection/objects.ts';
+import { ALL_SHARDS, readFamily, shardOf } from '../../projection/shards.ts';
 import type { Table } from '../../projection/table.ts';
+import { measureEvictions } from '../gauges.ts';
 import type { Ports } from '../ports.ts';
-import { LONGEST_QUEUE_DELAY } from '../timers.ts';
 import { syncEvictions } from './sync.ts';
 
 type Page = Extract<MessageOf<'evict'>, { type: 'page' }>;
@@ -21,8 +23,10 @@ const CLAIMS_PER_PAGE = 100;
 const WALK_SPACING = 500;
 /** A walk that is this late is taken for lost. */
 const PATIENCE = seconds(30);
+/** The horizon for a wake-up that Scheduler began: it may have fired early, and must not be asked twice. */
+const LONGEST_QUEUE_DELAY = minutes(15);
 
-export const queueWide = ({ queue }: Ports, messages: MessageOf<'fan-out'>[]): Promise<void> =>
+const queueWide = ({ queue }: Ports, messages: MessageOf<'fan-out'>[]): Promise<void> =>
   queue.send(
     'fan-out',
     messages.map((body) => ({ body })),
@@ -61,7 +65,7 @@ export async function syncPage(ports: Ports, page: Page): Promise<void> {
 }
 
 /** The first page in each shard that a selector reaches. */
-export function firstPages(selector: DeviceSelector, nearing?: boolean): Page[] {
+function firstPages(selector: DeviceSelector, nearing?: boolean): Page[] {
   const shards = selector.pool === undefined ? ALL_SHARDS : [shardOf(selector.pool)];
   return shards.map((shard) => ({ type: 'page', selector, shard, nearing }));
 }
@@ -99,4 +103,33 @@ export async function syncDevices(ports: Ports, selector: DeviceSelector, nearin
 export async function nearDeadline(ports: Ports, { cause }: Deadline): Promise<void> {
   const selector = 'rule' in cause ? (await loadObject(ports.table, 'DeviceTaintRule', cause.rule))?.selector : cause;
   if (selector) await syncDevices(ports, selector, true);
+}
+
+/** The devices whose taints could evict something under this policy. */
+async function taintedDevices({ table }: Ports, { policy }: Controls): Promise<DeviceSelector[]> {
+  const [tainted, rules] = await Promise.all([
+    readFamily<Target>(table, familyOf('tainted')),
+    loadKind(table, 'DeviceTaintRule'),
+  ]);
+  const targets = tainted.map(({ data }) => data);
+  const slices = await loadObjects(table, 'ResourceSlice', keysOf(targets, 'ResourceSlice'));
+  return uniqueData([
+    ...rules.flatMap(({ selector, taint }) => (selector && canEvict(policy.eviction, taint) ? [selector] : [])),
+    ...[...slices.values()]
+      .filter(({ devices }) => devices.some(({ taints }) => taints?.some((taint) => canEvict(policy.eviction, taint))))
+      .map(({ driver, pool }) => ({ driver, pool })),
+  ]);
+}
+
+/**
+ * Has every eviction decided again, without the bus. A pod needs that only if it has a record or holds a tainted device.
+ * The work goes through the queue in pages, so this takes about as long for any size of trouble.
+ */
+export async function reviewEvictions(ports: Ports, controls: Controls): Promise<void> {
+  const [records, selectors] = await Promise.all([loadOpenEvictions(ports.table), taintedDevices(ports, controls)]);
+  const reviews = chunks(records.map(keyOf), 100).map((pods) => ({ type: 'review', pods }) as const);
+  const wide = selectors.filter(({ pool }) => pool === undefined);
+  const walked = [...selectors.filter(({ pool }) => pool !== undefined), ...(wide.length > 0 ? [covering(wide)] : [])];
+  await queueWide(ports, [...reviews, ...walked.flatMap((selector) => firstPages(selector))]);
+  measureEvictions(ports, controls, records);
 }

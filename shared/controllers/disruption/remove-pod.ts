@@ -5,18 +5,16 @@ import type { KubeEvent } from '../../model/notices.ts';
 import type { Policy } from '../../model/policy.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { offerEvents } from '../kube-events.ts';
-import type { Journal } from '../notify.ts';
 import { openJournal } from '../notify.ts';
 import type { ClusterPorts } from '../ports.ts';
-import type { RecentReads } from '../recent-reads.ts';
-import { recentReads } from '../recent-reads.ts';
+import { type RecentReads, recentReads } from '../recent-reads.ts';
 import { noteShortGangs } from './short-gangs.ts';
 
 /** What the removals of one message share. */
 export interface Invocation {
   ports: ClusterPorts;
   recent: RecentReads;
-  journal: Journal;
+  journal: ReturnType<typeof openJournal>;
   /** The pods' Events, which wait until the batch has no more to remove. */
   events: KubeEvent[];
   /** The pods of gangs that it has removed. */
@@ -54,7 +52,7 @@ interface Safeguards {
   confirm(): Promise<Disruption | undefined>;
 }
 
-export type Removal =
+type Removal =
   | { kind: 'removed'; disruption: Disruption }
   | { kind: 'called-off' }
   /** The API server did not take the call. */

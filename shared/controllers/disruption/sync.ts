@@ -1,11 +1,13 @@
 import { decideEviction, warningOf } from '../../engine/disruption/record.ts';
 import type { PodsView } from '../../engine/fleet-view.ts';
 import { isLeaving } from '../../engine/kube/pods.ts';
-import { chunks, unique } from '../../model/collections.ts';
+import { chunks, groupBy, unique, uniqueData } from '../../model/collections.ts';
+import { mapLimited } from '../../model/concurrency.ts';
 import type { Controls } from '../../model/controls.ts';
-import type { EvictionRecord } from '../../model/eviction.ts';
-import type { Key } from '../../model/kinds.ts';
+import { type EvictionRecord, ruleNameOf } from '../../model/eviction.ts';
+import { type Key, keyOf } from '../../model/kinds.ts';
 import type { Policy } from '../../model/policy.ts';
+import { seconds } from '../../model/time.ts';
 import { idOf } from '../../projection/collection.ts';
 import { evictionRecords } from '../../projection/evictions.ts';
 import { loadObjects } from '../../projection/objects.ts';
@@ -13,7 +15,31 @@ import type { Versioned } from '../../projection/table.ts';
 import { loadViewOfPods } from '../load-view.ts';
 import { openJournal } from '../notify.ts';
 import type { Ports } from '../ports.ts';
-import { scheduleWakeups } from './schedule-wakeups.ts';
+import { QUEUE_HORIZON } from '../timers.ts';
+
+const PODS_PER_MESSAGE = 32;
+/** How early Scheduler is to fire: it can be a minute late, and beyond the horizon this is never in the past. */
+const SCHEDULER_LEAD = seconds(90);
+
+/** Names the cause and not the pod, so that one schedule serves all the pods that share it. */
+function deadlineMessage({ at, causes: [{ source, driver, pool }] }: EvictionRecord) {
+  const rule = ruleNameOf(source);
+  return { type: 'deadline', cause: rule === undefined ? { driver, pool } : { rule }, at } as const;
+}
+
+/** Has `evict` woken for each record at the time that it asks for. */
+export async function scheduleWakeups(ports: Ports, records: EvictionRecord[], horizon = QUEUE_HORIZON): Promise<void> {
+  const now = ports.clock.now();
+  const wakes = records.flatMap((record) => (record.wakeAt === undefined ? [] : [{ record, at: record.wakeAt }]));
+  const near = wakes.filter(({ at }) => at - now <= horizon).map(({ record, at }) => ({ pod: keyOf(record), at }));
+  const far = wakes.filter(({ at }) => at - now > horizon).map(({ record }) => deadlineMessage(record));
+
+  const messages = [...groupBy(near, ({ at }) => Math.max(at, now))].flatMap(([at, group]) =>
+    chunks(group, PODS_PER_MESSAGE).map((pods) => ({ body: { type: 'pods', pods } as const, at })),
+  );
+  await ports.queue.send('evict', messages);
+  await mapLimited(uniqueData(far), 8, (body) => ports.scheduler.schedule('evict', body, body.at - SCHEDULER_LEAD));
+}
 
 /** A pod's open eviction, as it is now stored, with what it was decided from. */
 export interface Decided {

@@ -4,7 +4,7 @@ import { coverageNews, lastingGaps, reviseCoverage } from '../../engine/placemen
 import { sameData } from '../../model/collections.ts';
 import { mapLimited } from '../../model/concurrency.ts';
 import { keyOf } from '../../model/kinds.ts';
-import { seconds } from '../../model/time.ts';
+import { earliest, seconds } from '../../model/time.ts';
 import { loadCatalog } from '../../projection/catalog.ts';
 import { loadCheckpoints } from '../../projection/checkpoints.ts';
 import { idOf } from '../../projection/collection.ts';
@@ -49,6 +49,6 @@ export async function recountCoverage(ports: Ports): Promise<void> {
   const all = revised.flat();
   ports.metrics.record('drover_coverage_gaps', all.flatMap(lastingGaps).length);
   const young = all.flatMap(({ gaps }) => gaps.filter(({ reported }) => !reported));
-  const oldest = young.reduce((first, { since }) => Math.min(first, since), now);
-  if (young.length > 0) await remindRecount(ports, 'coverage', oldest + grace);
+  const oldest = earliest(young.map(({ since }) => since));
+  if (oldest !== undefined) await remindRecount(ports, 'coverage', Math.min(oldest, now) + grace);
 }

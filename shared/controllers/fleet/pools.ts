@@ -12,14 +12,14 @@ import { deviceExamples, deviceTotals, poolTotals, type StoredPool } from '../..
 import { loadKind } from '../../projection/objects.ts';
 import { loadNodeRows } from '../../projection/operations.ts';
 import type { Table } from '../../projection/table.ts';
+import { measurePool } from '../gauges.ts';
+import { syncFleetNodes } from '../nodes.ts';
 import { notify } from '../notify.ts';
 import type { ClusterPorts, Ports } from '../ports.ts';
 import { requestRecount } from '../recounts.ts';
 import { countDevices, loadPools } from './devices.ts';
 import { countOnceListed } from './listed.ts';
-import { measurePool } from './pool-gauges.ts';
 import { publishPools } from './publish.ts';
-import { syncFleetNodes } from './rows.ts';
 
 /** The first listing ends before all its events are handled, and a count must not miss the nodes behind those. */
 async function fillInRows(ports: Ports): Promise<void> {

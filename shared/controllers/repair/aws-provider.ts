@@ -1,13 +1,12 @@
 import { type Cluster, listAll } from '../../cluster/cluster.ts';
-import { hasStatus } from '../../cluster/errors.ts';
+import { ignoring } from '../../cluster/errors.ts';
 import { instanceOf } from '../../engine/actions/calls.ts';
 import { decideNode } from '../../engine/node/decide.ts';
 import { valueAt } from '../../model/json.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { trim } from '../../model/objects/parse.ts';
 import { MachineRefusal } from '../../model/ports.ts';
-import type { Attempt } from '../../model/repair.ts';
-import { DRIFTED } from '../../model/repair.ts';
+import { type Attempt, DRIFTED } from '../../model/repair.ts';
 import { openInvocation } from '../operation/invocation.ts';
 import { readNode } from '../operation/live-node.ts';
 import type { MachinePorts } from '../ports.ts';
@@ -18,8 +17,8 @@ const refused = refusedByCluster('drover manifests');
 
 /** Read live: the projection may lack a claim, and its instance would then be taken for a group's. */
 async function deleteNodeClaim(cluster: Cluster, { providerID }: Node, { codes }: Attempt): Promise<Call | undefined> {
-  const claims = await listAll(cluster, 'NodeClaim').catch((error) => (hasStatus(error, 404) ? [] : refused(error)));
-  const claim = providerID && claims.find((each) => valueAt(each, ['status', 'providerID']) === providerID);
+  const claims = await listAll(cluster, 'NodeClaim').catch(ignoring(404)).catch(refused);
+  const claim = providerID && claims?.find((each) => valueAt(each, ['status', 'providerID']) === providerID);
   if (!claim) return undefined;
   const { name, uid = '' } = claim.metadata;
   if (codes.includes(DRIFTED) && !trim('NodeClaim', claim).drifted)
@@ -27,7 +26,7 @@ async function deleteNodeClaim(cluster: Cluster, { providerID }: Node, { codes }
   const ref = { apiVersion: claim.apiVersion ?? 'karpenter.sh/v1', kind: 'NodeClaim', name, uid };
   return {
     how: `deleting NodeClaim ${name}`,
-    make: () => cluster.deleteObject(ref).catch((error) => (hasStatus(error, 404) ? undefined : refused(error))),
+    make: () => cluster.deleteObject(ref).catch(ignoring(404)).catch(refused),
   };
 }
 
@@ -40,12 +39,10 @@ const awsProvider =
     const instance = instanceOf(node);
     if (typeof instance === 'string') throw new MachineRefusal(instance);
     await machines.prepare?.(instance, remedy);
-    return remedy === 'reboot'
-      ? { how: `ec2:RebootInstances on ${instance.id}`, make: () => machines.reboot(instance) }
-      : {
-          how: `autoscaling:TerminateInstanceInAutoScalingGroup on ${instance.id}`,
-          make: () => machines.terminate(instance),
-        };
+    if (remedy === 'reboot')
+      return { how: `ec2:RebootInstances on ${instance.id}`, make: () => machines.reboot(instance) };
+    const how = `autoscaling:TerminateInstanceInAutoScalingGroup on ${instance.id}`;
+    return { how, make: () => machines.terminate(instance) };
   };
 
 /** Reboots or replaces a node's instance, if its operation calls for that now. The message is only a hint. */

@@ -93,14 +93,9 @@ export async function callProvider(
       (): Outcome => ({ call: 'made' }),
       (error) => (error instanceof MachineRefusal ? refused(error) : { call: 'claimed', error: messageOf(error) }),
     );
-    const { remedy } = effect.attempt;
     const message = outcome.error ? `${call.how} failed: ${outcome.error}` : `${call.how} was accepted`;
-    journal.note(
-      nodeNotice('RemedyAnswered', claimed, effect.cause.operation, message, {
-        remedy,
-        accepted: outcome.call === 'made',
-      }),
-    );
+    const detail = { remedy: effect.attempt.remedy, accepted: outcome.call === 'made' };
+    journal.note(nodeNotice('RemedyAnswered', claimed, effect.cause.operation, message, detail));
   } finally {
     await settle('claimed', outcome);
   }

@@ -6,7 +6,7 @@ import { chunks } from '../../model/collections.ts';
 import { messageOf } from '../../model/errors.ts';
 import { type Kind, keyOf } from '../../model/kinds.ts';
 import type { DeviceTaintRule } from '../../model/objects/devices.ts';
-import { type Stored, trim } from '../../model/objects/parse.ts';
+import { trim } from '../../model/objects/parse.ts';
 import { applyChanges, type Change } from '../../projection/changes.ts';
 import { checkpointItems, spoilEpoch } from '../../projection/checkpoints.ts';
 import { Digest } from '../../projection/digest.ts';
@@ -30,7 +30,7 @@ const isRefusal = (error: unknown) =>
 const UNLISTED: Checkpoint = { epoch: 0, resourceVersion: '', confirmed: '' };
 
 /** One invocation's hold on one kind: its checkpoint, and the writes that move it on. */
-export class Follower<K extends Kind> {
+export class Follower {
   /** Ahead of the stored one by the changes that altered nothing, which are cheaper to replay than to record. */
   checkpoint: Checkpoint;
   /** A watch and a listing take turns to store and to save. */
@@ -39,7 +39,7 @@ export class Follower<K extends Kind> {
 
   private constructor(
     readonly ports: ClusterPorts,
-    readonly kind: K,
+    readonly kind: Kind,
     readonly signal: AbortSignal,
     private stored: Versioned<Checkpoint>,
     /** Only of Nodes, which report in every few minutes with nothing new. */
@@ -49,7 +49,7 @@ export class Follower<K extends Kind> {
   }
 
   /** Rewrites the checkpoint, so that the next write of whoever held it before fails. */
-  static async takeOver<K extends Kind>(ports: ClusterPorts, kind: K, signal: AbortSignal): Promise<Follower<K>> {
+  static async takeOver(ports: ClusterPorts, kind: Kind, signal: AbortSignal): Promise<Follower> {
     for (;;) {
       const was = await checkpointItems.read(ports.table, kind);
       const stored = await checkpointItems.replace(ports.table, was, was.data ?? UNLISTED);
@@ -87,7 +87,7 @@ export class Follower<K extends Kind> {
   }
 
   /** Returns whether it may have written. A batch that is refused is halved until the change at fault stands alone. */
-  async store(changes: Change<K>[], listing?: string): Promise<boolean> {
+  async store(changes: Change<Kind>[], listing?: string): Promise<boolean> {
     const { kind, ports } = this;
     const { confirmed, listing: open } = this.checkpoint;
     const batch = { kind, changes, confirmed, listing, besideListing: !!open && !listing, now: ports.clock.now() };
@@ -113,12 +113,12 @@ export class Follower<K extends Kind> {
     this.ports.log.warn(message, { object: `${this.kind.toLowerCase()}/${key}` });
   }
 
-  private changeOf({ type, object: raw }: WatchEvent): Change<K> | undefined {
+  private changeOf({ type, object: raw }: WatchEvent): Change<Kind> | undefined {
     if (type === 'BOOKMARK') return undefined;
     const key = keyOf(raw.metadata);
     const position = positionOf(this.checkpoint.epoch, raw.metadata.resourceVersion ?? '');
     try {
-      const object = storedFormOf(this.kind, trim(this.kind, raw) as Stored<K>);
+      const object = storedFormOf(this.kind, trim(this.kind, raw));
       if (!object) return undefined;
       if (type === 'DELETED') return { key, position };
       if (!fitsInItem(object)) {

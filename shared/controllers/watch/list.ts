@@ -1,24 +1,31 @@
-import type { Listing } from '../../model/checkpoint.ts';
-import type { Kind } from '../../model/kinds.ts';
-import { seconds } from '../../model/time.ts';
+import { hasStatus } from '../../cluster/errors.ts';
+import { isCatchingUp } from '../../engine/freshness.ts';
+import type { Checkpoint, Listing } from '../../model/checkpoint.ts';
+import { sortBy } from '../../model/collections.ts';
+import { messageOf } from '../../model/errors.ts';
+import { type Clock, hours, type Instant, seconds } from '../../model/time.ts';
 import { positionOf } from '../../projection/position.ts';
 import { ALL_SHARDS } from '../../projection/shards.ts';
 import { forgetSeen, noteSeen, openSweep } from '../../projection/sweep.ts';
-import type { Follower } from './follower.ts';
+import { type Follower, SupersededError } from './follower.ts';
 
 const PAGE_SIZE = 500;
 /** A sweep that is quicker than this is not worth a checkpoint. */
 const SAVE_EVERY = seconds(2);
+/** A routine listing mends whatever a watch has missed without saying so. */
+const RELIST_EVERY = hours(1);
+/** By then the invocation before has made its last write. */
+const SETTLE = seconds(5);
 
 /** Opens an epoch: from here on, no write from an earlier one can replace what the listing stores. */
-export function beginListing(follower: Follower<Kind>, apiVersion: string | undefined, routine?: true): Promise<void> {
+export function beginListing(follower: Follower, apiVersion: string | undefined, routine?: true): Promise<void> {
   return follower.save({ epoch: follower.checkpoint.epoch + 1, apiVersion, listing: { routine, pages: 0 } });
 }
 
 /** Takes a step of a listing, unless a later one has begun. Gives whether to go on. */
 type Turn = (step: () => Promise<void>) => Promise<boolean>;
 
-async function listPages(follower: Follower<Kind>, opened: Listing, inTurn: Turn): Promise<Listing | undefined> {
+async function listPages(follower: Follower, opened: Listing, inTurn: Turn): Promise<Listing | undefined> {
   const { ports, kind } = follower;
   const { epoch, apiVersion } = follower.checkpoint;
   let listing = opened;
@@ -40,7 +47,7 @@ async function listPages(follower: Follower<Kind>, opened: Listing, inTurn: Turn
   return listing;
 }
 
-async function sweepShards(follower: Follower<Kind>, listing: Listing, inTurn: Turn): Promise<void> {
+async function sweepShards(follower: Follower, listing: Listing, inTurn: Turn): Promise<void> {
   const { ports, kind, checkpoint } = follower;
   const { table, clock } = ports;
   const { epoch, confirmed, listedAt, apiVersion } = checkpoint;
@@ -71,7 +78,7 @@ async function sweepShards(follower: Follower<Kind>, listing: Listing, inTurn: T
 }
 
 /** Carries an open listing as far as this invocation can; the checkpoint lets the next one go on from there. */
-export async function continueListing(follower: Follower<Kind>): Promise<void> {
+export async function continueListing(follower: Follower): Promise<void> {
   const { epoch, listing } = follower.checkpoint;
   const inTurn: Turn = (step) =>
     follower.inTurn(async () => {
@@ -81,4 +88,39 @@ export async function continueListing(follower: Follower<Kind>): Promise<void> {
     });
   const listed = listing && !follower.signal.aborted && (await listPages(follower, listing, inTurn));
   if (listed) await sweepShards(follower, listed, inTurn);
+}
+
+function isDue(checkpoint: Checkpoint, now: Instant): boolean {
+  const { listing, listedAt } = checkpoint;
+  if (listedAt === undefined || isCatchingUp(checkpoint)) return false;
+  // After the clock was set back, the last listing seems to lie in the future.
+  return !!listing || Math.abs(now - listedAt) >= RELIST_EVERY;
+}
+
+async function relist(follower: Follower, afresh = false): Promise<void> {
+  const due = await follower.inTurn(async () => {
+    const { checkpoint, ports, signal } = follower;
+    if (signal.aborted || !isDue(checkpoint, ports.clock.now())) return false;
+    if (afresh || !checkpoint.listing?.pages) await beginListing(follower, checkpoint.apiVersion, true);
+    return true;
+  });
+  if (!due) return;
+  await continueListing(follower).catch((error) => {
+    if (afresh || !hasStatus(error, 410)) throw error;
+    return relist(follower, true);
+  });
+}
+
+/** Lists one kind at a time, so that a small function has memory and time left for the watches, which go on. */
+export async function relistDue(followers: Follower[], clock: Clock, signal: AbortSignal): Promise<void> {
+  await clock.sleep(SETTLE, signal);
+  // A listing that is open comes first, since its token expires.
+  for (const follower of sortBy(followers, ({ checkpoint }) => [!checkpoint.listing])) {
+    try {
+      await relist(follower);
+    } catch (error) {
+      if (error instanceof SupersededError || signal.aborted) return;
+      follower.ports.log.warn(`cannot list ${follower.kind} again, and will retry: ${messageOf(error)}`);
+    }
+  }
 }

@@ -7,7 +7,7 @@ import type { ClusterPorts } from '../ports.ts';
 import { follow } from './follow.ts';
 import { Follower } from './follower.ts';
 import { startKeepingLease } from './leadership.ts';
-import { relistDue } from './relist.ts';
+import { relistDue } from './list.ts';
 
 /** Left for the writes that are under way when the invocation stops. */
 const STOP_MARGIN = seconds(15);
@@ -32,28 +32,25 @@ export async function watchCluster(ports: ClusterPorts, { id, remainingMs, signa
   const keepLease = ports.identity && (await startKeepingLease(ports, ports.identity));
   if (!(await takeLease(table, { id, startedAt }, clock))) return;
 
-  const stop = new AbortController();
-  const abort = () => stop.abort();
-  setMaxListeners(0, stop.signal);
-  signal?.addEventListener('abort', abort);
-  if (signal?.aborted) abort();
+  const ending = new AbortController();
+  const stop = AbortSignal.any(signal ? [signal, ending.signal] : [ending.signal]);
+  setMaxListeners(0, stop);
 
-  const takenOver = KINDS.map((kind) => Follower.takeOver(ports, kind, stop.signal));
+  const takenOver = KINDS.map((kind) => Follower.takeOver(ports, kind, stop));
   const following = takenOver.map((follower) => follower.then(follow));
-  const relisting = Promise.all(takenOver).then((all) => relistDue(all, clock, stop.signal));
-  void Promise.allSettled(following).then(abort);
-  const followers = Promise.allSettled([...following, relisting, keepLease?.(stop.signal)]);
+  const relisting = Promise.all(takenOver).then((all) => relistDue(all, clock, stop));
+  void Promise.allSettled(following).then(() => ending.abort());
+  const followers = Promise.allSettled([...following, relisting, keepLease?.(stop)]);
   const left = () => startedAt + remainingMs - STOP_MARGIN - clock.now();
   while (left() > 0) {
-    await clock.sleep(Math.min(LEASE_POLL, left()), stop.signal);
-    if (stop.signal.aborted) break;
+    await clock.sleep(Math.min(LEASE_POLL, left()), stop);
+    if (stop.aborted) break;
     const holder = await leaseHolder(table).catch((error) =>
       ports.log.warn(`cannot read the lease: ${messageOf(error)}`),
     );
     if (holder && holder !== id) break;
   }
-  abort();
-  signal?.removeEventListener('abort', abort);
+  ending.abort();
 
   // A call to a server that does not answer is left behind: it must not run the invocation into its timeout.
   const patience = new AbortController();

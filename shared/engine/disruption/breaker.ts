@@ -6,7 +6,7 @@ import type { Notice } from '../../model/notices.ts';
 import { formatDuration, type Instant, seconds } from '../../model/time.ts';
 import { faultsToRepair, isPlannedWork } from '../health/faults.ts';
 
-export interface BreakerLimits {
+interface BreakerLimits {
   limit: number;
   windowSeconds: number;
 }

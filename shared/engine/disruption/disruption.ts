@@ -34,48 +34,35 @@ export function lossCauseOf({ cause }: Disruption): LossCause {
   return cause.requested ? 'request' : 'fault';
 }
 
-function operationNotice(
-  type: Notice['type'],
-  disruption: Disruption,
-  { kind, name }: RequestSource,
-  message: string,
-): Notice {
+/** The end of a sentence that says what happens to the pod. */
+const reasonOf = (cause: DisruptionCause): string =>
+  cause.kind === 'taint' ? `: ${describeCause(cause.causes[0])}` : ` ${cause.purpose}`;
+
+function disruptionNotice(type: Notice['type'], disruption: Disruption, what: string, more?: object): Notice {
   const { method, cause, member, ...pod } = disruption;
-  const related = [`node/${pod.node}`, `${kind}/${name}`];
-  return {
-    type,
-    object: `pod/${keyOf(pod)}`,
-    related,
-    message,
-    detail: { ...pod, [kind]: name, cause: lossCauseOf(disruption) },
-  };
+  const message = what + reasonOf(cause);
+  if (cause.kind === 'taint') return evictionNotice(type, { ...pod, ...cause }, message, { method, ...more });
+  const { kind, name } = cause.operation;
+  const detail = { ...pod, [kind]: name, cause: lossCauseOf(disruption) };
+  return { type, object: `pod/${keyOf(pod)}`, related: [`node/${pod.node}`, `${kind}/${name}`], message, detail };
 }
 
 /** What the history must say before the pod is removed. */
 export function startNotice(disruption: Disruption): Notice {
-  const { method, cause, node } = disruption;
-  const doing = `${method === 'delete' ? 'deleting' : 'evicting'} it from ${node}`;
-  return cause.kind === 'taint'
-    ? evictionNotice('EvictionStarted', { ...disruption, ...cause }, `${doing}: ${describeCause(cause.causes[0])}`, {
-        method,
-      })
-    : operationNotice('EvictionStarted', disruption, cause.operation, `${doing} ${cause.purpose}`);
+  const doing = disruption.method === 'delete' ? 'deleting' : 'evicting';
+  return disruptionNotice('EvictionStarted', disruption, `${doing} it from ${disruption.node}`);
 }
 
 export function removedNotice(disruption: Disruption, now: Instant): Notice {
   const { method, cause, node } = disruption;
   const done = `${method === 'delete' ? 'deleted' : 'evicted'} from ${node}`;
-  if (cause.kind === 'operation')
-    return operationNotice(
-      cause.operation.kind === 'repair' ? 'RepairPodEvicted' : 'UpgradePodEvicted',
-      disruption,
-      cause.operation,
-      `${done} ${cause.purpose}`,
-    );
+  if (cause.kind === 'operation') {
+    const type = cause.operation.kind === 'repair' ? 'RepairPodEvicted' : 'UpgradePodEvicted';
+    return disruptionNotice(type, disruption, done);
+  }
   const lateSeconds = (now - cause.at) / 1000;
   const late = lateSeconds >= 2 ? `, ${formatDuration(now - cause.at)} after its deadline` : '';
-  const message = `${done}${late}: ${describeCause(cause.causes[0])}`;
-  return evictionNotice('PodEvicted', { ...disruption, ...cause }, message, { method, lateSeconds });
+  return disruptionNotice('PodEvicted', disruption, done + late, { lateSeconds });
 }
 
 /** The Event that tells the pod's owner. For a taint it has the words of Kubernetes' own controller. */
@@ -108,12 +95,11 @@ export function warningEventOf(
   at: Instant,
   when: 'at' | 'by' | 'after' = 'at',
 ): KubeEvent {
-  const why = cause.kind === 'taint' ? `: ${describeCause(cause.causes[0])}` : ` ${cause.purpose}`;
   return {
     about: { kind: 'Pod', namespace, name, uid },
     type: 'Warning',
     reason: 'EvictionScheduled',
-    message: `Will be evicted from ${node} ${when} ${formatTime(at)}${why}`,
+    message: `Will be evicted from ${node} ${when} ${formatTime(at)}${reasonOf(cause)}`,
     annotations: { 'drover/deadline': formatTime(at) },
     occasion: at,
   };

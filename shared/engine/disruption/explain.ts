@@ -1,24 +1,12 @@
-import {
-  type Cause,
-  describeTaint,
-  deviceKey,
-  type Eviction,
-  type EvictionRecord,
-  publicCause,
-  taintId,
-} from '../../model/eviction.ts';
+import { type Cause, describeTaint, type Eviction, type EvictionRecord, publicCause } from '../../model/eviction.ts';
 import type { Notice } from '../../model/notices.ts';
-import type { DeviceId } from '../../model/objects/devices.ts';
-import type { StoredPod } from '../../model/objects/pod.ts';
 import { formatDuration, formatTime, type Instant, seconds } from '../../model/time.ts';
-import { claimsIn, type PodsView } from '../fleet-view.ts';
-import { claimsHeldBy } from '../kube/pods.ts';
 import { describeGate, type Gate } from './gate.ts';
-import type { Exemption, Verdict } from './judge.ts';
 
 export type News = 'scheduled' | 'moved' | 'cancelled' | 'observed' | 'held';
 
-export const EXEMPTIONS: Record<Exemption, string> = {
+/** Why a taint on a pod's device does not evict it. */
+export const EXEMPTIONS = {
   tolerated: 'the claim tolerates it without limit',
   'no-execute-off': "eviction.noExecute is false, so Drover leaves it to Kubernetes' own controller",
   'not-escalated': 'only NoExecute evicts by itself, and no rule in eviction.escalate matches this taint',
@@ -75,18 +63,4 @@ export function noticeOf(news: News, eviction: EvictionRecord, gate: Gate, now: 
     case 'held':
       return evictionNotice('EvictionHeld', eviction, `eviction held, as ${describeGate(gate)}: ${cause}`);
   }
-}
-
-/** Why a pod that was due for this cause is no longer, if the taint has not gone. */
-export function whySpared(
-  cause: Cause,
-  pod: StoredPod,
-  { spared }: Verdict,
-  { snapshot }: PodsView,
-): string | undefined {
-  const isSame = (device: DeviceId) => deviceKey(device) === deviceKey(cause);
-  const same = spared.find((each) => isSame(each) && taintId(each.taint) === taintId(cause.taint));
-  if (same) return EXEMPTIONS[same.exemption];
-  const holds = claimsHeldBy(pod, claimsIn(snapshot)).some(({ devices }) => devices.some(isSame));
-  return holds ? undefined : 'the pod no longer holds the device';
 }
