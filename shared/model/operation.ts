@@ -2,6 +2,8 @@
 
 import type { Blocker } from './blocker.ts';
 import type { Signature } from './controls.ts';
+import type { Fault } from './fault.ts';
+import { nameFault } from './fault.ts';
 import type { Key, ObjectRef } from './kinds.ts';
 import type { TestProgress } from './node-test.ts';
 import type { Attempt } from './repair.ts';
@@ -72,6 +74,8 @@ export interface MachineProgress {
   attempt?: Attempt;
   /** The object or pod that the provider made, until it is deleted. */
   remediation?: ObjectRef;
+  /** The faults that were treated without a reboot, by `nameFault`. */
+  treated?: string[];
 }
 
 /**
@@ -126,3 +130,7 @@ export function isCallPending(operation: Operation | undefined): boolean {
   const { call, done } = operation?.machine.attempt ?? {};
   return !done && (call === 'made' || call === 'claimed');
 }
+
+/** Whether a repair's tests decide that the fault is over. Without a reboot, its monitor may go on showing it. */
+export const isLeftToTests = (fault: Fault, { source, machine }: Operation): boolean =>
+  source.kind === 'repair' && (fault.remedy === 'test' || !!machine.treated?.includes(nameFault(fault)));

@@ -49,12 +49,20 @@ export function idleState({ upToDate }: Partial<UpgradeStatus> = {}): string | u
   return upToDate ? UPGRADE_DONE : STATES.rollout.queued;
 }
 
+/** A repair's action that is not listed here shows under its own name. */
+const REPAIR_ACTION_STATES: Record<string, string> = {
+  reboot: STATES.repair.acting,
+  replace: 'replacing',
+  test: STATES.repair.checking,
+  hold: STATES.repair.acting,
+  'wait-for-cloud': STATES.repair.acting,
+  'wait-for-person': STATES.repair.acting,
+};
+
 export function stateName({ source, phase, drain }: Operation): string {
   if (phase.kind === 'draining' && drain.fallback) return 'drain-required';
   if (phase.kind !== 'acting' || phase.action === 'restart-driver') return STATES[source.kind][phase.kind];
-  if (source.kind === 'rollout') return 'action-required';
-  if (phase.action === 'test') return STATES.repair.checking;
-  return phase.action === 'replace' ? 'replacing' : STATES.repair.acting;
+  return source.kind === 'rollout' ? 'action-required' : (REPAIR_ACTION_STATES[phase.action] ?? phase.action);
 }
 
 /** A repair's label says `draining` until the node is empty, and is removed with the cordon. */

@@ -1,9 +1,11 @@
-// The actions in which Drover only keeps the node empty, while a person, the cloud or a test does the work.
+// The actions in which Drover only keeps the node empty, while a person or the cloud does the work.
 
 import type { Blocker } from '../../model/blocker.ts';
-import type { Fault, MachineRemedy } from '../../model/fault.ts';
+import type { MachineRemedy } from '../../model/fault.ts';
+import { isProviderMaintenance } from '../../model/fault.ts';
 import type { Action } from '../operation/request.ts';
 import { hold, wait } from '../operation/step.ts';
+import type { RepairAction } from './machine.ts';
 import { type MachineContext, newBoot } from './machine.ts';
 
 /** Holds the node until a person has rebooted it. `blocker` says what is asked of them. */
@@ -25,25 +27,20 @@ export function awaitRelease({ operation }: MachineContext): Action {
 }
 
 /** A repair's `hold`. A reboot does not end it, and is not counted. */
-export function keepOnHold(codes: string[], stuck: string | undefined, { node, operation }: MachineContext): Action {
-  return {
-    name: 'hold',
-    step: hold({ code: 'on-hold', codes, stuck }, { machine: { ...operation?.machine, bootID: node.bootID } }),
-  };
-}
-
-/** Nothing is done to the machine: once it is empty, its checks and tests begin. */
-export function goToTests(context: MachineContext): Action {
-  const { phase } = context.operation ?? {};
-  const isEmpty = phase?.kind === 'acting' && phase.action === 'test';
-  return { name: 'test', done: isEmpty ? { reason: 'it is to be tested' } : newBoot(context), step: wait('testing') };
-}
+export const keepOnHold: RepairAction = ({ faults, stuck, node, operation }) => {
+  const codes = faults.flatMap(({ remedy, code }) => (remedy === 'hold' ? code : []));
+  if (codes.length === 0) return undefined;
+  const machine = { ...operation?.machine, bootID: node.bootID };
+  return { name: 'hold', step: hold({ code: 'on-hold', codes, stuck }, { machine }) };
+};
 
 /** Waits for the maintenance that the cloud has scheduled. */
-export function awaitCloud(events: Fault[], context: MachineContext): Action {
-  const from = Math.max(0, ...events.flatMap(({ cloudActsBy }) => cloudActsBy ?? []));
-  const step = wait(`waiting for AWS to carry out ${events.map(({ code }) => code).join(' and ')}`, {
-    timeout: { seconds: context.policy.rebootTimeoutSeconds, from },
+export const awaitCloud: RepairAction = (context) => {
+  const { faults, policy } = context;
+  if (!faults.every(isProviderMaintenance)) return undefined;
+  const from = Math.max(0, ...faults.flatMap(({ cloudActsBy }) => cloudActsBy ?? []));
+  const step = wait(`waiting for AWS to carry out ${faults.map(({ code }) => code).join(' and ')}`, {
+    timeout: { seconds: policy.rebootTimeoutSeconds, from },
   });
   return { name: 'wait-for-cloud', done: newBoot(context), step };
-}
+};

@@ -1,10 +1,12 @@
 // What the actions on a machine share: the one call to a provider that each attempt makes, and the sign of a reboot.
 
-import type { MachineRemedy } from '../../model/fault.ts';
+import type { Fault, MachineRemedy } from '../../model/fault.ts';
 import type { MachinePolicy } from '../../model/machine-policy.ts';
+import type { PodOutcome } from '../../model/node-test.ts';
 import type { Node } from '../../model/objects/node.ts';
 import { isCallPending, type Operation } from '../../model/operation.ts';
-import type { Attempt, RemediationError } from '../../model/repair.ts';
+import type { Attempt, MachineMemory, RemediationError } from '../../model/repair.ts';
+import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { type Instant, minutes, seconds } from '../../model/time.ts';
 import { wasTried } from '../health/machine-record.ts';
 import type { Action } from '../operation/request.ts';
@@ -19,6 +21,19 @@ export interface MachineContext {
   remediationError?: RemediationError;
   now: Instant;
 }
+
+export interface RepairContext extends MachineContext {
+  policy: RepairPolicy;
+  /** The confirmed faults. */
+  faults: Fault[];
+  memory?: MachineMemory;
+  /** Names the pods that cannot stop. */
+  stuck?: string;
+  testPod?: PodOutcome;
+}
+
+/** The action for a node's faults, or undefined if they are not what this action is for. */
+export type RepairAction = (context: RepairContext) => Action | undefined;
 
 /** How soon a provider that has yet to take the call is asked again. */
 const PROVIDER_POLL = seconds(15);

@@ -1,6 +1,8 @@
-// The checks that a rebooted machine is healthy.
+// The checks that a machine is healthy after a repair, or after a rollout of nodes.
+
 import { type Fault, type Inventory, isProviderMaintenance, nameFault } from '../../model/fault.ts';
-import type { Node } from '../../model/objects/node.ts';
+import type { Operation } from '../../model/operation.ts';
+import { isLeftToTests } from '../../model/operation.ts';
 import type { AcceleratorNames } from '../../model/policy.ts';
 import { LONGEST_CORDON } from '../../model/request.ts';
 import { type Instant, seconds } from '../../model/time.ts';
@@ -11,28 +13,45 @@ import { type Check, pending } from '../operation/request.ts';
 /** No fault has been confirmed since the reboot. */
 export const noRelapse =
   (confirmed: Fault[], now: Instant): Check =>
-  ({ machine }) => {
-    const fault = confirmed.find((each) => !isProviderMaintenance(each));
+  (operation) => {
+    const { machine } = operation;
+    const fault = confirmed.find((each) => !isProviderMaintenance(each) && !isLeftToTests(each, operation));
     if (!fault) return undefined;
     // Wait one step, so that a reboot by someone else is counted before the next attempt replaces this one.
     if (machine.attempt?.at === now) return { verdict: 'pending', reason: 'counting the reboot', pollMs: seconds(1) };
     return { verdict: 'relapse', reason: `it has ${nameFault(fault)}${machine.rebooted ? ' after the reboot' : ''}` };
   };
 
-export const nodeReady =
-  ({ conditions }: Node): Check =>
-  () =>
-    pending(conditions.includes('Ready') ? undefined : 'the node is not Ready');
+export interface MachineFacts {
+  state: NodeState;
+  inventory?: Inventory;
+  accelerators: AcceleratorNames;
+  /** The signals that count against the machine, confirmed or not. */
+  faults: Fault[];
+  /** Why the policy's validators are not ready, if they are not. */
+  validators?: string;
+  now: Instant;
+}
 
-export const allDevices =
-  (inventory: Inventory | undefined, state: NodeState, names: AcceleratorNames): Check =>
-  () =>
-    pending(inventory && whyShort(inventory, state, names));
+/** Says what the machine has yet to show, if anything. */
+export type MachineCheck = (facts: MachineFacts, operation: Operation) => string | undefined;
 
-/** The node has no fault signal, confirmed or not. Maintenance that is over a day away is ignored. */
-export const noSignal =
-  (faults: Fault[], now: Instant): Check =>
-  () => {
-    const fault = faults.find((each) => !isProviderMaintenance(each) || now >= (each.deadline ?? 0) - LONGEST_CORDON);
-    return pending(fault && `${nameFault(fault)} ${fault.carried ? 'has stood since before the reboot' : 'stands'}`);
-  };
+const nodeReady: MachineCheck = ({ state }) =>
+  state.node.conditions.includes('Ready') ? undefined : 'the node is not Ready';
+
+const allDevices: MachineCheck = ({ inventory, state, accelerators }) =>
+  inventory && whyShort(inventory, state, accelerators);
+
+/** Maintenance that is over a day away is ignored. */
+const noSignal: MachineCheck = ({ faults, now }, operation) => {
+  const isNear = (each: Fault) => !isProviderMaintenance(each) || now >= (each.deadline ?? 0) - LONGEST_CORDON;
+  const fault = faults.find((each) => isNear(each) && !isLeftToTests(each, operation));
+  return fault && `${nameFault(fault)} ${fault.carried ? 'has stood since before the reboot' : 'stands'}`;
+};
+
+const validatorsReady: MachineCheck = ({ validators }) => validators;
+
+const CHECKS: MachineCheck[] = [nodeReady, allDevices, noSignal, validatorsReady];
+
+export const machineChecks = (facts: MachineFacts): Check[] =>
+  CHECKS.map((check) => (operation) => pending(check(facts, operation)));

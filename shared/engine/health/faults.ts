@@ -4,7 +4,7 @@ import { DEFAULT_REPAIR } from '../../model/default-policy.ts';
 import { type Fault, isSerious, type NodeHealth, type Signal } from '../../model/fault.ts';
 import { type NodeRow, operationOf } from '../../model/node-row.ts';
 import type { Node } from '../../model/objects/node.ts';
-import { isPastDrain } from '../../model/operation.ts';
+import { isLeftToTests, isPastDrain } from '../../model/operation.ts';
 import type { Policy } from '../../model/policy.ts';
 import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { REPAIR } from '../../model/request.ts';
@@ -195,7 +195,7 @@ export function decideHealth(row: NodeRow, state: NodeState, whole: Policy, now:
     ...earlier.flatMap((fault) => (signalOf(fault) ? [] : withdrawn(fault, given))),
   ];
   const faults = all.flatMap((fault): Fault[] => {
-    if (!isReleased(fault.code) && !(isTested && fault.remedy === 'test')) return [fault];
+    if (!isReleased(fault.code) && !(isTested && isLeftToTests(fault, repair))) return [fault];
     const { confirmedAt, countedFrom, owed, owedAt, ...unconfirmed } = fault;
     return fault.withdrawn ? [] : [{ ...unconfirmed, silenced: true }];
   });

@@ -83,9 +83,11 @@ function whenHeld(operation: Operation, phase: Phase & { kind: 'held' }, context
   return wait(blocker, { effect, set, until: next.until, pollMs: next.pollMs && HELD_POLL });
 }
 
+const mayRunPod = ({ kind }: Phase) => kind === 'acting' || kind === 'checking';
+
 /** An object that Drover has made, and no longer needs. A remediation operator may keep the node out while its object exists. */
 function objectToDelete({ machine: { remediation, attempt }, phase, test, testPod }: Operation): ObjectRef | undefined {
-  const isTesting = phase.kind === 'checking' || (phase.kind === 'held' && phase.blocker.code === 'test-not-run');
+  const isTesting = phase.kind === 'held' ? phase.blocker.code === 'test-not-run' : mayRunPod(phase);
   if (testPod && !(isTesting && test?.run)) return testPod;
   return phase.kind === 'releasing' || !attempt || attempt.done ? remediation : undefined;
 }
@@ -176,7 +178,7 @@ function enter(before: Operation, step: Exclude<Step, Wait>, inputs: LifecycleIn
     ...entered,
     test: undefined,
     drain: { warned: operation.drain.warned },
-    machine: { ...operation.machine, attempt: undefined },
+    machine: { ...operation.machine, attempt: undefined, treated: undefined },
   };
 }
 

@@ -199,7 +199,7 @@ function whenChecking(operation: Operation, phase: ActivePhase & { kind: 'checki
       set: { phase: { kind: 'checking' } },
     });
   }
-  const testing = runTests(operation, context);
+  const testing = runTests(plan.tests, operation, context);
   if (testing) return testing;
 
   const { passingSince = now } = phase;

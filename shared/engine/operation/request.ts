@@ -8,6 +8,7 @@ import type { StoredPod } from '../../model/objects/pod.ts';
 import type { MachineProgress, Operation } from '../../model/operation.ts';
 import type { StoredRequest } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
+import { seconds } from '../../model/time.ts';
 import type { NodeState, RolloutsView } from '../fleet-view.ts';
 import type { Workloads } from '../workloads/workloads.ts';
 import type { DrainSettings, Protections, Step } from './step.ts';
@@ -32,6 +33,9 @@ export type Check = (
   | { verdict: 'pending' | 'relapse'; reason: string; pollMs?: number }
   | { verdict: 'failed'; reason: string; blocker: Blocker }
   | undefined;
+
+/** A validator that is not a DaemonSet's pod raises no events. */
+export const VALIDATOR_POLL = seconds(30);
 
 /** A check's answer: pending for this reason, or passed if there is no reason. */
 export const pending = (reason: string | undefined): ReturnType<Check> =>

@@ -1,4 +1,4 @@
-// Runs the policy's tests on a node that has passed its other checks, one pod at a time.
+// Runs tests on an empty node, one pod at a time.
 import { digestOf } from '../../model/hash.ts';
 import { keyOf, type ObjectRef, refOf } from '../../model/kinds.ts';
 import type { TestPolicy } from '../../model/machine-policy.ts';
@@ -16,6 +16,7 @@ const retryDelay = (tries: number) => (tries < MAX_TRIES ? seconds(5) : minutes(
 /** How long a pod may fail to start, as when its image cannot be pulled. */
 const START_GRACE = minutes(2);
 
+type TestContext = Pick<PhaseContext, 'node' | 'testPod' | 'now'>;
 type Verdict = Omit<TestResult, 'podTemplate' | 'at'>;
 type Run = NonNullable<TestProgress['run']>;
 
@@ -49,17 +50,17 @@ export function describeTest({ podTemplate, verdict, detail }: TestResult): stri
 }
 
 /** Each try has a name of its own, which is stored before its pod is made, so no pod is made twice. */
-function podFor({ podTemplate }: TestPolicy, { node, now }: PhaseContext): ObjectRef {
+function podFor({ podTemplate }: TestPolicy, { node, now }: TestContext): ObjectRef {
   const name = `drover-test-${digestOf([node.uid, podTemplate, now], 12)}`;
   return { apiVersion: 'v1', kind: 'Pod', namespace: refOf(podTemplate).namespace, name };
 }
 
 /** Undefined once every test has passed. */
-export function runTests(operation: Operation, context: PhaseContext): Step | undefined {
-  const { plan, testPod, now } = context;
+export function runTests(tests: TestPolicy[], operation: Operation, context: TestContext): Step | undefined {
+  const { testPod, now } = context;
   const progress = operation.test ?? { passed: 0, tries: 0 };
   const { passed, tries, last } = progress;
-  const test = plan.tests[passed];
+  const test = tests[passed];
   if (!test) return undefined;
   if (last?.verdict === 'failed') return hold({ code: 'test-failed', detail: describeTest(last) });
 

@@ -4,10 +4,10 @@ import { isWhole } from '../../model/pod-links.ts';
 import type { UpgradeStatus } from '../../model/upgrade.ts';
 import { restartDriver } from '../actions/restart-driver.ts';
 import { driverReady } from '../checks/driver.ts';
-import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { isFinished } from '../kube/pods.ts';
 import type { Drain, NodeInputs, Upgrade } from '../operation/request.ts';
+import { VALIDATOR_POLL } from '../operation/request.ts';
 import { type DriverFacts, driverFactsOf } from '../rollouts/driver-facts.ts';
 import { whyForced, whyUpgradeNeeded } from '../rollouts/driver-status.ts';
 import type { Rollout } from '../rollouts/setup.ts';
@@ -30,7 +30,7 @@ export function awaitsDriver(rollout: Rollout, status: UpgradeStatus, { state, v
 
 export function driverUpgrade(rollout: Rollout, status: UpgradeStatus, { state, view }: NodeInputs): Upgrade {
   const facts = driverFactsOf(rollout, state, view.controls.policy.accelerators);
-  const { driver, pod, gpuPods, validators } = facts;
+  const { driver, pod, gpuPods } = facts;
   const { validatorSelector, validationTimeoutSeconds, tests } = rollout.policy;
   // Without a DaemonSet there is no new driver to make room for, and its orphan stays unless someone asks for it to go.
   const hasDaemonSet = rollout.drivers.length > 0 && (driver || whyForced(status, facts) || !pod);
@@ -44,7 +44,7 @@ export function driverUpgrade(rollout: Rollout, status: UpgradeStatus, { state, 
       stop: hasDaemonSet ? undefined : { code: 'no-daemonset' },
       target: driver?.revision,
       action: (operation) => restartDriver(operation, status, facts),
-      checks: isValidated ? [driverReady(facts), validatorsReady(validators, validatorSelector)] : [],
+      checks: isValidated ? [driverReady(facts)] : [],
       // Where the same modules stay loaded the jobs run on, and a test cannot share the GPUs with them.
       tests: drains.length === 0 && gpuPods.length > 0 ? [] : tests,
       checkTimeoutSeconds: validationTimeoutSeconds,

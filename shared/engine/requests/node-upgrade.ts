@@ -8,18 +8,19 @@ import { rolloutSource } from '../../model/request.ts';
 import type { UpgradeStatus } from '../../model/upgrade.ts';
 import { whyProviderCannot } from '../actions/calls.ts';
 import { awaitManualWork, awaitRelease } from '../actions/keep-empty.ts';
-import { allDevices, nodeReady, noSignal } from '../checks/health.ts';
+import { machineChecks } from '../checks/health.ts';
 import { meetsTarget } from '../checks/target.ts';
-import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { seriousFaults } from '../health/faults.ts';
 import { holdsGpu } from '../kube/gpu-pods.ts';
 import { activePods, belongsToNode, isSelected } from '../kube/pods.ts';
 import { otherOwner } from '../operation/owners.ts';
 import type { Action, NodeInputs, Upgrade } from '../operation/request.ts';
+import { VALIDATOR_POLL } from '../operation/request.ts';
+import { whyUnvalidated } from '../rollouts/driver-readiness.ts';
 import { selectsNode, validatorsOn, whyOffTarget, whyUnreadable } from '../rollouts/node-target.ts';
 import type { NodeRollout } from '../rollouts/setup.ts';
-import { ACTIONS } from './remedy.ts';
+import { PROVIDER_ACTIONS } from './remedy.ts';
 
 function chooseAction({ nodes }: NodeRollout, operation: Operation | undefined, { state, now }: NodeInputs): Action {
   const { action, provider, until } = nodes;
@@ -27,9 +28,9 @@ function chooseAction({ nodes }: NodeRollout, operation: Operation | undefined, 
   const context = { node: state.node, remediationError: state.remediationError, operation, policy: nodes, cause, now };
   const { attempt } = operation?.machine ?? {};
   // Keep the action that the provider was asked for, even if the policy has changed since.
-  if (attempt && isCallPending(operation)) return ACTIONS[attempt.remedy](context);
+  if (attempt && isCallPending(operation)) return PROVIDER_ACTIONS[attempt.remedy](context);
   if (action === 'hold') return awaitRelease(context);
-  return provider === 'manual' ? awaitManualWork(action, context) : ACTIONS[action](context);
+  return provider === 'manual' ? awaitManualWork(action, context) : PROVIDER_ACTIONS[action](context);
 }
 
 /** What would make the drain useless. */
@@ -56,6 +57,8 @@ export function nodeUpgrade(rollout: NodeRollout, row: NodeRow, status: UpgradeS
   const isUpToDate = !nodes.until.once && !whyOffTarget(nodes, state);
   // A fault that the node had before is its repair's business, and says nothing of the change.
   const newFaults = seriousFaults(row).filter(({ since }) => since >= (operation?.startedAt ?? now));
+  const validators = whyUnvalidated(validatorsOn(rollout, state), policy.validatorSelector);
+  const machine = { state, inventory: row.health?.inventory, accelerators, faults: newFaults, validators, now };
   const impossible = whyNotPossible(rollout, state);
   return {
     blocker: status.releasedFor === target ? { code: 'released' } : impossible,
@@ -67,13 +70,7 @@ export function nodeUpgrade(rollout: NodeRollout, row: NodeRow, status: UpgradeS
       stop: owner ? { code: 'other-owner', detail: owner } : impossible,
       target,
       action: (current) => chooseAction(rollout, current, inputs),
-      checks: [
-        meetsTarget(rollout, state),
-        nodeReady(node),
-        allDevices(row.health?.inventory, state, accelerators),
-        noSignal(newFaults, now),
-        validatorsReady(validatorsOn(rollout, state), policy.validatorSelector),
-      ],
+      checks: [meetsTarget(rollout, state), ...machineChecks(machine)],
       // A successor may have taken work before Drover saw it, and a test cannot share the GPUs with that.
       tests: gpuPods.length > 0 && operation?.isSuccessor && !operation.test ? [] : policy.tests,
       checkTimeoutSeconds: nodes.validationTimeoutSeconds,

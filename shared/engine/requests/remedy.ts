@@ -1,34 +1,29 @@
-// Which action a node's faults call for: test, then reboot, then replace, then wait for a person.
+// Which action a node's faults call for: one of their own, or else reboot, then replace, then wait for a person.
 
 import type { Blocker } from '../../model/blocker.ts';
-import { type Fault, isProviderMaintenance, type MachineRemedy } from '../../model/fault.ts';
+import { isProviderMaintenance, type MachineRemedy } from '../../model/fault.ts';
 import type { Operation } from '../../model/operation.ts';
-import type { MachineMemory } from '../../model/repair.ts';
-import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { formatDuration, type Instant, seconds } from '../../model/time.ts';
 import { isAutoMode, NO_BOOT_ID, whyNoReboot } from '../actions/calls.ts';
-import { awaitCloud, awaitPerson, goToTests, keepOnHold } from '../actions/keep-empty.ts';
-import type { MachineContext } from '../actions/machine.ts';
+import { goToTests } from '../actions/in-place.ts';
+import { awaitCloud, awaitPerson, keepOnHold } from '../actions/keep-empty.ts';
+import type { MachineContext, RepairAction, RepairContext } from '../actions/machine.ts';
 import { reboot } from '../actions/reboot.ts';
 import { replace } from '../actions/replace.ts';
 import { isFresh, wasTried } from '../health/machine-record.ts';
 import type { Action } from '../operation/request.ts';
 
-export const ACTIONS: Record<MachineRemedy, (context: MachineContext) => Action> = { reboot, replace };
+/** The first of these that is for the node's faults is taken. If none is, the machine is rebooted or replaced. */
+const ACTIONS: RepairAction[] = [keepOnHold, goToTests, awaitCloud];
+
+export const PROVIDER_ACTIONS: Record<MachineRemedy, (context: MachineContext) => Action> = { reboot, replace };
 
 /** After this many new nodes of a pool are replaced in the window, the pool itself is assumed to be faulty. */
 const MAX_FRESH_REPLACEMENTS = 2;
 
-/** A fault that comes this often in the window, although the node passes its tests, gets a reboot. */
-const MAX_TESTED_FAULTS = 3;
-
-export interface RemedyFacts extends Omit<MachineContext, 'operation'> {
-  policy: RepairPolicy;
-  faults: Fault[];
+export interface RemedyFacts extends Omit<RepairContext, 'operation'> {
   faultSince: Instant;
-  memory?: MachineMemory;
   nodePool: string;
-  stuck?: string;
 }
 
 /** Whether the provider has rebooted the machine, and the node has stayed down for longer than a reboot may take. */
@@ -96,39 +91,31 @@ function chooseRemedy(
   };
 }
 
-/** Whether the tests alone can settle every fault. */
-function needsOnlyTests({ faults, memory, policy, now }: RemedyFacts): boolean {
-  const recent = memory?.machine?.faults.filter(({ at }) => now - at < seconds(policy.reboots.windowSeconds)) ?? [];
-  const keepsComing = ({ code }: Fault) => recent.filter((each) => each.code === code).length >= MAX_TESTED_FAULTS;
-  return faults.length > 0 && faults.every((fault) => fault.remedy === 'test' && !keepsComing(fault));
-}
-
-const holdsIn = ({ faults }: RemedyFacts) => faults.flatMap(({ remedy, code }) => (remedy === 'hold' ? code : []));
+const listedAction = (context: RepairContext) => ACTIONS.map((action) => action(context)).find(Boolean);
 
 export function chooseAction(operation: Operation | undefined, facts: RemedyFacts): Action {
-  const { faults, node, policy } = facts;
+  const { node, policy } = facts;
   const afterFailedReboot = hasNotComeBack(operation, facts) || undefined;
   const context = { ...facts, operation, cause: { ...facts.cause, afterFailedReboot } };
   const { remedy, reason } = chooseRemedy(operation, facts);
   const { attempt } = operation?.machine ?? {};
   // Keep the action that the provider was asked for, unless a reboot failed and the machine may be replaced.
   const escalates = attempt?.remedy === 'reboot' && afterFailedReboot && remedy === 'replace';
-  if (attempt?.call && !attempt.done && !escalates) return ACTIONS[attempt.remedy](context);
-  if (holdsIn(facts).length > 0) return keepOnHold(holdsIn(facts), facts.stuck, context);
-  if (needsOnlyTests(facts)) return goToTests(context);
-  if (faults.every(isProviderMaintenance)) return awaitCloud(faults, context);
+  if (attempt?.call && !attempt.done && !escalates) return PROVIDER_ACTIONS[attempt.remedy](context);
+  const listed = listedAction(context);
+  if (listed) return listed;
   if (!remedy) return awaitPerson({ code: 'no-remedy', detail: reason }, context);
   if (policy.provider === 'manual')
     return awaitPerson({ code: 'awaits-person', remedy, stuck: facts.stuck, detail: reason }, context);
-  if (node.bootID) return { ...ACTIONS[remedy](context), why: reason };
+  if (node.bootID) return { ...PROVIDER_ACTIONS[remedy](context), why: reason };
   return awaitPerson({ code: 'no-remedy', detail: NO_BOOT_ID }, context);
 }
 
 /** Why a drain would be useless: the node is not to be replaced, and the provider cannot reboot it. */
 export function whyNoDrain(operation: Operation | undefined, facts: RemedyFacts): Blocker | undefined {
-  const { node, policy, faults } = facts;
-  const why = holdsIn(facts).length === 0 && !needsOnlyTests(facts) && whyNoReboot(node, policy);
-  if (!why || faults.every(isProviderMaintenance) || chooseRemedy(operation, facts).remedy === 'replace')
+  const { node, policy } = facts;
+  const why = whyNoReboot(node, policy);
+  if (!why || listedAction({ ...facts, operation }) || chooseRemedy(operation, facts).remedy === 'replace')
     return undefined;
   const wayOut = policy.replace
     ? `"drover repair ${node.name} --remedy replace" replaces it`

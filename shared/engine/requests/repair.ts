@@ -10,8 +10,7 @@ import type { RepairPolicy } from '../../model/repair-policy.ts';
 import { LONGEST_CORDON, REPAIR, type RequestFaults, type Urgency } from '../../model/request.ts';
 import { parseSelector } from '../../model/selector.ts';
 import type { Instant } from '../../model/time.ts';
-import { allDevices, nodeReady, noRelapse, noSignal } from '../checks/health.ts';
-import { VALIDATOR_POLL, validatorsReady } from '../checks/validators.ts';
+import { machineChecks, noRelapse } from '../checks/health.ts';
 import type { NodeState } from '../fleet-view.ts';
 import { faultsToRepair, isPlannedWork, repairPolicyFor, seriousFaults } from '../health/faults.ts';
 import { inventorySize } from '../health/inventory.ts';
@@ -22,6 +21,8 @@ import { activePods, belongsToNode, claimsHeldBy, selectPods } from '../kube/pod
 import { workPods } from '../operation/drain.ts';
 import { otherOwner, repairVeto } from '../operation/owners.ts';
 import type { NodeInputs, Plan, Request } from '../operation/request.ts';
+import { VALIDATOR_POLL } from '../operation/request.ts';
+import { whyUnvalidated } from '../rollouts/driver-readiness.ts';
 import { describeStuck, isStuck } from '../workloads/stuck.ts';
 import { chooseAction, whyNoDrain } from './remedy.ts';
 import { awaitedPods, freeGpus } from './work.ts';
@@ -87,34 +88,31 @@ function planRepair(
   { state, view, now }: NodeInputs,
 ): Plan {
   const fleetPolicy = view.controls.policy;
-  const { node, claims, memory, remediationError } = state;
+  const { accelerators } = fleetPolicy;
+  const { node, claims } = state;
   const { validatorSelector } = policy;
+  const operation = operationOf(row, REPAIR);
   const active = activePods(state);
   const drainable = active.filter((pod) => !belongsToNode(pod) && !isStuck(pod, node, now));
   const stuck = describeStuck(active.filter((pod) => isStuck(pod, node, now)));
   const validators = validatorSelector ? selectPods(parseSelector(validatorSelector), active) : [];
   const cause = { codes: summary.codes, planned: summary.planned };
   const nodePool = nodePoolOf(fleetPolicy, node);
-  const facts = {
-    node,
-    policy,
-    cause,
-    faults,
-    faultSince: summary.since,
-    memory,
-    nodePool,
-    remediationError,
-    stuck,
-    now,
-  };
+  const facts = { ...state, policy, cause, faults, faultSince: summary.since, nodePool, stuck, now };
   const toDrain = {
     drains: [{ key: 'repair.drain', policy: policy.drain, pods: drainable }],
-    gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, fleetPolicy.accelerators)),
+    gpuPods: drainable.filter((pod) => holdsGpu(pod, claims, accelerators)),
   };
   // A person's or the cloud's deadline lets all GPU work run on, replicas included.
   const awaited = faults.some(isPlannedWork) ? workPods(toDrain) : awaitedPods(toDrain);
-  // The tests decide whether these faults are over, as a monitor may show them for as long as the GPUs are idle.
-  const untested = (some: Fault[]) => some.filter(({ remedy }) => remedy !== 'test');
+  const machine = {
+    state,
+    inventory: row.health?.inventory,
+    accelerators,
+    faults: seriousFaults(row),
+    validators: whyUnvalidated(validators, validatorSelector),
+    now,
+  };
   return {
     ...toDrain,
     awaited: urgency.kind === 'by' ? awaited : [],
@@ -127,15 +125,9 @@ function planRepair(
     stuck,
     holdsFaultyGpu: (pod) => holdsFaultyGpu(pod, row, state, fleetPolicy),
     satisfied: faults.length === 0 ? 'no fault calls for it any more' : undefined,
-    stop: ownerBlocker(row, state) ?? whyNoDrain(operationOf(row, REPAIR), facts),
-    action: (operation) => chooseAction(operation, facts),
-    checks: [
-      noRelapse(untested(faults), now),
-      nodeReady(node),
-      allDevices(row.health?.inventory, state, fleetPolicy.accelerators),
-      noSignal(untested(seriousFaults(row)), now),
-      validatorsReady(validators, validatorSelector),
-    ],
+    stop: ownerBlocker(row, state) ?? whyNoDrain(operation, facts),
+    action: (current) => chooseAction(current, facts),
+    checks: [noRelapse(faults, now), ...machineChecks(machine)],
     checkTimeoutSeconds: policy.validationTimeoutSeconds,
     checkPollMs: validatorSelector ? VALIDATOR_POLL : undefined,
     soakSeconds: soakSecondsOf(policy, summary),
