@@ -82,6 +82,29 @@ function candidatesOfBatch(batch: Batch, priority: number, hasRoom: boolean): Ca
   return [...broken, ...parts.map((nodes): Candidate => ({ kind: 'part', nodes, batch, priority }))];
 }
 
+const waiter = (node: BudgetNode): Candidate => ({ kind: 'waiter', nodes: [node], priority: PRIORITY.onlyWaits });
+
+/** A batch that would only wait for its jobs. Unless it is a group, its nodes are admitted one by one, within the budget. */
+function waitersOfBatch(batch: Batch): Candidate[] {
+  if (batch.group) return [{ kind: 'waiter', nodes: batch.waiting, batch, priority: PRIORITY.onlyWaits }];
+  // The patience of a gang's nodes ends seconds apart, and the first must not take a slot without the others.
+  const isPatient = ({ request }: BudgetNode) => request?.patientUntil !== undefined;
+  return (nodesOf(batch).some(isPatient) ? batch.waiting.filter(isPatient) : batch.waiting).map(waiter);
+}
+
+function rankBatch(batch: Batch, priority: (node: BudgetNode) => number, hasRoom: boolean): Candidate[] {
+  const priorities = nodesOf(batch).map(priority);
+  if (priorities.includes(PRIORITY.onlyWaits) && !priorities.includes(PRIORITY.nearDeadline))
+    return waitersOfBatch(batch);
+  // In a part, a node that only waits would keep the slot from the node whose deadline is near.
+  const goes = (node: BudgetNode) => batch.way !== 'parts' || batch.group || priority(node) !== PRIORITY.onlyWaits;
+  const going = { ...batch, admitted: batch.admitted.filter(goes), waiting: batch.waiting.filter(goes) };
+  return [
+    ...candidatesOfBatch(going, Math.min(...priorities), hasRoom),
+    ...batch.waiting.filter((node) => !goes(node)).map(waiter),
+  ];
+}
+
 const KINDS: Candidate['kind'][] = ['begun', 'early', 'gang', 'single', 'part', 'waiter'];
 
 export const hasGivenWay = ({ kind, nodes }: Candidate): boolean =>
@@ -92,28 +115,14 @@ export function rankCandidates(queue: NodeQueue, needsCanary: boolean, now: Inst
   const { startable, batches, pdbLimited } = queue;
   const priority = prioritiesIn(queue, now);
   const hasRoom = roomTest(queue);
-  const waiter = (node: BudgetNode): Candidate => ({ kind: 'waiter', nodes: [node], priority: PRIORITY.onlyWaits });
 
   // Small gangs fit the nodes that are free already, and large jobs get more time to end by themselves.
-  const rankOf = (batch: Batch) => [batch.admitted.length === 0, !batch.waiting.some(hasRoom), nodesOf(batch).length];
-  const ofBatches = sortBy(batches, (batch) => [batch.way === 'exceeds', ...rankOf(batch)]).flatMap((batch) => {
-    const priorities = nodesOf(batch).map(priority);
-    // Nodes that would only wait are admitted one by one, and never exceed the budget.
-    const waits = priorities.includes(PRIORITY.onlyWaits);
-    if (!waits || priorities.includes(PRIORITY.nearDeadline)) {
-      // In a part, a node that only waits would keep the slot from the node whose deadline is near.
-      const goes = (node: BudgetNode) => batch.way !== 'parts' || batch.group || priority(node) !== PRIORITY.onlyWaits;
-      const going = { ...batch, admitted: batch.admitted.filter(goes), waiting: batch.waiting.filter(goes) };
-      return [
-        ...candidatesOfBatch(going, Math.min(...priorities), batch.waiting.some(hasRoom)),
-        ...batch.waiting.filter((node) => !goes(node)).map(waiter),
-      ];
-    }
-    if (batch.group) return { kind: 'waiter', nodes: batch.waiting, batch, priority: PRIORITY.onlyWaits } as Candidate;
-    // The patience of a gang's nodes ends seconds apart, and the first must not take a slot without the others.
-    const isPatient = ({ request }: BudgetNode) => request?.patientUntil !== undefined;
-    return (nodesOf(batch).some(isPatient) ? batch.waiting.filter(isPatient) : batch.waiting).map(waiter);
-  });
+  const ofBatches = sortBy(batches, (batch) => [
+    batch.way === 'exceeds',
+    batch.admitted.length === 0,
+    !batch.waiting.some(hasRoom),
+    nodesOf(batch).length,
+  ]).flatMap((batch) => rankBatch(batch, priority, batch.waiting.some(hasRoom)));
 
   const batched = new Set(batches.flatMap(({ waiting }) => waiting));
   const ofSingles = startable
