@@ -1,13 +1,11 @@
 // The checks that a machine is healthy after a repair, or after a rollout of nodes.
 
-import { type Fault, type Inventory, isProviderMaintenance, nameFault } from '../../model/fault.ts';
-import type { Operation } from '../../model/operation.ts';
+import { type Fault, isProviderMaintenance, nameFault } from '../../model/fault.ts';
 import { isLeftToTests } from '../../model/operation.ts';
-import type { AcceleratorNames } from '../../model/policy.ts';
 import { LONGEST_CORDON } from '../../model/request.ts';
 import { type Instant, seconds } from '../../model/time.ts';
-import type { NodeState } from '../fleet-view.ts';
 import { whyShort } from '../health/inventory.ts';
+import type { MachineCheck, MachineFacts } from '../operation/request.ts';
 import { type Check, pending } from '../operation/request.ts';
 
 /** No fault has been confirmed since the reboot. */
@@ -21,20 +19,6 @@ export const noRelapse =
     if (machine.attempt?.at === now) return { verdict: 'pending', reason: 'counting the reboot', pollMs: seconds(1) };
     return { verdict: 'relapse', reason: `it has ${nameFault(fault)}${machine.rebooted ? ' after the reboot' : ''}` };
   };
-
-export interface MachineFacts {
-  state: NodeState;
-  inventory?: Inventory;
-  accelerators: AcceleratorNames;
-  /** The signals that count against the machine, confirmed or not. */
-  faults: Fault[];
-  /** Why the policy's validators are not ready, if they are not. */
-  validators?: string;
-  now: Instant;
-}
-
-/** Says what the machine has yet to show, if anything. */
-export type MachineCheck = (facts: MachineFacts, operation: Operation) => string | undefined;
 
 const nodeReady: MachineCheck = ({ state }) =>
   state.node.conditions.includes('Ready') ? undefined : 'the node is not Ready';

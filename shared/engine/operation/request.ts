@@ -1,11 +1,13 @@
 // What a source of requests plugs into the lifecycle.
 
 import type { Blocker } from '../../model/blocker.ts';
+import type { Fault, Inventory } from '../../model/fault.ts';
 import type { TestPolicy } from '../../model/machine-policy.ts';
 import type { PodOutcome } from '../../model/node-test.ts';
 import type { Node } from '../../model/objects/node.ts';
 import type { StoredPod } from '../../model/objects/pod.ts';
 import type { MachineProgress, Operation } from '../../model/operation.ts';
+import type { AcceleratorNames } from '../../model/policy.ts';
 import type { StoredRequest } from '../../model/request.ts';
 import type { Instant } from '../../model/time.ts';
 import { seconds } from '../../model/time.ts';
@@ -40,6 +42,21 @@ export const VALIDATOR_POLL = seconds(30);
 /** A check's answer: pending for this reason, or passed if there is no reason. */
 export const pending = (reason: string | undefined): ReturnType<Check> =>
   reason ? { verdict: 'pending', reason } : undefined;
+
+/** What the checks of a rebooted or repaired machine see. */
+export interface MachineFacts {
+  state: NodeState;
+  inventory?: Inventory;
+  accelerators: AcceleratorNames;
+  /** The signals that count against the machine, confirmed or not. */
+  faults: Fault[];
+  /** Why the policy's validators are not ready, if they are not. */
+  validators?: string;
+  now: Instant;
+}
+
+/** Says what the machine has yet to show, if anything. */
+export type MachineCheck = (facts: MachineFacts, operation: Operation) => string | undefined;
 
 export interface Drain extends DrainSettings {
   pods: StoredPod[];
