@@ -14,15 +14,23 @@ export function isMarked(pod: RawObject): boolean {
   return !!conditions?.some(({ type, status, reason }) => type === TYPE && status === 'True' && reason === REASON);
 }
 
-export async function setMark(cluster: Cluster, pod: PodRef, marked: boolean, now: Instant): Promise<void> {
-  const condition = marked
-    ? { status: 'True', reason: REASON, message: MESSAGE }
-    : { status: 'False', reason: REASON, message: 'The deletion was called off' };
+async function setCondition(cluster: Cluster, pod: PodRef, condition: object, now: Instant): Promise<void> {
   const patch = {
     metadata: { uid: pod.uid },
     status: { conditions: [{ type: TYPE, ...condition, lastTransitionTime: formatTime(now) }] },
   };
   await cluster.patch('Pod', pod, patch, { type: 'strategic', subresource: 'status' });
+}
+
+export function setMark(cluster: Cluster, pod: PodRef, marked: boolean, now: Instant): Promise<void> {
+  const message = marked ? MESSAGE : 'The deletion was called off';
+  return setCondition(cluster, pod, { status: marked ? 'True' : 'False', reason: REASON, message }, now);
+}
+
+/** The eviction replaces this condition with its own. If none follows, Kubernetes clears it after two minutes. */
+export function markForGangEviction(cluster: Cluster, pod: PodRef, now: Instant): Promise<void> {
+  const condition = { status: 'True', reason: 'GangEviction', message: 'Drover is evicting the whole gang' };
+  return setCondition(cluster, pod, condition, now);
 }
 
 /** What the server said, if a PodDisruptionBudget is why it refused an eviction. Throttling answers 429 as well. */

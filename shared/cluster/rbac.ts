@@ -43,7 +43,7 @@ export const ACCESS: Record<string, Access> = {
       Job: ['get'],
       JobSet: ['get'],
     },
-    act: { Node: ['patch'], Pod: ['delete'], 'Pod/eviction': ['create'], Event: ['create'] },
+    act: { Node: ['patch'], Pod: ['delete'], 'Pod/status': ['patch'], 'Pod/eviction': ['create'], Event: ['create'] },
   },
   'repair-machine': {
     group: 'drover:repairers',

@@ -5,7 +5,15 @@ import { pause, resume } from '../../shared/controllers/controls.ts';
 import { estimateEnd } from '../../shared/engine/admission/pace.ts';
 import { gangRecordId, rolloutSource } from '../../shared/model/request.ts';
 import { gangRecords } from '../../shared/projection/operations.ts';
-import { batchJob, gangFleet, gangPods, jobPods, nodeName, range } from '../support/gang-builders.ts';
+import {
+  batchJob,
+  gangFleet,
+  gangPods,
+  IGNORE_DISRUPTIONS,
+  jobPods,
+  nodeName,
+  range,
+} from '../support/gang-builders.ts';
 import { disruptionBudget, driver } from '../support/rollout-builders.ts';
 
 async function finish(drover, seconds = 600) {
@@ -185,6 +193,44 @@ describe('the eviction', () => {
     await drover.restart();
     await drover.wait(200);
     expect([drover.evictions.length, drover.isRunning('ml/a-8'), drover.cordoned()]).toEqual([4, true, []]);
+  });
+
+  describe('of a Job that ignores evictions but not crashes', () => {
+    const training = (spec) => ({ nodes: 3, objects: [batchJob('a', spec), gangPods('a', [1, 2, 3])] });
+    const ignoring = { backoffLimit: 0, podFailurePolicy: IGNORE_DISRUPTIONS };
+    const marked = ({ cluster }) =>
+      cluster.all('Pod').filter(({ status }) => status.conditions?.some(({ type }) => type === 'DisruptionTarget'));
+    const onMark = (drover, answer) =>
+      drover.on('cluster.patch', (proceed, { args }) => (args[3].subresource === 'status' ? answer() : proceed()));
+
+    it('marks every member before the first is evicted', async () => {
+      const drover = await gangFleet(training(ignoring));
+      const seen = [];
+      drover.on('cluster.evictPod', (proceed) => {
+        seen.push(marked(drover).length);
+        return proceed();
+      });
+      await drover.rollOut();
+      expect(seen).toEqual([3, 3, 3]);
+    });
+
+    it('evicts none until all are marked', async () => {
+      const drover = await gangFleet(training(ignoring));
+      const mend = onMark(drover, () => Promise.reject(new Error('timed out')));
+      await drover.rollOut();
+      await drover.wait(60);
+      expect(drover.evictions).toEqual([]);
+      mend();
+      await drover.wait(90);
+      expect(drover.rounds('a')).toEqual([3]);
+    });
+
+    it('marks none if the Job has retries enough', async () => {
+      const drover = await gangFleet(training({ ...ignoring, backoffLimit: 3 }));
+      onMark(drover, () => Promise.reject(new Error('not wanted')));
+      await drover.rollOut();
+      expect(drover.rounds('a')).toEqual([3]);
+    });
   });
 
   it('is judged again when the gang has grown since its admission', async () => {

@@ -13,6 +13,9 @@ const BACK_OFF = seconds(10);
 
 const onDisruption = (action) => ({ rules: [{ action, onPodConditions: [{ type: 'DisruptionTarget' }] }] });
 
+const isMarked = ({ status }) =>
+  status.conditions?.some((each) => each.type === 'DisruptionTarget' && each.status === 'True');
+
 /** Runs the Jobs of `history.work`. Its public methods are changes that a history can ask for. */
 export class JobController {
   /** Each has `pods`, those that it has yet to count, by UID, and `failures`, those that it counted as failed. */
@@ -57,7 +60,7 @@ export class JobController {
   #find = ({ name }) => this.cluster.peek('Pod', { namespace: 'ml', name });
   #running = (job) => [...job.pods.values()].flatMap((pod) => (pod.stoppedAt ? [] : this.#find(pod)));
   #lacks = (job) => (job.ended ? 0 : job.size - job.pods.size);
-  #crash = (pod) => this.cluster.apply({ ...pod, status: { phase: 'Failed' } });
+  #crash = (pod) => this.cluster.apply({ ...pod, status: { ...pod.status, phase: 'Failed' } });
 
   #publish(job) {
     const { name, size, gpus, backoffLimit, onEviction, failures, ended } = job;
@@ -84,7 +87,8 @@ export class JobController {
     const pod = job.pods.get(object.metadata.uid);
     if (!pod.stoppedAt) {
       // A pod that goes with its node is marked as disrupted too.
-      Object.assign(pod, { stoppedAt: this.run.clock.now(), crashed: object.status.phase === 'Failed' });
+      const crashed = object.status.phase === 'Failed';
+      Object.assign(pod, { stoppedAt: this.run.clock.now(), crashed, disrupted: !crashed || isMarked(object) });
       if (job.gang && !pod.after) this.#stopPeers(job, pod);
       // With a podFailurePolicy, a terminating pod counts only once it has stopped.
       if (pod.crashed || !job.onEviction) this.run.after(SYNC, () => this.#count(job, pod));
@@ -103,7 +107,7 @@ export class JobController {
 
   #count(job, pod) {
     if (!job.pods.delete(pod.uid)) return;
-    const action = (!pod.crashed && job.onEviction) || 'Count';
+    const action = (pod.disrupted && job.onEviction) || 'Count';
     if (action !== 'Ignore') job.failures.push(pod);
     job.startAt = this.run.clock.now() + BACK_OFF;
     this.#publish(job);

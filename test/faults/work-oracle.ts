@@ -1,8 +1,7 @@
 // What Drover owes to Jobs, gangs and deadlines. It shares no code with the engine.
 //
 // - Work that can wait fails no Job, counting the peers that fail with an evicted pod. Excused by: An urgent fault
-//   under a gang, or under a pod with all the node's GPUs. A binding deadline that is near. A gang's eviction that
-//   was cut short.
+//   under a gang, or under a pod with all the node's GPUs. A binding deadline that is near.
 // - A gang that fits is interrupted once: all its nodes that need the work are cordoned first. With no other change,
 //   it does not restart on an idle node that has yet to be done. Excused by: Too little budget for it and the gangs
 //   that share its nodes, at any time in the last 3 minutes.
@@ -110,14 +109,9 @@ export class WorkOracle {
    * A Job has failed for good, at once by the pod `fatal` or else by its count. Drover answers for the pods that it
    * evicted and for their peers, on top of the failures that it could know of.
    */
-  judgeFailure({ name, failures, backoffLimit, onEviction }, fatal) {
+  judgeFailure({ name, failures, backoffLimit }, fatal) {
     this.run.count('job failed');
-    const evictedAt = (pod) => {
-      const at = this.#evictedAt.get((pod.after ?? pod).uid);
-      // No call can evict a whole gang, so its last members crash if the round is cut short.
-      const isCutShort = pod.crashed && onEviction === 'Ignore' && this.run.troubledAt >= at;
-      return isCutShort ? undefined : at;
-    };
+    const evictedAt = (pod) => this.#evictedAt.get((pod.after ?? pod).uid);
     const last = Math.max(...failures.flatMap((pod) => evictedAt(pod) ?? []));
     const known = failures.filter((pod) => evictedAt(pod) || pod.stoppedAt < last - GRACE);
     if (fatal ? evictedAt(fatal) : known.length > backoffLimit)

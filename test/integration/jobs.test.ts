@@ -10,6 +10,7 @@ import { describeWithControlPlane, startControlPlane } from '../support/control-
 import { batchJob, gpuContainer, IGNORE_DISRUPTIONS } from '../support/gang-builders.ts';
 import { follow } from '../support/kubelet.ts';
 import { eventually, workplace } from '../support/live.ts';
+import { startProxy } from '../support/proxy.ts';
 import { driver, rollout } from '../support/rollout-builders.ts';
 
 describeWithControlPlane("a rollout, with Kubernetes' own scheduler and Job controller", () => {
@@ -86,6 +87,24 @@ describeWithControlPlane("a rollout, with Kubernetes' own scheduler and Job cont
     await Promise.all(running('nccl').map(succeed));
     await eventually(() => jobState('nccl')).toBe('Complete');
     await eventually(() => [upgraded(2), done(), cordoned()], 60_000).toEqual([8, 8, 0]);
+  });
+
+  it('fails no Job whose other ranks crash before their own eviction', { timeout: 200_000 }, async () => {
+    const { plane, seen, upgraded, running, submit, crash, jobState, areWhole } = await busyFleet(4);
+    await eventually(() => upgraded(1), 60_000).toBe(4);
+    const labels = { 'drover/gang': 'nccl' };
+    await submit(batchJob('nccl', { pods: 4, labels, backoffLimit: 0, podFailurePolicy: IGNORE_DISRUPTIONS }));
+    // The API server takes one eviction and no other.
+    const proxy = await startProxy(plane);
+    const evictions = () => proxy.calls.filter(({ url }) => url.includes('/eviction')).length;
+    proxy.intercept = ({ url }) => (url.includes('/eviction') && evictions() > 1 ? 503 : undefined);
+    await workplace(proxy.kubeconfig, policyWith()).start();
+    await plane.apply(driver({ version: '2' }));
+    await eventually(() => seen.evicted.nccl, 60_000).toBe(1);
+    expect(await Promise.all(running('nccl').map(crash))).toHaveLength(3);
+
+    await eventually(() => [upgraded(2), areWhole(['nccl'])], 120_000).toEqual([4, true]);
+    expect(await jobState('nccl')).toBe('Running');
   });
 
   it('is right about which Jobs take an exit code of 0 on SIGTERM for success', async () => {

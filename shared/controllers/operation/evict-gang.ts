@@ -1,13 +1,16 @@
 // Runs one round for one gang. The step of any of the gang's nodes can do that.
-import { budgetRefusal } from '../../cluster/disruption.ts';
+
+import { budgetRefusal, markForGangEviction } from '../../cluster/disruption.ts';
 import { hasStatus } from '../../cluster/errors.ts';
 import { type Disruption, disruptionOf, removedNotice, startNotice } from '../../engine/disruption/disruption.ts';
 import type { OperationEffect } from '../../engine/node/decide.ts';
+import type { GangRound } from '../../engine/operation/gang-round.ts';
 import { decideGang, type GangState } from '../../engine/operation/gang-round.ts';
 import { gangKey } from '../../engine/workloads/names.ts';
 import { isOpenEnded } from '../../model/blocker.ts';
 import { unique } from '../../model/collections.ts';
 import { mapLimited } from '../../model/concurrency.ts';
+import { keyOf } from '../../model/kinds.ts';
 import { trim } from '../../model/objects/parse.ts';
 import type { Pod, StoredPod } from '../../model/objects/pod.ts';
 import { gangRecordId } from '../../model/request.ts';
@@ -64,19 +67,33 @@ async function readGang(
   return { key, source, protections, drains, budget, members, rows, cordoned, workloads };
 }
 
+/** The pod may be gone. Without the right to mark it, the gang is still evicted. */
+async function markMember({ cluster, clock, log }: ClusterPorts, pod: Pod): Promise<void> {
+  try {
+    await markForGangEviction(cluster, pod, clock.now());
+  } catch (error) {
+    if (!hasStatus(error, 403, 404, 409, 422)) throw error;
+    if (hasStatus(error, 403))
+      log.warn('may not mark the pod as disrupted; apply "drover manifests"', { object: `pod/${keyOf(pod)}` });
+  }
+}
+
 /**
  * Members outside `nodes` go first, as no step would retry them after a crash. The others go together, with this
  * node's pods last, because `confirm` needs them to be there.
  */
 async function evictMembers(
   { invocation, member, effect, confirm }: GangTask,
-  pods: Pod[],
-  nodes: string[],
+  { record, evict: pods = [], markFirst }: GangRound,
 ): Promise<boolean> {
   const { journal, ports, view } = invocation;
   const { policy } = view.controls;
   const planned = pods.map((pod) => disruptionOf(pod, 'evict', effect.cause));
   await journal.recordFirst(policy, planned.map(startNotice));
+  if (markFirst) {
+    if (!(await confirm())) return false;
+    await mapLimited(pods, EVICTIONS_AT_ONCE, (pod) => markMember(ports, pod));
+  }
   const evict = (some: Disruption[]) =>
     mapLimited(some, EVICTIONS_AT_ONCE, async (disruption) => {
       const safeguards = { policy, recorded: true, confirm: async () => ((await confirm()) ? disruption : undefined) };
@@ -84,6 +101,7 @@ async function evictMembers(
       if (removal.kind === 'removed') journal.note(removedNotice(disruption, ports.clock.now()));
       return removal.kind === 'removed' || (removal.kind === 'refused' && isFinalRefusal(removal.error));
     });
+  const nodes = Object.keys(record.nodes);
   const isOwn = ({ node }: Disruption) => Number(node === member.nodeName);
   const outside = planned.filter(({ node }) => !nodes.includes(node));
   const inside = planned.filter(({ node }) => nodes.includes(node)).sort((a, b) => isOwn(a) - isOwn(b));
@@ -103,7 +121,8 @@ export async function advanceGang(task: GangTask): Promise<void> {
   const claim = await gangRecords.replace(table, was, { nodes: {}, ...was.data, busyUntil: clock.now() + LEASE });
   if (!claim) return;
   const state = await readGang(ports, key, task);
-  const { record, warn, evict, stale = [] } = decideGang({ ...state, record: was.data }, clock.now());
+  const round = decideGang({ ...state, record: was.data }, clock.now());
+  const { record, warn, evict, stale = [] } = round;
   if (warn && record.evictAt !== undefined)
     await warnPods(ports, { pods: warn, at: record.evictAt, notice: true, cause });
   const rest = isOpenEnded(record.blocker) || Object.keys(record.nodes).length > 16 ? LOOK_INTERVAL : 0;
@@ -113,7 +132,7 @@ export async function advanceGang(task: GangTask): Promise<void> {
   });
   await queueSteps(ports, stale);
   if (!stored) return;
-  const asked = evict ? await evictMembers(task, evict, Object.keys(record.nodes)) : record.asked;
+  const asked = evict ? await evictMembers(task, round) : record.asked;
   if (evict) await gangRecords.replace(table, stored, { ...record, asked: asked || undefined, busyUntil: clock.now() });
   if (asked && (evict || record !== was.data)) await queueSteps(ports, Object.keys(record.nodes));
 }

@@ -1,4 +1,5 @@
 // Whether a whole gang is evicted now, and which pods that takes.
+
 import type { Blocker } from '../../model/blocker.ts';
 import { entryOf, sameData } from '../../model/collections.ts';
 import { keyOf } from '../../model/kinds.ts';
@@ -9,6 +10,7 @@ import { type BudgetRecord, isStartable, type RequestSource } from '../../model/
 import type { Instant } from '../../model/time.ts';
 import type { GangRecord } from '../../model/work.ts';
 import { isLeaving } from '../kube/pods.ts';
+import type { PodEnd } from '../workloads/retries.ts';
 import { budgetsOver, type Workloads } from '../workloads/workloads.ts';
 import { whyProtected } from './drain.ts';
 import { gangJobBlocker } from './job-protection.ts';
@@ -37,6 +39,8 @@ export interface GangRound {
   /** The pods to warn of `record.evictAt`, before the record is stored. */
   warn?: Pod[];
   evict?: Pod[];
+  /** Mark every pod as disrupted before the first is evicted, as the Job would not survive the others' crashes. */
+  markFirst?: boolean;
   /** Nodes whose rows do not show the gang yet. */
   stale?: string[];
 }
@@ -113,6 +117,12 @@ function whyNotGathered(where: (...kinds: NodeProgress[]) => Pod[], state: GangS
   return open === undefined ? undefined : gathering(`waiting for ${open} to be cordoned`);
 }
 
+/** No call evicts a whole gang, so its last members may lose their peers and crash before their own eviction. */
+function needsMarks({ protections, members, workloads }: GangState): boolean {
+  const isFatal = (end: PodEnd) => !!gangJobBlocker(members, workloads, 1, end);
+  return protections.protectJobs && isFatal('crashed') && !isFatal('evicted');
+}
+
 export function decideGang(state: GangState, now: Instant): GangRound {
   const { key, source, protections, record: stored, budget, rows, workloads } = state;
   const members = state.members.filter((pod) => pod.nodeName && !isLeaving(pod));
@@ -120,7 +130,7 @@ export function decideGang(state: GangState, now: Instant): GangRound {
   // Finish a round that a crash interrupted, whatever state the gang is in now.
   const begun = stored?.members && !stored.asked ? members.filter(({ uid }) => stored.members?.includes(uid)) : [];
   if (stored && begun.some((pod) => entryOf(stored.nodes, pod.nodeName ?? '') === ticketOn(pod)))
-    return { record: stored, evict: begun };
+    return { record: stored, evict: begun, markFirst: needsMarks(state) };
 
   const progress = new Map(members.map((pod) => [pod, progressOf(pod, state)]));
   const where = (...kinds: NodeProgress[]) =>
@@ -129,7 +139,7 @@ export function decideGang(state: GangState, now: Instant): GangRound {
   if (where('ready').length === 0) return { record: stored?.asked ? stored : { nodes } };
 
   const isOverdue = members.some(({ nodeName = '' }) => operationOf(rows.get(nodeName), source)?.drain.overdue);
-  const judgeJobs = (end: 'evicted' | 'crashed') =>
+  const judgeJobs = (end: PodEnd) =>
     protections.protectJobs && !isOverdue
       ? gangJobBlocker(state.members, workloads, entryOf(budget?.gangParts, key), end)
       : undefined;
@@ -157,5 +167,6 @@ export function decideGang(state: GangState, now: Instant): GangRound {
   }
   // Each node then evicts its own pods, as fast as the disruption budget lets it.
   if (short?.never) return { record: { nodes, asked: true } };
-  return { record: { nodes, members: pods.map(({ uid }) => uid), blocker: gathering('evicting it') }, evict: pods };
+  const record = { nodes, members: pods.map(({ uid }) => uid), blocker: gathering('evicting it') };
+  return { record, evict: pods, markFirst: needsMarks(state) };
 }
