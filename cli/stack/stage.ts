@@ -4,7 +4,6 @@ import { eventBridgeBus } from '../../shared/aws/bus.ts';
 import { CLIENT_LIMITS } from '../../shared/aws/client-limits.ts';
 import { systemClock as clock } from '../../shared/aws/system-clock.ts';
 import { InputError, messageOf } from '../../shared/model/errors.ts';
-import { sdkCalls } from '../../shared/projection/dynamo-calls.ts';
 import { dynamoTable } from '../../shared/projection/dynamo-table.ts';
 import type { Connection } from './connection.ts';
 
@@ -44,7 +43,7 @@ export async function connectStage(stage: string, given: string | undefined): Pr
   return {
     name: `the stack ${stack} in ${region}`,
     running: true,
-    table: dynamoTable(sdkCalls(dynamo), stack, clock),
+    table: dynamoTable(dynamo, stack, clock),
     bus: eventBridgeBus(events, { bus: stack, cluster }, clock),
     // All clients share their connections, so destroying these would break off the calls to another stage.
     close() {},

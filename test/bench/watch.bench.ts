@@ -6,7 +6,6 @@ import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
-import { MemoryCluster } from '../../cli/local/cluster/memory-cluster.ts';
 import { memoryTable } from '../../cli/local/table/memory.ts';
 import { systemClock } from '../../shared/aws/system-clock.ts';
 import { KINDS } from '../../shared/model/kinds.ts';
@@ -16,6 +15,7 @@ import { packagedTemplate } from '../support/aws/packaged.ts';
 import { readStack } from '../support/aws/template.ts';
 import { slice, xid } from '../support/builders.ts';
 import { folderWith, ROOT } from '../support/cli.ts';
+import { TestCluster } from '../support/cluster/test-cluster.ts';
 import { kubeconfigText } from '../support/loopback-api.ts';
 import { driverPod } from '../support/rollout-builders.ts';
 import { median, show } from './figures.ts';
@@ -75,7 +75,7 @@ function startWatch(endpoint) {
 }
 
 it.for(SIZES)('watch on %i nodes', async (size) => {
-  const [cluster, table, names] = [new MemoryCluster(systemClock), memoryTable(), namesOf(size)];
+  const [cluster, table, names] = [new TestCluster(systemClock), memoryTable(), namesOf(size)];
   for (const [i, name] of names.entries()) {
     const agent = driverPod(name, 'a');
     const agents = [0, 1, 2, 3, 4].map((j) => ({

@@ -7,7 +7,6 @@ import { projectionAge } from '../../shared/engine/freshness.ts';
 import { KINDS } from '../../shared/model/kinds.ts';
 import { loadCheckpoints } from '../../shared/projection/checkpoints.ts';
 import { storePolicy } from '../../shared/projection/controls.ts';
-import { sdkCalls } from '../../shared/projection/dynamo-calls.ts';
 import { dynamoTable } from '../../shared/projection/dynamo-table.ts';
 import { loadKind } from '../../shared/projection/objects.ts';
 import { startAuthenticator } from '../support/aws/authenticator.ts';
@@ -37,7 +36,7 @@ describeWithControlPlane('the built bundles', () => {
     beforeAll(async () => {
       authenticator = await startAuthenticator(onEks);
       [plane, moto] = await Promise.all([startControlPlane({ tokenWebhook: authenticator.url }), startMoto()]);
-      table = dynamoTable(sdkCalls(moto.dynamo), STACK, systemClock);
+      table = dynamoTable(moto.dynamo, STACK, systemClock);
     });
     afterAll(() => Promise.all([plane?.stop(), moto?.stop(), authenticator?.close()]));
 

@@ -10,7 +10,6 @@ import { connectCluster } from '../../shared/cluster/api-client.ts';
 import { loadKubeconfig } from '../../shared/cluster/kubeconfig.ts';
 import { applyPolicy } from '../../shared/controllers/controls.ts';
 import { days } from '../../shared/model/time.ts';
-import { sdkCalls } from '../../shared/projection/dynamo-calls.ts';
 import { dynamoTable } from '../../shared/projection/dynamo-table.ts';
 import { nodeRows } from '../../shared/projection/operations.ts';
 import { startAuthenticator } from '../support/aws/authenticator.ts';
@@ -92,7 +91,7 @@ describeWithControlPlane('providers', () => {
     let table;
     beforeAll(async () => {
       moto = await startMoto();
-      table = dynamoTable(sdkCalls(moto.dynamo), STACK, clock);
+      table = dynamoTable(moto.dynamo, STACK, clock);
     });
     afterAll(() => moto?.stop());
 
