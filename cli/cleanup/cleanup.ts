@@ -15,7 +15,7 @@ import { InputError, messageOf } from '../../shared/model/errors.ts';
 import { fieldsAt } from '../../shared/model/json.ts';
 import { keyOf } from '../../shared/model/kinds.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
-import { loadNodeRows } from '../../shared/projection/operations.ts';
+import { nodeRows } from '../../shared/projection/operations.ts';
 import { readPolicy } from '../input/policy.ts';
 import { operatorName } from '../local/operator.ts';
 import { isStateFolder } from '../local/state/folder.ts';
@@ -45,7 +45,7 @@ async function readStored(options: StackOptions): Promise<Stored | undefined> {
   return withStack(target, async ({ table }, reached) => ({
     ...reached,
     policy: (await loadControls(table)).policy,
-    rows: await loadNodeRows(table),
+    rows: await nodeRows.load(table),
   })).catch((error) => {
     if (isNamed) throw error;
     printWarning(`going by the cluster alone: ${messageOf(error)}`);

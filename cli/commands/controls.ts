@@ -13,8 +13,8 @@ import { describeSignature } from '../../shared/model/controls.ts';
 import { type NodeRow, operationOf, requestOf } from '../../shared/model/node-row.ts';
 import { isSubjectToBreaker, REPAIR } from '../../shared/model/request.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
-import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
-import { loadNodeRows } from '../../shared/projection/operations.ts';
+import { evictionRecords } from '../../shared/projection/evictions.ts';
+import { nodeRows } from '../../shared/projection/operations.ts';
 import { parseNodeName } from '../insight/object-name.ts';
 import { breakerStatus } from '../insight/status.ts';
 import { describeBreaker } from '../output/insight/status.ts';
@@ -81,9 +81,9 @@ function isHeldByBreaker(row: NodeRow): boolean {
 }
 
 async function loadBreaker({ table, clock }: ControlPorts) {
-  const records = (await loadOpenEvictions(table)).filter(({ state }) => state === 'held');
+  const records = (await evictionRecords.load(table)).filter(({ state }) => state === 'held');
   const controls = await loadControls(table);
-  const rows = controls.breaker.tripped ? await loadNodeRows(table) : [];
+  const rows = controls.breaker.tripped ? await nodeRows.load(table) : [];
   const repairs = rows.filter(isHeldByBreaker).length;
   const held = { pods: records.length, nodes: new Set(records.map(({ node }) => node)).size, repairs };
   const waiting = `${counted(held.pods, 'eviction')} on ${counted(held.nodes, 'node')}, and ${counted(repairs, 'repair')}`;

@@ -16,7 +16,7 @@ import { isHeldState, isQueuedState, phaseOfState } from '../../shared/model/sta
 import { formatTime, type Instant } from '../../shared/model/time.ts';
 import { dataOf } from '../../shared/projection/collection.ts';
 import { loadKind, loadObjects } from '../../shared/projection/objects.ts';
-import { loadNodeRows, nodeRows, readRolloutRecords, repairRecords } from '../../shared/projection/operations.ts';
+import { nodeRows, repairRecords, rolloutRecords } from '../../shared/projection/operations.ts';
 import type { Table } from '../../shared/projection/table.ts';
 import { heldFirst } from '../output/faults.ts';
 
@@ -24,7 +24,7 @@ const rolloutsWithoutDriver = (row: NodeRow) => Object.keys(row.upgrades).filter
 
 /** Reads every node. Their own marks are what counts: a new table knows nothing of the cordons of the one before. */
 export async function surveyNodes(table: Table) {
-  const [nodes, rows] = await Promise.all([loadKind(table, 'Node'), loadNodeRows(table)]);
+  const [nodes, rows] = await Promise.all([loadKind(table, 'Node'), nodeRows.load(table)]);
   const troubled = rows.filter(
     (row) => requestOf(row, REPAIR) || seriousFaults(row).length > 0 || rolloutsWithoutDriver(row).length > 0,
   );
@@ -78,9 +78,9 @@ export async function loadNodeStatus(
   now: Instant,
   namespace?: string,
 ) {
-  const rolloutRecords = dataOf(await readRolloutRecords(table));
+  const records = dataOf(await rolloutRecords.list(table));
   const { data: repairRecord } = await repairRecords.read(table, 'budget');
-  const holders = [...rolloutRecords, repairRecord].flatMap((record) => Object.values(record?.slots ?? {}));
+  const holders = [...records, repairRecord].flatMap((record) => Object.values(record?.slots ?? {}));
   const moving = unique([
     ...cordoned,
     ...troubled,
@@ -89,10 +89,10 @@ export async function loadNodeStatus(
   ]);
   const fresh = new Map(dataOf(await nodeRows.readAll(table, moving.sort())).map((row) => [row.name, row]));
   const rows = [...fresh.values(), ...calm.filter(({ name }) => !moving.includes(name))];
-  const picture = storedPicture({ controls, rows, rolloutRecords, repairRecord });
+  const picture = storedPicture({ controls, rows, rolloutRecords: records, repairRecord });
 
   const repairs = picture.repairs && { ...picture.repairs, nodes: picture.repairs.nodes.map(inNamespace(namespace)) };
-  const ends = rolloutRecords.map((record) => estimateEnd(record, now));
+  const ends = records.map((record) => estimateEnd(record, now));
   const rollouts = picture.rollouts.map((each, i) => rolloutStatus(each, ends[i], controls, namespace));
   const shown = statusesIn({ repairs, rollouts });
   const isStray = (name: string) => !shown.some(({ status }) => status.name === name && !isQueuedState(status.state));

@@ -15,8 +15,8 @@ import { formatTime, type Instant } from '../../shared/model/time.ts';
 import { alertsRecord } from '../../shared/projection/alerts.ts';
 import { loadCheckpoints } from '../../shared/projection/checkpoints.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
-import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
-import { loadCoverage, loadPoolCounts } from '../../shared/projection/fleet-totals.ts';
+import { evictionRecords } from '../../shared/projection/evictions.ts';
+import { coverageRecords, loadPoolCounts } from '../../shared/projection/fleet-totals.ts';
 import type { Table } from '../../shared/projection/table.ts';
 import { leaseStatus } from './lease.ts';
 import { loadNodeStatus, surveyNodes } from './node-status.ts';
@@ -89,9 +89,9 @@ export async function loadStatus(table: Table, now: Instant, options: StatusOpti
   const [controls, checkpoints, records, pools, coverage] = await Promise.all([
     loadControls(table),
     loadCheckpoints(table),
-    loadOpenEvictions(table),
+    evictionRecords.load(table),
     loadPoolCounts(table),
-    loadCoverage(table),
+    coverageRecords.load(table),
   ]);
   const devices = await countDevices(table, controls.policy.pools);
   const surveyed = await survey(table);

@@ -13,7 +13,7 @@ import type { Metrics } from '../../shared/model/ports.ts';
 import { type Clock, formatDuration, type Instant, minutes } from '../../shared/model/time.ts';
 import { loadCheckpoints } from '../../shared/projection/checkpoints.ts';
 import { loadControls } from '../../shared/projection/controls.ts';
-import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
+import { evictionRecords } from '../../shared/projection/evictions.ts';
 
 import type { HeldFolder } from './state/folder.ts';
 
@@ -85,7 +85,7 @@ export async function serveMetrics({ host, port }: { host: string; port: number 
     const ports = { clock, table, metrics: { record } };
     const [controls, records] = await Promise.all([
       loadControls(table),
-      loadOpenEvictions(table),
+      evictionRecords.load(table),
       measureProjection(ports),
     ]);
     measureEvictions(ports, controls, records);

@@ -16,7 +16,7 @@ import { alertsRecord } from '../projection/alerts.ts';
 import { loadCheckpoints } from '../projection/checkpoints.ts';
 import { dataOf } from '../projection/collection.ts';
 import { type DeviceTotal, loadPoolCounts } from '../projection/fleet-totals.ts';
-import { loadNodeRows, readRolloutRecords, repairRecords } from '../projection/operations.ts';
+import { nodeRows, repairRecords, rolloutRecords } from '../projection/operations.ts';
 import type { Ports } from './ports.ts';
 
 type GaugePorts = Pick<Ports, 'table' | 'clock' | 'metrics'>;
@@ -78,8 +78,8 @@ export async function restatePools({ table, metrics }: Ports, policy: Policy): P
 /** What on-call needs, as the table has it now. It has a series for each sick node, and so is for Prometheus alone. */
 export async function measureForOnCall({ table, clock, metrics }: GaugePorts, controls: Controls): Promise<void> {
   const [rows, rollouts, repairs, alerts] = await Promise.all([
-    loadNodeRows(table),
-    readRolloutRecords(table),
+    nodeRows.load(table),
+    rolloutRecords.list(table),
     repairRecords.read(table, 'budget'),
     alertsRecord.read(table, 'poll'),
   ]);

@@ -12,12 +12,12 @@ import { claimKeysOf } from '../model/pod-links.ts';
 import { loadCatalog, loadRevisions } from '../projection/catalog.ts';
 import { dataOf } from '../projection/collection.ts';
 import { loadControls } from '../projection/controls.ts';
-import { evictionRecords, loadOpenEvictions } from '../projection/evictions.ts';
+import { evictionRecords } from '../projection/evictions.ts';
 import { loadFirstSeen } from '../projection/first-seen.ts';
 import { ANY_POOL, keysOf, lookUp } from '../projection/lookups.ts';
 import { loadNodeClaims, loadNodeViews } from '../projection/nodes.ts';
 import { loadKind, loadObject, loadObjects } from '../projection/objects.ts';
-import { loadNodeRows, nodeRows, readRolloutRecords, repairRecords } from '../projection/operations.ts';
+import { nodeRows, repairRecords, rolloutRecords } from '../projection/operations.ts';
 import type { Table } from '../projection/table.ts';
 
 /** What decides the eviction of these pods. `idlePools` are device pools to load although no claim of theirs uses them. */
@@ -75,11 +75,11 @@ async function withPatientGroups(table: Table, rows: NodeRow[]): Promise<NodeRow
   const groupsOf = ({ upgrades }: NodeRow) => Object.values(upgrades).flatMap(({ group }) => group ?? []);
   const groups = rows.filter(({ requests }) => requests.some(({ patientUntil }) => patientUntil)).flatMap(groupsOf);
   if (groups.length === 0) return rows;
-  return (await loadNodeRows(table)).filter((row) => groupsOf(row).some((group) => groups.includes(group)));
+  return (await nodeRows.load(table)).filter((row) => groupsOf(row).some((group) => groups.includes(group)));
 }
 
 async function loadBudgetRecords(table: Table): Promise<Pick<FleetView, 'rolloutRecords' | 'repairRecord'>> {
-  const [rollouts, repairs] = await Promise.all([readRolloutRecords(table), repairRecords.read(table, 'budget')]);
+  const [rollouts, repairs] = await Promise.all([rolloutRecords.list(table), repairRecords.read(table, 'budget')]);
   return { rolloutRecords: dataOf(rollouts), repairRecord: repairs.data };
 }
 
@@ -115,9 +115,9 @@ export async function loadWholeView(table: Table): Promise<FleetView> {
   const objects = Object.fromEntries(await Promise.all(KINDS.map(async (kind) => [kind, await loadKind(table, kind)])));
   const [controls, rows, records, evictions, firstSeen] = await Promise.all([
     loadControls(table),
-    loadNodeRows(table),
+    nodeRows.load(table),
     loadBudgetRecords(table),
-    loadOpenEvictions(table),
+    evictionRecords.load(table),
     loadFirstSeen(table, unique(objects.ResourceSlice.map(devicePoolKey))),
   ]);
   return { controls, snapshot: objects, firstSeen, rows, ...records, evictions };

@@ -5,7 +5,6 @@ import { inPartition, inShards } from './collection.ts';
 
 /** By the pod's key. */
 export const evictionRecords = inShards<EvictionRecord>('eviction');
-export const loadOpenEvictions = evictionRecords.load;
 
 /** The one walk over every device pool that changes to wide taints share. */
 interface Walk {

@@ -1,8 +1,5 @@
 import type { FleetRow } from '../model/fleet.ts';
 import { inShards } from './collection.ts';
 
-/** By the node's name. */
+/** By the node's name. Only a recount can afford to load them all. */
 export const fleetRows = inShards<FleetRow>('fleet-row');
-/** Only a recount can afford it. */
-export const loadFleetRows = fleetRows.load;
-export const fleetRowNames = fleetRows.idsInShard;

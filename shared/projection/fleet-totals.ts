@@ -28,8 +28,6 @@ export const poolShortages = total<Record<string, Shortage[]>>('shortages');
 
 /** One record for each DaemonSet, by its key. */
 export const coverageRecords = inPartition<CoverageRecord>('coverage');
-export const readCoverage = coverageRecords.list;
-export const loadCoverage = coverageRecords.load;
 
 interface PoolStatus extends StoredPool {
   devices: DeviceTotal[];

@@ -12,12 +12,10 @@ const FAMILY = 'upgrade';
 
 /** By the node's name. */
 export const nodeRows = inShards<NodeRow>(FAMILY, migrateRow);
-export const loadNodeRows = nodeRows.load;
 
 export const isNodeRowKey = ({ pk }: ItemKey): boolean => pk.startsWith(`${FAMILY}#`);
 
 export const rolloutRecords = inPartition<RolloutRecord>('rollout');
-export const readRolloutRecords = rolloutRecords.list;
 
 export const repairRecords = inPartition<RepairRecord, 'budget'>('repair');
 

@@ -3,4 +3,3 @@ import { inPartition } from './collection.ts';
 
 /** By the gang's `kind/namespace/name`. */
 export const shortGangs = inPartition<ShortGang>('short-gang');
-export const readShortGangs = shortGangs.list;

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { loadCoverage, loadPoolCounts } from '../../shared/projection/fleet-totals.ts';
+import { coverageRecords, loadPoolCounts } from '../../shared/projection/fleet-totals.ts';
 import { agentPod, agentSet, groupNode, READY } from '../support/fleet-builders.ts';
 import { world } from '../support/world.ts';
 
@@ -19,7 +19,7 @@ async function settled(objects, more) {
 describe('coverage', () => {
   it('is no news in a healthy cluster, and costs no write while nothing changes', async () => {
     const w = await settled(HEALTHY);
-    expect(await loadCoverage(w.table)).toEqual([
+    expect(await coverageRecords.load(w.table)).toEqual([
       { namespace: 'ops', name: 'agent', shouldRun: 1, gaps: [], misscheduled: [] },
     ]);
     const seen = w.calls.length;
@@ -57,7 +57,7 @@ describe('coverage', () => {
     const after = async (change) => {
       await w.apply(change);
       await w.wait(10);
-      return (await loadCoverage(w.table))[0];
+      return (await coverageRecords.load(w.table))[0];
     };
     const out = { shouldRun: 0, misscheduled: ['node-1'] };
     expect(await after(agentSet('agent', { nodeSelector: { gpu: 'yes' } }))).toMatchObject(out);
@@ -112,7 +112,7 @@ describe('coverage', () => {
     await w.apply(groupNode('node-1', { labels: { gpu: 'yes' } }));
     await w.apply(groupNode());
     await w.wait(15);
-    expect(await loadCoverage(w.table)).toMatchObject([{ shouldRun: 0 }]);
+    expect(await coverageRecords.load(w.table)).toMatchObject([{ shouldRun: 0 }]);
   });
 
   it("makes as many table calls for a node's event among 200 nodes as among 2", async () => {

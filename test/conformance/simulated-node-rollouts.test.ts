@@ -2,8 +2,10 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { readJobLog } from '../../cli/input/job-log.ts';
 import { readScenario } from '../../cli/input/scenario.ts';
+import { rolloutOutcomes } from '../../cli/local/simulation/rollouts.ts';
 import { simulate } from '../../cli/local/simulation/simulate.ts';
 import { folderWith, ROOT } from '../support/cli.ts';
+import { kernelFleet } from '../support/kernel-fleet.ts';
 import { pluginNode } from '../support/repair-builders.ts';
 
 const KERNEL = { until: { kernelVersion: '6.8.0' }, provider: 'aws' };
@@ -165,4 +167,18 @@ describe("a scenario's jobs", () => {
   ])('refuse the row %s', async (row, message) => {
     await expect(read(`name,start,seconds,gpus\n${row}`)).rejects.toThrow(message);
   });
+});
+
+it("lists a rollout's workloads alike in any order of one instant's evictions", async () => {
+  const drover = await kernelFleet({ nodes: 1 });
+  await drover.start();
+  const evictions = ['b', 'a', 'c'].map((name) => ({
+    type: 'UpgradePodEvicted',
+    at: 0,
+    object: `pod/ml/${name}`,
+    detail: { rollout: 'kernel', namespace: 'ml', name, uid: name },
+  }));
+  const losses = { cluster: drover.cluster, replicas: [], lostWork: 0 };
+  const [{ disrupted }] = await rolloutOutcomes(drover.table, evictions, losses);
+  expect(disrupted.flatMap(({ pods }) => pods)).toEqual(['ml/a', 'ml/b', 'ml/c']);
 });

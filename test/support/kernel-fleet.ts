@@ -3,7 +3,7 @@
 import { listNodeStatuses } from '../../shared/engine/preview/node-status.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import { rolloutSource } from '../../shared/model/request.ts';
-import { loadNodeRows } from '../../shared/projection/operations.ts';
+import { nodeRows } from '../../shared/projection/operations.ts';
 import { nodeName } from './gang-builders.ts';
 import { workingFleet } from './working-fleet.ts';
 
@@ -66,7 +66,7 @@ export async function kernelFleet({ labels = () => ({}), boots = () => NEW_KERNE
       await self.wait(15);
     },
     upgrade: async (number = 1) =>
-      listNodeStatuses(rolloutSource('kernel'), await loadNodeRows(self.table)).find(
+      listNodeStatuses(rolloutSource('kernel'), await nodeRows.load(self.table)).find(
         ({ name }) => name === nodeName(number),
       ),
     kernels: () =>

@@ -6,7 +6,7 @@ import { listNodeStatuses } from '../../shared/engine/preview/node-status.ts';
 import { REPAIR } from '../../shared/model/request.ts';
 import { seconds } from '../../shared/model/time.ts';
 import { loadHistory } from '../../shared/projection/history.ts';
-import { loadNodeRows } from '../../shared/projection/operations.ts';
+import { nodeRows } from '../../shared/projection/operations.ts';
 import { gpuNode, nodeNames } from './rollout-builders.ts';
 import { world } from './world.ts';
 
@@ -58,7 +58,7 @@ export function withRepairs(self) {
     reboot: (name = 'node-01', status = {}) =>
       helpers.report(name, { ...gpus(8), conditions: [READY], nodeInfo: { bootID: `boot-${++boots}` }, ...status }),
     repair: async (name = 'node-01') =>
-      listNodeStatuses(REPAIR, await loadNodeRows(self.table)).find((node) => node.name === name),
+      listNodeStatuses(REPAIR, await nodeRows.load(self.table)).find((node) => node.name === name),
     faults: async () => listFaults(await loadWholeView(self.table)),
     codes: async () => (await helpers.faults()).map(({ code, remedy }) => `${code}: ${remedy}`),
     history: () => loadHistory(self.table, 0, self.clock.now()),

@@ -3,7 +3,7 @@ import { startActors } from '../../cli/local/simulation/actors.ts';
 import { listNodeStatuses } from '../../shared/engine/preview/node-status.ts';
 import { rolloutSource } from '../../shared/model/request.ts';
 import { seconds } from '../../shared/model/time.ts';
-import { loadNodeRows, readRolloutRecords } from '../../shared/projection/operations.ts';
+import { nodeRows, rolloutRecords } from '../../shared/projection/operations.ts';
 import { controlledBy, pod } from './builders.ts';
 import { world } from './world.ts';
 
@@ -153,8 +153,8 @@ export async function fleet({ nodes = 1, objects = [], from = driver(), settings
         .all('Node')
         .map(({ metadata }) => helpers.driverOn(metadata.name, app)?.spec.containers[0].image.split(':')[1]),
     upgrade: async (name = 'node-01') =>
-      listNodeStatuses(rolloutSource('gpu-driver'), await loadNodeRows(self.table)).find((node) => node.name === name),
-    record: async () => (await readRolloutRecords(self.table)).find(({ key }) => key.sk === 'gpu-driver')?.data,
+      listNodeStatuses(rolloutSource('gpu-driver'), await nodeRows.load(self.table)).find((node) => node.name === name),
+    record: async () => (await rolloutRecords.list(self.table)).find(({ key }) => key.sk === 'gpu-driver')?.data,
     status: async () => (await helpers.record()).status,
     nodeEvents: (name = 'node-01') =>
       self.cluster.all('Event').filter(({ involvedObject }) => involvedObject.name === name),

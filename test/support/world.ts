@@ -7,7 +7,7 @@ import { applyPolicy } from '../../shared/controllers/controls.ts';
 import { keyOf, refOf } from '../../shared/model/kinds.ts';
 import { policySchema } from '../../shared/model/policy.ts';
 import { seconds } from '../../shared/model/time.ts';
-import { loadOpenEvictions } from '../../shared/projection/evictions.ts';
+import { evictionRecords } from '../../shared/projection/evictions.ts';
 import { T0 } from './builders.ts';
 import { TestCluster } from './cluster/test-cluster.ts';
 import { checkCallsAllowed } from './iam.ts';
@@ -136,7 +136,7 @@ export async function world({
       self.callsTo('bus.publish').flatMap(({ args }) => args[0].filter((each) => each.type === type)),
     measured: (name) => measurements.filter((each) => each.name === name).map(({ value }) => value),
     measurements,
-    records: () => loadOpenEvictions(table),
+    records: () => evictionRecords.load(table),
     /** The deadline of each open eviction, by pod. */
     deadlines: async () => Object.fromEntries((await self.records()).map((record) => [keyOf(record), record.at])),
     pod: (key = 'ml/train') => cluster.find('Pod', refOf(key)),

@@ -8,8 +8,8 @@ import { stateName } from '../../../shared/model/states.ts';
 import { days, formatTime, type Instant } from '../../../shared/model/time.ts';
 import { dataOf } from '../../../shared/projection/collection.ts';
 import { firstEntryAt, readHistory } from '../../../shared/projection/history.ts';
-import { loadNodeRows, repairRecords } from '../../../shared/projection/operations.ts';
-import { readShortGangs } from '../../../shared/projection/short-gangs.ts';
+import { nodeRows, repairRecords } from '../../../shared/projection/operations.ts';
+import { shortGangs } from '../../../shared/projection/short-gangs.ts';
 import type { Table } from '../../../shared/projection/table.ts';
 import { readEntry, type Span } from './entries.ts';
 import type { Move } from './moves.ts';
@@ -35,8 +35,8 @@ function standstillOf(row: NodeRow): Move | undefined {
 
 export async function loadUnderWay(table: Table, now: Instant): Promise<UnderWay> {
   const [rows, gangs, { data: budget }] = await Promise.all([
-    loadNodeRows(table),
-    readShortGangs(table),
+    nodeRows.load(table),
+    shortGangs.list(table),
     repairRecords.read(table, 'budget'),
   ]);
   const refused = new Set(budget?.status?.refused);

@@ -5,9 +5,9 @@ import type { NodeRow } from '../../../shared/model/node-row.ts';
 import { type Clock, earliest, type Instant, seconds } from '../../../shared/model/time.ts';
 import { isCheckpointKey } from '../../../shared/projection/checkpoints.ts';
 import { loadControls } from '../../../shared/projection/controls.ts';
-import { loadOpenEvictions } from '../../../shared/projection/evictions.ts';
-import { loadCoverage } from '../../../shared/projection/fleet-totals.ts';
-import { isNodeRowKey, readRolloutRecords, repairRecords } from '../../../shared/projection/operations.ts';
+import { evictionRecords } from '../../../shared/projection/evictions.ts';
+import { coverageRecords } from '../../../shared/projection/fleet-totals.ts';
+import { isNodeRowKey, repairRecords, rolloutRecords } from '../../../shared/projection/operations.ts';
 import type { ItemKey, QueryOptions, Table } from '../../../shared/projection/table.ts';
 
 const firstOf = (times: (Instant | undefined)[]): Instant => earliest(times) ?? Infinity;
@@ -67,10 +67,10 @@ export class Agenda {
   async nextDeadline(now: Instant): Promise<Instant> {
     const [{ policy }, evictions, records, repairs, coverage] = await Promise.all([
       loadControls(this.table),
-      loadOpenEvictions(this.table),
-      readRolloutRecords(this.table),
+      evictionRecords.load(this.table),
+      rolloutRecords.list(this.table),
       repairRecords.read(this.table, 'budget'),
-      loadCoverage(this.table),
+      coverageRecords.load(this.table),
     ]);
     const gaps = coverage.flatMap((each) => each.gaps).filter(({ reported }) => !reported);
     return firstOf([
@@ -84,7 +84,7 @@ export class Agenda {
 
   /** Whether Drover has more to see to than faults and their repair. */
   async isAtWork(): Promise<boolean> {
-    const [{ policy }, evictions] = await Promise.all([loadControls(this.table), loadOpenEvictions(this.table)]);
+    const [{ policy }, evictions] = await Promise.all([loadControls(this.table), evictionRecords.load(this.table)]);
     return policy.rollouts.length + evictions.length > 0;
   }
 }

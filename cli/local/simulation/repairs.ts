@@ -3,7 +3,7 @@ import { requestOf } from '../../../shared/model/node-row.ts';
 import { REPAIR } from '../../../shared/model/request.ts';
 import { type Instant, parseTime } from '../../../shared/model/time.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
-import { loadNodeRows } from '../../../shared/projection/operations.ts';
+import { nodeRows } from '../../../shared/projection/operations.ts';
 import type { Table } from '../../../shared/projection/table.ts';
 
 export interface RepairResult {
@@ -24,7 +24,7 @@ export async function repairResults(table: Table, history: HistoryEntry[], end: 
       const { node, codes, outcome, faultSince } = detail as unknown as RepairResult & { faultSince: string };
       return { node, codes, outcome, seconds: (at - (parseTime(faultSince) ?? at)) / 1000 };
     });
-  const open = (await loadNodeRows(table)).flatMap((row) => {
+  const open = (await nodeRows.load(table)).flatMap((row) => {
     const { codes = [], since = end } = requestOf(row, REPAIR)?.faults ?? {};
     const seconds = (end - since) / 1000;
     return listNodeStatuses(REPAIR, [row]).map(({ state, reason }) => ({

@@ -1,9 +1,9 @@
 import { type OwnedPod, workloadKey } from '../../../shared/engine/workloads/names.ts';
-import { groupBy } from '../../../shared/model/collections.ts';
+import { compareText, groupBy } from '../../../shared/model/collections.ts';
 import { isBatchJob } from '../../../shared/model/objects/fields.ts';
 import type { RolloutStatus } from '../../../shared/model/upgrade.ts';
 import type { HistoryEntry } from '../../../shared/projection/history.ts';
-import { readRolloutRecords } from '../../../shared/projection/operations.ts';
+import { rolloutRecords } from '../../../shared/projection/operations.ts';
 import type { Table } from '../../../shared/projection/table.ts';
 import type { MemoryCluster } from '../cluster/memory-cluster.ts';
 import type { Replica } from './workloads/controllers.ts';
@@ -27,10 +27,13 @@ export async function rolloutOutcomes(
   history: HistoryEntry[],
   { cluster, replicas, lostWork }: { cluster: MemoryCluster; replicas: Replica[]; lostWork: number },
 ): Promise<RolloutOutcome[]> {
-  return (await readRolloutRecords(table)).flatMap(({ data }) => {
+  return (await rolloutRecords.list(table)).flatMap(({ data }) => {
     if (!data?.status) return [];
     const { recheckAt, ...status } = data.status;
-    const entries = history.filter(({ detail, type }) => detail?.rollout === data.name && !type.startsWith('Rollout'));
+    // The history has no order among the entries that different handlers wrote in one instant.
+    const entries = history
+      .filter(({ detail, type }) => detail?.rollout === data.name && !type.startsWith('Rollout'))
+      .sort((a, b) => a.at - b.at || compareText(a.object, b.object));
     const first = entries[0];
     const last = entries.at(-1);
     const evictions = entries.filter(({ type }) => type === 'UpgradePodEvicted');

@@ -7,7 +7,7 @@ import type { Policy } from '../../../shared/model/policy.ts';
 import type { Log, LogFields } from '../../../shared/model/ports.ts';
 import { days, type Instant } from '../../../shared/model/time.ts';
 import { storePolicy } from '../../../shared/projection/controls.ts';
-import { loadOpenEvictions } from '../../../shared/projection/evictions.ts';
+import { evictionRecords } from '../../../shared/projection/evictions.ts';
 import { loadHistory } from '../../../shared/projection/history.ts';
 import type { Scenario } from '../../input/scenario.ts';
 import { storedScene } from '../../insight/load-scene.ts';
@@ -148,7 +148,7 @@ export async function simulate(scenario: Scenario) {
     timeline,
     summary,
     /** The evictions that were still open at the end. */
-    open: (await loadOpenEvictions(table)).sort((a, b) => a.at - b.at || compareText(keyOf(a), keyOf(b))),
+    open: (await evictionRecords.load(table)).sort((a, b) => a.at - b.at || compareText(keyOf(a), keyOf(b))),
     rollouts: await rolloutOutcomes(table, history, losses),
     repairs: await repairResults(table, history, end),
     jobs: queue?.counts(),

@@ -149,7 +149,7 @@ function describeAlerts({ address, state, since, error, unmatched }: NonNullable
 function overview(status: Shown, source: string): Field[] {
   const { mode, policyFile, lease, paused, alerts, breaker, missingRights } = status;
   const refused = policyFile?.refused;
-  const rbac = `Drover may not ${someOf(missingRights, 4)}; as an admin, run: drover manifests | kubectl apply -f - (for a "drover run", with --user NAME)`;
+  const rbac = `Drover may not ${someOf(missingRights, 4)}; as an admin, run: drover manifests | kubectl apply -f - (for a "drover run", with --user NAME); with Helm, turn rbac.create on and rbac.readOnly off`;
   return [
     ['Drover', source],
     ['Mode', mode === 'observe' ? 'observe: nothing is written to the cluster' : mode],

@@ -24,13 +24,7 @@ import { dataOf, idOf } from '../../projection/collection.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { loadNodeSlices } from '../../projection/nodes.ts';
 import { loadKind } from '../../projection/objects.ts';
-import {
-  loadNodeRows,
-  nodeRows,
-  readRolloutRecords,
-  repairRecords,
-  rolloutRecords,
-} from '../../projection/operations.ts';
+import { nodeRows, repairRecords, rolloutRecords } from '../../projection/operations.ts';
 import { countFaultsAgainstBreaker } from '../disruption/breaker.ts';
 import { countOnceListed } from '../fleet/listed.ts';
 import { measureRepairs, measureRollout } from '../gauges.ts';
@@ -151,12 +145,12 @@ export async function recountBudgets(ports: ClusterPorts): Promise<void> {
   // A budget's version is read before the rows, so of two recounts that overlap only one can hand out slots.
   const [repairs, records] = await Promise.all([
     repairRecords.read(table, 'budget'),
-    readRolloutRecords(
+    rolloutRecords.list(
       table,
       policy.rollouts.map(({ name }) => name),
     ),
   ]);
-  const [drivers, rows] = await Promise.all([loadViewOfRollouts(table), loadNodeRows(table)]);
+  const [drivers, rows] = await Promise.all([loadViewOfRollouts(table), nodeRows.load(table)]);
   const snapshot = { ...drivers.snapshot, PodDisruptionBudget: await readDisruptionBudgets(ports, rows) };
   const controls = await countFaultsAgainstBreaker(ports, drivers.controls, rows);
   const demand = await readDemand(ports, rows, controls.policy);

@@ -7,7 +7,7 @@ import type { MessageOf } from '../../model/messages.ts';
 import type { ResourceClaim } from '../../model/objects/claim.ts';
 import type { DeviceSelector } from '../../model/objects/devices.ts';
 import { minutes, seconds } from '../../model/time.ts';
-import { loadOpenEvictions, walks } from '../../projection/evictions.ts';
+import { evictionRecords, walks } from '../../projection/evictions.ts';
 import { familyOf, keysOf, lookUp, lookUpPage, type Target } from '../../projection/lookups.ts';
 import { loadKind, loadObject, loadObjects } from '../../projection/objects.ts';
 import { ALL_SHARDS, readFamily, shardOf } from '../../projection/shards.ts';
@@ -126,7 +126,7 @@ async function taintedDevices({ table }: Ports, { policy }: Controls): Promise<D
  * The work goes through the queue in pages, so this takes about as long for any size of trouble.
  */
 export async function reviewEvictions(ports: Ports, controls: Controls): Promise<void> {
-  const [records, selectors] = await Promise.all([loadOpenEvictions(ports.table), taintedDevices(ports, controls)]);
+  const [records, selectors] = await Promise.all([evictionRecords.load(ports.table), taintedDevices(ports, controls)]);
   const reviews = chunks(records.map(keyOf), 100).map((pods) => ({ type: 'review', pods }) as const);
   const wide = selectors.filter(({ pool }) => pool === undefined);
   const walked = [...selectors.filter(({ pool }) => pool !== undefined), ...(wide.length > 0 ? [covering(wide)] : [])];

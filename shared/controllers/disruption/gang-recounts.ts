@@ -1,4 +1,4 @@
-import { readShortGangs, shortGangs } from '../../projection/short-gangs.ts';
+import { shortGangs } from '../../projection/short-gangs.ts';
 import type { Ports } from '../ports.ts';
 import { requestRecount } from '../recounts.ts';
 
@@ -8,5 +8,5 @@ export async function syncGang(ports: Ports, gang: string): Promise<void> {
 }
 
 export async function reviewShortGangs(ports: Ports): Promise<void> {
-  if ((await readShortGangs(ports.table)).length > 0) await requestRecount(ports, 'gangs', { resend: true });
+  if ((await shortGangs.list(ports.table)).length > 0) await requestRecount(ports, 'gangs', { resend: true });
 }

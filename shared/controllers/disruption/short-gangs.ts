@@ -17,7 +17,7 @@ import { claimKeysOf } from '../../model/pod-links.ts';
 import type { Policy } from '../../model/policy.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { loadObjects } from '../../projection/objects.ts';
-import { readShortGangs, shortGangs } from '../../projection/short-gangs.ts';
+import { shortGangs } from '../../projection/short-gangs.ts';
 import { listMembers, readMembers } from '../gang-members.ts';
 import { notify } from '../notify.ts';
 import type { ClusterPorts } from '../ports.ts';
@@ -48,7 +48,7 @@ export async function noteShortGangs(ports: ClusterPorts, policy: Policy, evicte
 /** A record that changes meanwhile has had another eviction, whose pod asks for the next recount. */
 export async function recountShortGangs(ports: ClusterPorts): Promise<void> {
   const { table, cluster, clock } = ports;
-  const [records, { policy }] = await Promise.all([readShortGangs(table), loadControls(table)]);
+  const [records, { policy }] = await Promise.all([shortGangs.list(table), loadControls(table)]);
   await mapLimited(records, GANGS_AT_ONCE, async (was) => {
     const short = was.data;
     if (!short) return;

@@ -9,8 +9,8 @@ import { loadCatalog } from '../../projection/catalog.ts';
 import { loadCheckpoints } from '../../projection/checkpoints.ts';
 import { idOf } from '../../projection/collection.ts';
 import { loadControls } from '../../projection/controls.ts';
-import { loadFleetRows } from '../../projection/fleet-rows.ts';
-import { coverageRecords, loadCoverage, readCoverage } from '../../projection/fleet-totals.ts';
+import { fleetRows } from '../../projection/fleet-rows.ts';
+import { coverageRecords } from '../../projection/fleet-totals.ts';
 import { notify } from '../notify.ts';
 import type { Ports } from '../ports.ts';
 import { remindRecount, requestRecount } from '../recounts.ts';
@@ -18,7 +18,7 @@ import { countOnceListed } from './listed.ts';
 
 /** Sets the gauge from the last count. False if that will not do: there is none, or a gap's grace is running. */
 export async function restateCoverage({ table, metrics }: Ports): Promise<boolean> {
-  const records = await loadCoverage(table);
+  const records = await coverageRecords.load(table);
   if (records.length === 0 || records.some(({ gaps }) => gaps.some(({ reported }) => !reported))) return false;
   metrics.record('drover_coverage_gaps', records.flatMap(lastingGaps).length);
   return true;
@@ -29,9 +29,9 @@ export async function recountCoverage(ports: Ports): Promise<void> {
   const { table, clock } = ports;
   const [checkpoints, known] = await Promise.all([loadCheckpoints(table), loadCatalog(table, 'DaemonSet')]);
   if (!areListed(checkpoints, ['Node', 'Pod', 'DaemonSet'])) return countOnceListed(ports, 'coverage', checkpoints);
-  const stored = await readCoverage(table, known.map(keyOf));
+  const stored = await coverageRecords.list(table, known.map(keyOf));
   const [daemonSets, { policy }] = await Promise.all([loadCatalog(table, 'DaemonSet'), loadControls(table)]);
-  const rows = daemonSets.length > 0 ? await loadFleetRows(table) : [];
+  const rows = daemonSets.length > 0 ? await fleetRows.load(table) : [];
 
   const [now, grace] = [clock.now(), seconds(policy.pools.coverageGraceSeconds)];
   const nodes = rows.map(({ member, coverage }) => ({ name: member.name, coverage }));

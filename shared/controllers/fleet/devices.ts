@@ -9,7 +9,7 @@ import type { PoolsPolicy } from '../../model/pools-policy.ts';
 import { loadCatalog } from '../../projection/catalog.ts';
 import { loadCheckpoints } from '../../projection/checkpoints.ts';
 import { loadControls } from '../../projection/controls.ts';
-import { loadFleetRows } from '../../projection/fleet-rows.ts';
+import { fleetRows } from '../../projection/fleet-rows.ts';
 import { deviceExamples, deviceTotals } from '../../projection/fleet-totals.ts';
 import { loadKind } from '../../projection/objects.ts';
 import type { Table } from '../../projection/table.ts';
@@ -17,7 +17,7 @@ import type { Table } from '../../projection/table.ts';
 /** The pools, from the nodes' rows. A stored NodeClaim is as small as a row, and so is its own. */
 export async function loadPools(table: Table, policy: PoolsPolicy): Promise<Pool[]> {
   const [rows, nodePools, claims] = await Promise.all([
-    loadFleetRows(table),
+    fleetRows.load(table),
     loadCatalog(table, 'NodePool'),
     loadKind(table, 'NodeClaim'),
   ]);

@@ -6,7 +6,7 @@ import type { Total } from '../../model/messages.ts';
 import type { Notice } from '../../model/notices.ts';
 import { loadCatalog } from '../../projection/catalog.ts';
 import { loadControls } from '../../projection/controls.ts';
-import { fleetRowNames } from '../../projection/fleet-rows.ts';
+import { fleetRows } from '../../projection/fleet-rows.ts';
 import { poolShortages, poolTotals } from '../../projection/fleet-totals.ts';
 import { loadAgentViews } from '../../projection/nodes.ts';
 import { restatePools } from '../gauges.ts';
@@ -59,7 +59,7 @@ export async function syncTemplates(ports: Ports, daemonSet: Ref): Promise<void>
 
 /** Removes the rows of a shard whose nodes went without an event. */
 async function pruneRows(ports: Ports, { shard, nodes }: Turn): Promise<void> {
-  const gone = (await fleetRowNames(ports.table, shard)).filter((name) => !nodes.has(name));
+  const gone = (await fleetRows.idsInShard(ports.table, shard)).filter((name) => !nodes.has(name));
   await syncFleetNodes(ports, gone);
 }
 

@@ -7,10 +7,10 @@ import { outOfDateNodes } from '../../model/node-row.ts';
 import type { Policy } from '../../model/policy.ts';
 import { loadCheckpoints } from '../../projection/checkpoints.ts';
 import { loadControls } from '../../projection/controls.ts';
-import { loadFleetRows } from '../../projection/fleet-rows.ts';
+import { fleetRows } from '../../projection/fleet-rows.ts';
 import { deviceExamples, deviceTotals, poolTotals, type StoredPool } from '../../projection/fleet-totals.ts';
 import { loadKind } from '../../projection/objects.ts';
-import { loadNodeRows } from '../../projection/operations.ts';
+import { nodeRows } from '../../projection/operations.ts';
 import type { Table } from '../../projection/table.ts';
 import { measurePool } from '../gauges.ts';
 import { syncFleetNodes } from '../nodes.ts';
@@ -23,7 +23,7 @@ import { publishPools } from './publish.ts';
 
 /** The first listing ends before all its events are handled, and a count must not miss the nodes behind those. */
 async function fillInRows(ports: Ports): Promise<void> {
-  const [nodes, rows] = await Promise.all([loadKind(ports.table, 'Node'), loadFleetRows(ports.table)]);
+  const [nodes, rows] = await Promise.all([loadKind(ports.table, 'Node'), fleetRows.load(ports.table)]);
   const present = new Set(rows.map(({ member }) => member.name));
   const lacking = nodes.map(({ name }) => name).filter((name) => !present.has(name));
   for (const names of chunks(lacking, 100)) await syncFleetNodes(ports, names);
@@ -35,7 +35,7 @@ async function count(table: Table, policy: Policy): Promise<StoredPool[]> {
   // Slices are too dear to read for each count, so the last count of devices speaks for them.
   const publishing = new Set(examples.data);
   const rolloutsCount = policy.rollouts.length > 0 && pools.some(({ kind }) => kind === 'NodeGroup');
-  const outOfDate = outOfDateNodes(rolloutsCount ? await loadNodeRows(table) : []);
+  const outOfDate = outOfDateNodes(rolloutsCount ? await nodeRows.load(table) : []);
   return pools.map((pool) => ({
     ...countPool(pool, outOfDate, accelerators),
     example: chooseExample(pool.members, { accelerators, publishing })?.name,

@@ -16,13 +16,7 @@ import {
   loadTaintTimes,
 } from '../../projection/nodes.ts';
 import { loadObjects } from '../../projection/objects.ts';
-import {
-  loadNodeRows,
-  nodeRows,
-  readRolloutRecords,
-  repairRecords,
-  trimGangRecords,
-} from '../../projection/operations.ts';
+import { nodeRows, repairRecords, rolloutRecords, trimGangRecords } from '../../projection/operations.ts';
 import type { Versioned } from '../../projection/table.ts';
 import { loadViewOfRollouts } from '../load-view.ts';
 import type { Ports } from '../ports.ts';
@@ -122,9 +116,9 @@ export async function syncDevicePool(ports: Ports, pool: string): Promise<void> 
 export async function reviewBudgets(ports: Ports, { policy }: Controls, { shard, nodes }: Turn): Promise<void> {
   const { table } = ports;
   const [rollouts, repairs, rows] = await Promise.all([
-    readRolloutRecords(table),
+    rolloutRecords.list(table),
     repairRecords.read(table, 'budget'),
-    loadNodeRows(table, shard),
+    nodeRows.load(table, shard),
   ]);
   const records = [...dataOf(rollouts), ...dataOf([repairs])];
   const holders = records.flatMap(({ slots }) => Object.values(slots).map(({ node }) => node));

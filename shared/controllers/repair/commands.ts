@@ -13,7 +13,7 @@ import { someOf } from '../../model/text.ts';
 import { formatTime } from '../../model/time.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { loadObject } from '../../projection/objects.ts';
-import { loadNodeRows, nodeRows } from '../../projection/operations.ts';
+import { nodeRows } from '../../projection/operations.ts';
 import { announce, type ControlPorts, type Who } from '../controls.ts';
 
 async function knownNode({ table }: ControlPorts, name: string) {
@@ -109,7 +109,7 @@ const isSameCode = (a: string, b: string) =>
  */
 export async function releaseFaults(ports: ControlPorts, code: string | undefined, who: Who, only?: string[]) {
   const release = { ...who, at: ports.clock.now() };
-  const rows = (await loadNodeRows(ports.table)).filter(({ name }) => only?.includes(name) ?? true);
+  const rows = (await nodeRows.load(ports.table)).filter(({ name }) => only?.includes(name) ?? true);
   const concerned = rows.filter((row) => withFaultsReleased(row, code, release) !== row);
   const inHand = rows.filter((row) => isCallPending(operationOf(row, REPAIR))).map(({ name }) => name);
   if (concerned.length === 0 && code !== undefined) {

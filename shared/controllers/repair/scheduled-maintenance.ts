@@ -6,7 +6,7 @@ import type { Node } from '../../model/objects/node.ts';
 import { idOf } from '../../projection/collection.ts';
 import { loadControls } from '../../projection/controls.ts';
 import { loadKind } from '../../projection/objects.ts';
-import { loadNodeRows, nodeRows } from '../../projection/operations.ts';
+import { nodeRows } from '../../projection/operations.ts';
 import { queueSteps } from '../operation/sync.ts';
 import type { CalendarPorts } from '../ports.ts';
 
@@ -27,7 +27,7 @@ export async function syncMaintenance(ports: CalendarPorts): Promise<void> {
   const { table, machines, log } = ports;
   const { scheduledEvents } = machines;
   if (!scheduledEvents) return;
-  const [{ policy }, rows] = await Promise.all([loadControls(table), loadNodeRows(table)]);
+  const [{ policy }, rows] = await Promise.all([loadControls(table), nodeRows.load(table)]);
   const asking = policy.repair?.provider === 'aws' && rows.some(({ health }) => health);
   const instances = instancesOf(asking ? await loadKind(table, 'Node') : []);
 

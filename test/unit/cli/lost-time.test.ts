@@ -5,7 +5,7 @@ import { memoryTable } from '../../../cli/local/table/memory.ts';
 import { requestRepair } from '../../../shared/controllers/repair/commands.ts';
 import { days, formatTime, hours, minutes, seconds } from '../../../shared/model/time.ts';
 import { appendHistory, readHistory } from '../../../shared/projection/history.ts';
-import { readShortGangs } from '../../../shared/projection/short-gangs.ts';
+import { shortGangs } from '../../../shared/projection/short-gangs.ts';
 import { gangFleet, gangPods, jobPods } from '../../support/gang-builders.ts';
 import { eksXid, sickBay } from '../../support/repair-builders.ts';
 
@@ -56,7 +56,7 @@ describe('the GPU-hours lost', () => {
     await replace(drover, 4);
     await drover.wait(900);
     expect((await summaryOf(drover)).lost.faults.gpuHours).toEqual(gpuHours(24 + 8, minutes(15)));
-    expect(await readShortGangs(drover.table)).toEqual([]);
+    expect(await shortGangs.list(drover.table)).toEqual([]);
   });
 
   it('are not those of the other pods of a Job that is no gang', async () => {
@@ -71,7 +71,7 @@ describe('the GPU-hours lost', () => {
     for (const { metadata } of podsOf(drover)) await drover.cluster.deletePod(metadata);
     await drover.wait(1200);
     expect((await summaryOf(drover)).lost.faults.gpuHours).toEqual(gpuHours(8, minutes(30) + seconds(610)));
-    expect(await readShortGangs(drover.table)).toEqual([]);
+    expect(await shortGangs.list(drover.table)).toEqual([]);
   });
 
   it('go to the rollout that took a gang', async () => {
