@@ -217,6 +217,7 @@ roles:
             - ''
           resources:
             - nodes
+            - pods/status
           verbs:
             - patch
         - apiGroups:
