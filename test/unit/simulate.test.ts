@@ -33,8 +33,8 @@ describe('drover simulate', () => {
         done: 4,
         seconds: 1060,
         disrupted: [
-          { workload: 'statefulset/serving/chat', pods: ['serving/chat-0', 'serving/chat-1'] },
           { workload: 'job/ml/evaluate', pods: ['ml/evaluate-x7k2p'] },
+          { workload: 'statefulset/serving/chat', pods: ['serving/chat-0', 'serving/chat-1'] },
         ],
       },
     ]);
