@@ -8,7 +8,7 @@ import type { InputOptions } from './options.ts';
 const STYLES = { ok: 'green', info: 'cyan', warn: 'yellow', fail: 'red' } as const;
 
 function describe({ check, level, message, remedy }: Finding): string {
-  const line = `${paint(STYLES[level], level.padEnd(4))}  ${paint('bold', plain(check))}: ${plain(message)}`;
+  const line = `${paint(STYLES[level], level.padEnd(4))}  ${paint('bold', check)}: ${plain(message)}`;
   return remedy ? `${line}\n      ${paint('dim', 'to do:')} ${plain(remedy)}` : line;
 }
 

@@ -9,7 +9,7 @@ import { previewPolicy } from '../insight/policy-preview.ts';
 import { operatorName } from '../local/operator.ts';
 import { describeEffects, diffLines } from '../output/policy-changes.ts';
 import { type Format, formatJson, formatYaml, print } from '../output/print.ts';
-import { lines, paint, paragraphs, plain, printWarning } from '../output/terminal.ts';
+import { lines, paint, paragraphs, printWarning } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
 import { isKubectlPlugin, type StackOptions, stackOptions } from '../stack/options.ts';
 import { DroverCommand, type ViewOptions } from './command.ts';
@@ -32,7 +32,7 @@ async function preview(policy: Policy, target: StackOptions, output: Format): Pr
   print(output, { mode, stored: false, changed: changes && changes.length > 0, changes, effects: newly }, () =>
     paragraphs([
       changes?.length === 0 && 'It is the same as the stored policy.',
-      changes && lines(diffLines(changes).map(({ text, style }) => paint(style, plain(text)))),
+      changes && lines(diffLines(changes).map(({ text, style }) => paint(style, text))),
       !!changes?.length && effects && describeEffects(effects, now),
       `policy is valid, in ${mode} mode; nothing was stored`,
     ]),

@@ -6,7 +6,7 @@ import { loadStatus } from '../insight/status.ts';
 import { describeStatus } from '../output/insight/status.ts';
 import { formatJson, formatYaml, print } from '../output/print.ts';
 import { redraw } from '../output/screen.ts';
-import { paint, plain } from '../output/terminal.ts';
+import { paint } from '../output/terminal.ts';
 import { withStack } from '../stack/connect.ts';
 import { type SeveralStackOptions, severalStackOptions, targetsOf } from '../stack/options.ts';
 import { type Reading, readEach } from '../stack/several.ts';
@@ -59,7 +59,7 @@ async function watch(options: Options): Promise<void> {
     } catch (error) {
       // A restart of Drover should not end the watching of it, but a wrong flag should.
       if (first && error instanceof InputError) throw error;
-      const message = paint('red', plain(`cannot read the status, trying again: ${messageOf(error)}`));
+      const message = paint('red', `cannot read the status, trying again: ${messageOf(error)}`);
       if (options.output === 'table') redraw(message);
       else process.stderr.write(`${message}\n`);
     }

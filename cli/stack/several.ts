@@ -1,6 +1,6 @@
 // One reading of each of several Drovers, as one view.
 import { messageOf } from '../../shared/model/errors.ts';
-import { paint, paragraphs, plain } from '../output/terminal.ts';
+import { paint, paragraphs } from '../output/terminal.ts';
 import { DEFAULT_STATE, type StackOptions } from './options.ts';
 
 /** What a command prints: `data` for programs, or what `describe` gives. */
@@ -26,7 +26,7 @@ export async function readEach(
         const why = messageOf(error);
         return {
           data: { error: why },
-          describe: () => paint('red', plain(`cannot be reached: ${why}`)),
+          describe: () => paint('red', `cannot be reached: ${why}`),
           partial: true,
         };
       });
@@ -36,9 +36,7 @@ export async function readEach(
   return {
     data: { clusters: all.map(({ target, data }) => ({ name: nameOf(target), ...target, ...data })) },
     describe: () =>
-      paragraphs(
-        all.map(({ target, describe }) => `${paint('bold', plain(`== ${nameOf(target)} ==`))}\n${describe()}`),
-      ),
+      paragraphs(all.map(({ target, describe }) => `${paint('bold', `== ${nameOf(target)} ==`)}\n${describe()}`)),
     partial: all.some(({ partial }) => partial),
   };
 }
