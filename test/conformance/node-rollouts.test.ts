@@ -188,6 +188,27 @@ describe('a replacement', () => {
     expect(replaced(drover)).toBe(4);
   });
 
+  it.each([
+    ['a new name', 'node-09'],
+    ['the name of a replaced node', 'node-01'],
+  ])('lets a successor with %s fill one place, of two rollouts on its pool', async (_, name) => {
+    const labels = (number) => ({ old: number % 2 ? 'image' : 'disk' });
+    const drover = await kernelFleet({ nodes: 6, labels, behaviour: { replace: hours(1000) } });
+    const upgradePolicy = { autoUpgrade: true, maxParallelUpgrades: 1, maxUnavailable: 6 };
+    const rollouts = ['image', 'disk'].map((part) =>
+      kernelRollout({ name: part, upgradePolicy, nodes: { action: 'replace', until: { labels: `old!=${part}` } } }),
+    );
+    await drover.setPolicy({ rollouts });
+    await drover.minutes(5);
+    expect(replaced(drover)).toBe(2);
+    await drover.apply(pluginNode(name));
+    await drover.minutes(15);
+    expect(replaced(drover)).toBe(3);
+    await drover.apply(pluginNode('node-10'));
+    await drover.minutes(5);
+    expect(replaced(drover)).toBe(4);
+  });
+
   it('does not replace successors that are out of date too', async () => {
     const drover = await kernelFleet({ nodes: 4, boots: () => OLD_KERNEL });
     await drover.start(replace());

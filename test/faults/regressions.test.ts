@@ -170,7 +170,8 @@ describe('a rollout of nodes', () => {
     });
     const nodes = [vacancy('first', 1), joined('stale', 2, false), vacancy('second', 3), joined('good', 4, true)];
     const settings = { nodes: { soakSeconds: 0 }, policy: { tests: [] } };
-    expect(matchSuccessors(settings, nodes, undefined, { now: 5 })).toMatchObject({
+    const rows = nodes.map(({ row }) => row);
+    expect(matchSuccessors(settings, nodes, rows, undefined, { now: 5 })).toMatchObject({
       successors: { good: 'second' },
       blocker: { detail: 'stale has joined in place of first, but its kernel is old' },
     });

@@ -74,7 +74,8 @@ function admitRollout(
 ): RolloutAdmission {
   const stored = view.rolloutRecords.find(({ name }) => name === rollout.name);
   const freeze = freezeOf(view.controls, now, rollout.name);
-  const inputs = { now, freeze, budgets: view.snapshot.PodDisruptionBudget, demand: view.demand };
+  const others = view.rolloutRecords.filter((record) => record !== stored);
+  const inputs = { now, freeze, budgets: view.snapshot.PodDisruptionBudget, demand: view.demand, others };
   const unchecked = { ...countRollout(rollout, rows, stored, inputs), rollout, rows };
   const { status, canary } = unchecked.record;
   const isPassing = canary?.passed && !sameData(canary, stored?.canary);
@@ -101,12 +102,14 @@ function admitRollout(
   return { ...count, rollout, rows, uncounted, recheckAt: doubt ? now + seconds(10) : count.recheckAt };
 }
 
-/** Repairs go first, then the rollouts in the policy's order. A node admitted by one source is not free for the next. */
+/** Repairs go first, then the rollouts in the policy's order. A node that one source has taken is not free for the next. */
 export function admitNodes(view: BudgetsView, now: Instant, fresh?: FreshReads, repairs = countRepairs(view, now)) {
   let rows = afterAdmission(view.rows, repairs, now);
+  let { rolloutRecords } = view;
   const rollouts = rolloutsIn(view).map((rollout) => {
-    const admission = admitRollout(rollout, rows, view, now, fresh);
+    const admission = admitRollout(rollout, rows, { ...view, rolloutRecords }, now, fresh);
     rows = afterAdmission(rows, admission, now);
+    rolloutRecords = [...rolloutRecords.filter(({ name }) => name !== rollout.name), admission.record];
     return admission;
   });
   return { repairs, rollouts };

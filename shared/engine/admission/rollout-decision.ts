@@ -10,7 +10,6 @@ import type { RolloutPolicy } from '../../model/rollout-policy.ts';
 import type { Instant } from '../../model/time.ts';
 import type { RolloutRecord, RolloutStatus } from '../../model/upgrade.ts';
 import type { Freeze } from '../disruption/gate.ts';
-import type { Demand } from '../fleet-view.ts';
 import type { Rollout } from '../rollouts/setup.ts';
 import { type AdmitResult, admit } from './admit.ts';
 import { type BudgetNode, countNodes, isCounted, isQueued } from './budget-nodes.ts';
@@ -18,17 +17,14 @@ import { type CanaryVerdict, judgeCanary } from './canary.ts';
 import { allowancesIn } from './disruption-budgets.ts';
 import { buildQueue, type Limits, type NodeQueue } from './queue.ts';
 import { budgetNodesOf } from './slots.ts';
-import { canaryAfterReplacement, matchSuccessors, type Succession } from './successors.ts';
+import { canaryAfterReplacement, matchSuccessors, type Succession, type SuccessionInputs } from './successors.ts';
 import { nextOpening } from './windows.ts';
 
-export interface CountInputs {
-  now: Instant;
+export interface CountInputs extends SuccessionInputs {
   freeze?: Freeze;
   /** Why the rows cannot be trusted just now. */
   doubt?: string;
   budgets?: readonly DisruptionBudget[];
-  /** Read only while a replaced node has no successor. */
-  demand?: Demand;
 }
 
 /** Which of a rollout's nodes get a slot, and the facts behind that. */
@@ -119,7 +115,7 @@ export function decideRollout(
   const rollout = { ...given, blocker: given.blocker ?? whyEmpty(given, allNodes, inputs) };
   const budgetNodes = allNodes.filter(isCounted);
   const { revisions, stale } = compareRevisions(rollout, allNodes);
-  const succession = rollout.nodes && matchSuccessors(rollout, allNodes, stored, inputs);
+  const succession = rollout.nodes && matchSuccessors(rollout, allNodes, rows, stored, inputs);
 
   // While a revision is unknown the canary's result is neither thrown away nor applied.
   const target = rollout.target ?? stored?.canary?.target ?? '';

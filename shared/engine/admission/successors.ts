@@ -29,7 +29,7 @@ const gpusOf = ({ row }: BudgetNode) => (row.health ? inventorySize(row.health.i
 
 const isOutOfDate = ({ upgrade }: BudgetNode) => upgrade?.upToDate === false;
 
-const hasJoinedSince = ({ upgrade }: BudgetNode, { operation }: BudgetNode) =>
+const hasJoinedSince = ({ upgrade }: BudgetNode, { operation }: Pick<NodeRow, 'operation'>) =>
   (upgrade?.machine?.firstSeenAt ?? 0) > (operation?.startedAt ?? Infinity);
 
 /** When the node will have been well for the whole soak. With tests, the node's own operation does the soak. */
@@ -56,18 +56,29 @@ function needsNoSuccessor({ upgrade, operation }: BudgetNode, demand: Demand | u
   return !!demand?.onDemandPools.includes(upgrade?.machine?.pool ?? '') && !isAwaited;
 }
 
+export interface SuccessionInputs {
+  now: Instant;
+  /** Read only while a replaced node has no successor. */
+  demand?: Demand;
+  /** The other rollouts' records. Several rollouts may replace nodes of one pool, and a new node fills only one vacancy. */
+  others?: readonly RolloutRecord[];
+}
+
 export function matchSuccessors(
   rollout: NodeRollout,
   nodes: readonly BudgetNode[],
+  rows: readonly NodeRow[],
   stored: RolloutRecord | undefined,
-  { demand, now }: { demand?: Demand; now: Instant },
+  { demand, others = [], now }: SuccessionInputs,
 ): Succession {
-  const holders = nodes.filter(({ operation }) => operation);
+  // A successor is remembered for as long as it could be counted again, by any rollout.
+  const holders = rows.filter(({ operation }) => operation?.source.kind === 'rollout');
   const joined = nodes.filter((node) => !isVacancy(node.row) && holders.some((each) => hasJoinedSince(node, each)));
   const successors = Object.fromEntries(
     Object.entries(stored?.successors ?? {}).filter(([uid]) => joined.some(({ row }) => row.uid === uid)),
   );
-  const vacancies = holders.filter(({ row }) => isVacancy(row));
+  const isFree = (uid: string) => ![{ successors }, ...others].some((each) => entryOf(each.successors, uid));
+  const vacancies = nodes.filter(({ row, operation }) => operation && isVacancy(row));
   const orders: Order[] = [];
   const times: Instant[] = [];
   let blocker: Blocker | undefined;
@@ -76,7 +87,7 @@ export function matchSuccessors(
       (node) =>
         node.upgrade?.machine?.pool === vacancy.upgrade?.machine?.pool &&
         hasJoinedSince(node, vacancy) &&
-        (entryOf(successors, node.row.uid) ?? vacancy.row.uid) === vacancy.row.uid,
+        (isFree(node.row.uid) || entryOf(successors, node.row.uid) === vacancy.row.uid),
     );
   // A vacancy whose successor is out of date must not take a later one's, or that successor would be forgotten.
   const order = (vacancy: BudgetNode) => [candidatesFor(vacancy).some(isOutOfDate), vacancy.operation?.startedAt ?? 0];

@@ -78,6 +78,8 @@ export function judgeNode(
     node.conditions.includes('Ready') &&
     validatorsOn(rollout, state).every(({ ready, agent }) => ready || !agent) &&
     !(row.health && whyShort(row.health.inventory, state, policy.accelerators));
+  // The rollouts must agree on which nodes are new.
+  const sightings = Object.values(row.upgrades).flatMap(({ machine }) => machine?.firstSeenAt ?? []);
   return {
     ...known,
     upToDate,
@@ -86,7 +88,7 @@ export function judgeNode(
     revision: rollout.target,
     absent: hasNoClaim || undefined,
     readySince: isReady ? (known?.readySince ?? now) : undefined,
-    machine: { pool: nodePoolOf(policy, node), firstSeenAt: known?.machine?.firstSeenAt ?? now },
+    machine: { pool: nodePoolOf(policy, node), firstSeenAt: Math.min(now, ...sightings) },
     off: undefined,
   };
 }
