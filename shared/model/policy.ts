@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { alertsPolicy } from './alerts-policy.ts';
 import { CHAT_EVENTS } from './chat.ts';
+import { intendedCode } from './fault-codes.ts';
 import { duration } from './machine-policy.ts';
 import { ESCALATION, POLICY } from './policy-defaults.ts';
 import { count, countOrPercent, namedList, shortName } from './policy-fields.ts';
@@ -88,13 +89,19 @@ export const policySchema = z
       })
       .prefault({}),
   })
-  .refine(
-    ({ alerts, repair }) => repair?.tests.length !== 0 || !alerts?.rules.some(({ remedy }) => remedy === 'test'),
-    {
-      path: ['repair', 'tests'],
-      error: 'the remedy test, which a rule of alerts has, needs at least one test',
-    },
-  );
+  .superRefine(({ alerts, repair }, context) => {
+    if (!repair) return;
+    const refuse = (path: string[], message: string) =>
+      context.addIssue({ code: 'custom', path: ['repair', ...path], message });
+    const rules = alerts?.rules ?? [];
+    if (repair.tests.length === 0 && rules.some(({ remedy }) => remedy === 'test'))
+      refuse(['tests'], 'the remedy test, which a rule of alerts has, needs at least one test');
+    const ownCodes = [...rules.map(({ alert }) => alert), ...repair.conditions.map(({ type }) => type)];
+    for (const code of Object.keys(repair.codes)) {
+      const intended = intendedCode(code, ownCodes);
+      if (intended) refuse(['codes', code], `unknown code; did you mean "${intended}"?`);
+    }
+  });
 
 export type Policy = z.output<typeof policySchema>;
 export type EvictionPolicy = Policy['eviction'];

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { isOnlyACode } from './fault-codes.ts';
 import { duration, machineFields, podTemplateOf, positiveDuration, tests } from './machine-policy.ts';
 import { TEST_FAILED } from './node-test.ts';
 import { KUBELET_CONDITIONS } from './objects/node-checks.ts';
@@ -8,22 +9,12 @@ import { REMEDIES } from './remedies.ts';
 
 const remedy = z.enum(REMEDIES);
 
-/** Codes of faults that no monitor uses as the type of a condition. */
-const ONLY_A_CODE = [
-  /^(DevicesMissing|DeviceUnhealthy|GPULost|NotReady|Requested|TestFailed|Unschedulable(Pending\w+)?|(instance|system)-[a-z-]+)$/,
-  /^Nvidia(XID\d+Error|DoubleBitError|NVLinkError|FabricError|DeviceCountMismatch)$/,
-  /^(FabricManagerNotRunning|DCGMError|DCGMHealthCode\d+|DCGMDiagnosticFailure|DCGM_FR_\w+|XID-?\d+)$/,
-];
-
 const condition = z
   .strictObject({
     type: z
       .string()
       .regex(/^[^\s,=]+$/, "expected one condition's type, such as FanFailed")
-      .refine(
-        (type) => !ONLY_A_CODE.some((pattern) => pattern.test(type)),
-        "this is a fault's code and no node condition; put it under repair.codes",
-      ),
+      .refine((type) => !isOnlyACode(type), "this is a fault's code and no node condition; put it under repair.codes"),
     status: z
       // YAML reads a bare True as a boolean.
       .union([z.enum(['True', 'False', 'Unknown']), z.boolean().transform((is) => (is ? 'True' : 'False'))], {

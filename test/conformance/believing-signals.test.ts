@@ -1,7 +1,9 @@
 // Which signals are believed, how soon, and for how long.
+
 import { describe, expect, it } from 'vitest';
 import { releaseNode } from '../../shared/controllers/repair/commands.ts';
 import { DEFAULT_REPAIR, withDefaults } from '../../shared/model/default-policy.ts';
+import { policySchema } from '../../shared/model/policy.ts';
 import { repairPolicy } from '../../shared/model/repair-policy.ts';
 import { slice, XID } from '../support/builders.ts';
 import { eksFault, eksHealthy, eksXid, gpus, pluginNode, READY, sickBay } from '../support/repair-builders.ts';
@@ -251,6 +253,37 @@ describe('repair.codes', () => {
   ])('refuses %j, which could do no good', (repair, message) => {
     expect(repairPolicy.safeParse(repair).error?.issues).toMatchObject([{ message: expect.stringContaining(message) }]);
   });
+
+  const alerts = { prometheus: 'http://127.0.0.1:9', rules: [{ alert: 'GpuSlow' }, { alert: 'Rail1Down' }] };
+  const withCode = (code) => {
+    const repair = { conditions: [{ type: 'FanFailed' }], codes: { [code]: { remedy: 'none' } } };
+    return policySchema.safeParse({ version: 1, alerts, repair });
+  };
+
+  it.each([
+    ['DeviceMissing', 'DevicesMissing'],
+    ['gpulost', 'GPULost'],
+    ['NotRaedy', 'NotReady'],
+    ['Not Ready', 'NotReady'],
+    ['instance_retirement', 'instance-retirement'],
+    ['GPUSlow', 'GpuSlow'],
+    ['FanFailde', 'FanFailed'],
+  ])('refuses %s, as the fault that was meant would keep its remedy', (code, meant) => {
+    expect(withCode(code).error?.issues).toMatchObject([
+      { path: ['repair', 'codes', code], message: `unknown code; did you mean "${meant}"?` },
+    ]);
+  });
+
+  it.each([
+    'GpuSlow',
+    'FanFailed',
+    'Rail2Down',
+    'GpuBus',
+    'GPUMissing',
+    'KernelReady',
+    'DCGM_FR_NVLINK_DOWN',
+    'XID 13',
+  ])('takes %s, which a monitor may report', (code) => expect(withCode(code).error).toBeUndefined());
 });
 
 describe('a Node that is created again', () => {
