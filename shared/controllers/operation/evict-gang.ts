@@ -1,6 +1,6 @@
 // Runs one round for one gang. The step of any of the gang's nodes can do that.
 
-import { budgetRefusal, markForGangEviction } from '../../cluster/disruption.ts';
+import { budgetRefusal } from '../../cluster/disruption.ts';
 import { hasStatus } from '../../cluster/errors.ts';
 import { type Disruption, disruptionOf, removedNotice, startNotice } from '../../engine/disruption/disruption.ts';
 import type { OperationEffect } from '../../engine/node/decide.ts';
@@ -10,7 +10,6 @@ import { gangKey } from '../../engine/workloads/names.ts';
 import { isOpenEnded } from '../../model/blocker.ts';
 import { unique } from '../../model/collections.ts';
 import { mapLimited } from '../../model/concurrency.ts';
-import { keyOf } from '../../model/kinds.ts';
 import { trim } from '../../model/objects/parse.ts';
 import type { Pod, StoredPod } from '../../model/objects/pod.ts';
 import { gangRecordId } from '../../model/request.ts';
@@ -22,7 +21,7 @@ import type { ClusterPorts } from '../ports.ts';
 import type { StepInvocation } from './invocation.ts';
 import { readJobs, readPdbs, readRowsByName } from './live-workloads.ts';
 import { queueSteps } from './sync.ts';
-import { warnPods } from './warn-pods.ts';
+import { markGangMember, warnPods } from './warn-pods.ts';
 
 const EVICTIONS_AT_ONCE = 32;
 /** How long a round may take before another step takes it over. */
@@ -67,17 +66,6 @@ async function readGang(
   return { key, source, protections, drains, budget, members, rows, cordoned, workloads };
 }
 
-/** The pod may be gone. Without the right to mark it, the gang is still evicted. */
-async function markMember({ cluster, clock, log }: ClusterPorts, pod: Pod): Promise<void> {
-  try {
-    await markForGangEviction(cluster, pod, clock.now());
-  } catch (error) {
-    if (!hasStatus(error, 403, 404, 409, 422)) throw error;
-    if (hasStatus(error, 403))
-      log.warn('may not mark the pod as disrupted; apply "drover manifests"', { object: `pod/${keyOf(pod)}` });
-  }
-}
-
 /**
  * Members outside `nodes` go first, as no step would retry them after a crash. The others go together, with this
  * node's pods last, because `confirm` needs them to be there.
@@ -92,7 +80,7 @@ async function evictMembers(
   await journal.recordFirst(policy, planned.map(startNotice));
   if (markFirst) {
     if (!(await confirm())) return false;
-    await mapLimited(pods, EVICTIONS_AT_ONCE, (pod) => markMember(ports, pod));
+    await mapLimited(pods, EVICTIONS_AT_ONCE, (pod) => markGangMember(ports, pod));
   }
   const evict = (some: Disruption[]) =>
     mapLimited(some, EVICTIONS_AT_ONCE, async (disruption) => {

@@ -1,4 +1,5 @@
 // Tells pods, and so their owners, of an eviction that is to come.
+import { markForGangEviction } from '../../cluster/disruption.ts';
 import { hasStatus } from '../../cluster/errors.ts';
 import { disruptionOf, warningEventOf } from '../../engine/disruption/disruption.ts';
 import type { OperationEffect } from '../../engine/node/decide.ts';
@@ -14,17 +15,22 @@ const AT_ONCE = 16;
 
 type PatchPorts = Pick<ClusterPorts, 'cluster' | 'log'>;
 
-/** The permission to patch pods is optional, and the pod may be gone. */
-async function annotate({ cluster, log }: PatchPorts, pod: StoredPod, annotations: Record<string, string | null>) {
-  try {
-    await cluster.patch('Pod', pod, { metadata: { uid: pod.uid, annotations } }, { type: 'merge' });
-  } catch (error) {
-    if (!hasStatus(error, 403, 404, 409, 422)) throw error;
-    if (!hasStatus(error, 403)) return;
-    log.warn('may not write its notice on the pod; apply "drover manifests --notices"', {
-      object: `pod/${keyOf(pod)}`,
-    });
-  }
+/** The pod may be gone, and without the right to patch it the eviction still goes ahead. */
+async function offerPatch({ log }: PatchPorts, pod: StoredPod, patching: Promise<unknown>, whenForbidden: string) {
+  await patching.catch((error) => {
+    if (hasStatus(error, 403)) log.warn(whenForbidden, { object: `pod/${keyOf(pod)}` });
+    else if (!hasStatus(error, 404, 409, 422)) throw error;
+  });
+}
+
+function annotate(ports: PatchPorts, pod: StoredPod, annotations: Record<string, string | null>) {
+  const patching = ports.cluster.patch('Pod', pod, { metadata: { uid: pod.uid, annotations } }, { type: 'merge' });
+  return offerPatch(ports, pod, patching, 'may not write its notice on the pod; apply "drover manifests --notices"');
+}
+
+export function markGangMember(ports: ClusterPorts, pod: StoredPod): Promise<void> {
+  const patching = markForGangEviction(ports.cluster, pod, ports.clock.now());
+  return offerPatch(ports, pod, patching, 'may not mark the pod as disrupted; apply "drover manifests"');
 }
 
 export async function warnPods(
