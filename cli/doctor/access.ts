@@ -1,4 +1,5 @@
 // Whether the kubeconfig's user, and the groups of a stack on AWS, have the rights that Drover needs.
+
 import type { Cluster } from '../../shared/cluster/cluster.ts';
 import { ignoring } from '../../shared/cluster/errors.ts';
 import { readLease } from '../../shared/cluster/lease.ts';
@@ -12,6 +13,7 @@ import { EVICT_AT_ANNOTATION } from '../../shared/model/objects/eviction-terms.t
 import type { Policy } from '../../shared/model/policy.ts';
 import { someOf } from '../../shared/model/text.ts';
 import { relative, seconds } from '../../shared/model/time.ts';
+import { grant, HELM_ALL_ROLES, HELM_POLICY } from '../output/rights.ts';
 import { type Finding, findingsOf } from './finding.ts';
 import type { Probe } from './probe.ts';
 
@@ -60,7 +62,7 @@ function featuresOf(policy: Policy): { needs: Need[]; so: string; flag?: string;
       ),
       so: `so no pod can be made from ${someOf(podTemplates)}`,
       flag: '--policy FILE',
-      helm: "put this policy in the chart's values",
+      helm: HELM_POLICY,
     },
   ].filter((feature) => !!feature);
 }
@@ -84,19 +86,11 @@ function basicsDenied(probe: Probe, asGroups: boolean) {
   return Promise.all([READS, ACTS].map((needs) => denied(probe, needs.filter(isBasic), asGroups)));
 }
 
-/** The chart gives rights to its own service account alone, so it is no remedy for the groups of a stack. */
-function grant(flags: (string | undefined)[], helm?: string): string {
-  const run = `as an admin, run: ${['drover manifests', ...flags].filter(Boolean).join(' ')} | kubectl apply -f -`;
-  return helm ? `${run} (for the service account of a Helm release, ${helm} instead)` : run;
-}
-
-const ALL_ROLES = 'turn rbac.create on and rbac.readOnly off';
-
 async function ownAccess(probe: Probe): Promise<Finding> {
   const review = await probe({ method: 'POST', path: '/apis/authentication.k8s.io/v1/selfsubjectreviews', body: {} });
   const name = valueAt(review.json, ['status', 'userInfo', 'username']);
   const user = name ? `the user ${name}` : "the kubeconfig's user";
-  const remedy = grant([`--user ${name ?? 'NAME'}`], ALL_ROLES);
+  const remedy = grant([`--user ${name ?? 'NAME'}`], HELM_ALL_ROLES);
   const [read, act] = await basicsDenied(probe, false);
   if (!read || !act) return rbac.warn(`the server would not say what ${user} may do`, remedy);
   if (read.length > 0) return rbac.fail(`${user} may not ${someOf(read, 4)}`, remedy);
@@ -110,11 +104,11 @@ async function stackAccess(probe: Probe): Promise<Finding[]> {
   if (!read || !act) return [];
   if (read.length + act.length === 0) return [rbac.ok(`${GROUPS} have Drover's roles`)];
   const message = `${GROUPS} may not ${someOf([...read, ...act], 3)}`;
-  return [rbac.info(message, 'if you deploy to AWS, run: drover manifests | kubectl apply -f -')];
+  return [rbac.info(message, `if you deploy to AWS, ${grant([])}`)];
 }
 
 export async function checkAccess(probe: Probe, isEks: boolean, policy?: Policy): Promise<Finding[]> {
-  const features = (policy ? featuresOf(policy) : []).flatMap(({ needs, so, flag, helm = ALL_ROLES }) =>
+  const features = (policy ? featuresOf(policy) : []).flatMap(({ needs, so, flag, helm = HELM_ALL_ROLES }) =>
     (isEks ? [false, true] : [false]).map(async (asGroups) => {
       const lacking = await denied(probe, needs, asGroups);
       if (!lacking?.length) return [];

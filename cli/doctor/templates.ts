@@ -1,8 +1,10 @@
 // Whether the templates that the policy names are in the cluster, with the roles for them.
+
 import type { Cluster } from '../../shared/cluster/cluster.ts';
 import { policyManifests, templatesOf } from '../../shared/cluster/rbac.ts';
 import { keyOf, refOf } from '../../shared/model/kinds.ts';
 import type { Policy } from '../../shared/model/policy.ts';
+import { grant, HELM_POLICY } from '../output/rights.ts';
 import { type Finding, findingsOf } from './finding.ts';
 import type { Probe } from './probe.ts';
 
@@ -41,7 +43,6 @@ export async function checkTemplates(cluster: Cluster, probe: Probe, policy: Pol
     }),
   );
   const roles = await missingRoles(probe, policy);
-  const remedy =
-    "as an admin, run: drover manifests --policy FILE | kubectl apply -f - (with the flags that you gave before); with Helm, put this policy in the chart's values instead";
+  const remedy = `${grant(['--policy FILE'])} (with the flags that you gave before); with Helm, ${HELM_POLICY} instead`;
   return roles.length > 0 ? [...found, warn(`there is no ${roles.join(', and no ')}`, remedy)] : found;
 }

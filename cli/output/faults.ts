@@ -1,7 +1,7 @@
-// Faults and repairs, as `plan`, `status`, `why` and the report word them.
+// Faults, repairs and rollouts, as `plan`, `status`, `why` and the report word them.
 
 import type { NodeStatus } from '../../shared/engine/preview/node-status.ts';
-import type { RepairPicture } from '../../shared/engine/preview/plan.ts';
+import type { RepairPicture, RolloutPicture } from '../../shared/engine/preview/plan.ts';
 import { sortBy } from '../../shared/model/collections.ts';
 import { isSerious, type PublicFault } from '../../shared/model/fault.ts';
 import { isHeldState, isQueuedState } from '../../shared/model/states.ts';
@@ -49,6 +49,9 @@ export function describeFaults(faults: PublicFault[], repairing: boolean, now: I
 
 export const countRepairs = ({ inProgress, held, pending }: RepairPicture): string =>
   inProgress + pending === 0 ? 'none' : `${inProgress - held} in progress, ${held} held, ${pending} waiting`;
+
+export const countUpgrades = ({ total, done, inProgress, failed, pending }: Omit<RolloutPicture, 'admit'>): string =>
+  `${done} of ${counted(total, 'node')} done, ${inProgress - failed} upgrading, ${failed} failed, ${pending} waiting`;
 
 /** The nodes that need a person first, and those that wait for a slot last. */
 export const heldFirst = (nodes: NodeStatus[]) =>

@@ -6,8 +6,9 @@ import { keyOf } from '../../../shared/model/kinds.ts';
 import { someOf } from '../../../shared/model/text.ts';
 import { formatDuration, type Instant, relative, seconds } from '../../../shared/model/time.ts';
 import type { BreakerStatus, Status } from '../../insight/status.ts';
-import { describeFaults, describeRepairs, statusRow } from '../faults.ts';
+import { countUpgrades, describeFaults, describeRepairs, statusRow } from '../faults.ts';
 import { poolRow } from '../pool-rows.ts';
+import { grant, HELM_ALL_ROLES } from '../rights.ts';
 import { type Cell, tableOfAtMost } from '../table.ts';
 import { counted, lines, paint, paragraphs } from '../terminal.ts';
 import { type Field, formatFields } from './why.ts';
@@ -92,12 +93,11 @@ function bar({ total, done, failed, inProgress }: Rollout): string {
 }
 
 function rollout(each: Rollout, now: Instant): string {
-  const { name, phase, total, done, inProgress, failed, pending, limit, paused, nodes } = each;
+  const { name, phase, total, limit, paused, nodes } = each;
   const { estimatedEnd: end, protectedJobs = [], uncheckedJobs = [], lettingJobsFinish = [] } = each;
-  const counts = `${done}/${total} done, ${inProgress - failed} upgrading, ${failed} failed, ${pending} waiting`;
   const unchecked = `${someOf(uncheckedJobs, 4)}: Drover may not read Jobs, so it does not evict their pods`;
   return lines([
-    `${paint('bold', `Rollout ${name}`)}: ${phase}${total > 0 ? `  ${bar(each)} ${counts}` : ''}`,
+    `${paint('bold', `Rollout ${name}`)}: ${phase}${total > 0 ? `  ${bar(each)} ${countUpgrades(each)}` : ''}`,
     formatFields([
       ['paused', paused && signed(paused), 'yellow'],
       ['limit', limit],
@@ -149,7 +149,7 @@ function describeAlerts({ address, state, since, error, unmatched }: NonNullable
 function overview(status: Shown, source: string): Field[] {
   const { mode, policyFile, lease, paused, alerts, breaker, missingRights } = status;
   const refused = policyFile?.refused;
-  const rbac = `Drover may not ${someOf(missingRights, 4)}; as an admin, run: drover manifests | kubectl apply -f - (for a "drover run", with --user NAME); with Helm, turn rbac.create on and rbac.readOnly off`;
+  const rbac = `Drover may not ${someOf(missingRights, 4)}; ${grant([], HELM_ALL_ROLES)}; for a "drover run" of your own, add --user NAME`;
   return [
     ['Drover', source],
     ['Mode', mode === 'observe' ? 'observe: nothing is written to the cluster' : mode],

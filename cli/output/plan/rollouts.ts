@@ -1,17 +1,16 @@
 import type { RolloutPicture } from '../../../shared/engine/preview/plan.ts';
 import { UPGRADE_DONE } from '../../../shared/model/states.ts';
-import { statusRow } from '../faults.ts';
+import { countUpgrades, statusRow } from '../faults.ts';
 import { wholeTable } from '../table.ts';
-import { counted, lines, paint, plain } from '../terminal.ts';
+import { lines, paint, plain } from '../terminal.ts';
 
 export function describeRollout(rollout: RolloutPicture): string {
-  const { name, phase, total, done, inProgress, failed, pending, admit, limit, patientUntil, nodes } = rollout;
-  const counts = `${done} of ${counted(total, 'node')} done, ${inProgress} in progress (${failed} failed), ${pending} waiting`;
+  const { name, phase, admit, limit, patientUntil, nodes } = rollout;
   const open = nodes.filter(({ state }) => state !== UPGRADE_DONE);
   const hasGroups = open.some(({ group }) => group);
   const groupCell = (group?: string) => (hasGroups ? { Group: group?.split('=')[1] } : {});
   return lines([
-    `${paint('bold', `Rollout ${name}`)} is ${phase}: ${counts}.`,
+    `${paint('bold', `Rollout ${name}`)} is ${phase}: ${countUpgrades(rollout)}.`,
     wholeTable(open, (node) => {
       const { Node, ...rest } = statusRow(node, {});
       return { Node, ...groupCell(node.group), ...rest };

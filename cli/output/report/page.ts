@@ -19,9 +19,17 @@ import { type NodeTile, surveyFleet } from '../../insight/fleet.ts';
 import { closedGate } from '../../insight/gate.ts';
 import { previewsOf, type Scene, type WholeScene } from '../../insight/scene.ts';
 import { stalenessOf } from '../../insight/staleness.ts';
-import { countRepairs, heldFirst, NO_REPAIR_BLOCK, seriousFirst, standingOf, statusRow } from '../faults.ts';
+import {
+  countRepairs,
+  countUpgrades,
+  heldFirst,
+  NO_REPAIR_BLOCK,
+  seriousFirst,
+  standingOf,
+  statusRow,
+} from '../faults.ts';
 import { describeDevices, readable } from '../pool-rows.ts';
-import { counted, figure } from '../terminal.ts';
+import { figure } from '../terminal.ts';
 import { bad, type Html, html, section, soft, table } from './html.ts';
 import { gangTable, nodeGrid } from './nodes.ts';
 import { STYLE } from './style.ts';
@@ -86,13 +94,13 @@ function evictionTable(evictions: Eviction[], { now, evictions: records }: Scene
 }
 
 function rollout(picture: RolloutPicture): Html {
-  const { name, phase, total, done, inProgress, failed, pending, limit, nodes } = picture;
+  const { name, phase, total, done, inProgress, failed, limit, nodes } = picture;
   const moving = heldFirst(nodes).filter(({ state, blocker }) => phaseOfState(state) || blocker === 'jobs-finishing');
   const parts = { done, upgrading: inProgress - failed, failed };
   const bar = Object.entries(parts).map(
     ([part, count]) => html`<span class="${part}" style="width:${((100 * count) / (total || 1)).toFixed(2)}%"></span>`,
   );
-  return html`<div class="card"><b>${name}</b> is ${phase}: ${done} of ${counted(total, 'node')} done, ${parts.upgrading} upgrading, ${failed} failed, ${pending} waiting
+  return html`<div class="card"><b>${name}</b> is ${phase}: ${countUpgrades(picture)}
 <div class="bar">${bar}</div>
 ${limit && soft(`Limit: ${limit}`)}${table(moving, (node) => statusRow(node, {}))}</div>`;
 }

@@ -172,7 +172,7 @@ describe('from stored state', () => {
       /^Evictions: 0 pending, 2 blocked$/m,
       /^ml\/serve-node-01 +node-01 +now +blocked: The disruption budget serve .*\(rollout gpu-driver\)$/m,
       /^ml\/train +node-03 +\d+s ago +blocked: The disruption budget train/m,
-      /^Rollout gpu-driver: in-progress +\[>{10}\.{20}\] 0\/3 done, 1 upgrading, 0 failed, 2 waiting$/m,
+      /^Rollout gpu-driver: in-progress +\[>{10}\.{20}\] 0 of 3 nodes done, 1 upgrading, 0 failed, 2 waiting$/m,
       /^ +limit +maxParallelUpgrades is 1$/m,
       /^node-01 +pod-deletion-required +\d+s +pod ml\/serve-node-01 cannot be evicted/m,
       /^Coverage: no gaps$/m,
