@@ -58,7 +58,14 @@ describe('the engine, and the model under it', () => {
   const pure = [...within('shared/engine'), ...within('shared/model')];
 
   it('import nothing that can do I/O', () => {
-    const harmless = ['zod', 'zod/mini', 'p-limit', '@exodus/bytes/encoding-lite.js', 'node:crypto'];
+    const harmless = [
+      'zod',
+      'zod/mini',
+      'p-limit',
+      'fastest-levenshtein',
+      '@exodus/bytes/encoding-lite.js',
+      'node:crypto',
+    ];
     expect(offences(pure, (name) => !name.startsWith('./') && !harmless.includes(name))).toEqual([]);
   });
 
