@@ -26,7 +26,8 @@ const FIXED_CODES = [
   'DCGMError',
 ];
 
-const CODE_FAMILIES = /^(NvidiaXID\d+Error|DCGMHealthCode\d+|DCGM_FR_\w+|XID-?\d+|(instance|system)-[a-z-]+)$/;
+const CODE_FAMILIES =
+  /^(NvidiaXID\d+Error|DCGMHealthCode\d+|DCGM_FR_\w+|XID-?\d+|UnschedulablePending\w+|(instance|system)-[a-z-]+)$/;
 
 /** Whether this is the code of a fault that no monitor uses as the type of a condition. */
 export const isOnlyACode = (text: string): boolean => FIXED_CODES.includes(text) || CODE_FAMILIES.test(text);

@@ -243,6 +243,7 @@ describe('repair.codes', () => {
   it.each([
     [{ conditions: [{ type: 'DevicesMissing' }] }, 'under repair.codes'],
     [{ conditions: [{ type: 'NvidiaFabricError' }] }, 'under repair.codes'],
+    [{ conditions: [{ type: 'UnschedulablePendingReplace' }] }, 'under repair.codes'],
     [{ conditions: [{ type: 'DiskPressure', status: 'False' }] }, 'only when it is "True"'],
     [{ codes: { 79: { remedy: 'reboot' } } }, '"XID 79"'],
     [{ codes: { NvidiaXID79Error: { remedy: 'reboot' } } }, '"XID 79"'],
